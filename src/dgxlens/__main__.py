@@ -1,0 +1,3 @@
+from dgxlens.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,65 @@
+"""The `dgxlens` command.
+
+Each command is a module here with `add_arguments(parser)` and `run(args) -> int`. Only the one
+that is asked for gets imported, so `lint` never pays for the sidecar's libraries.
+
+Exit 0 is good, 1 is "found something wrong", 2 is "could not do the job".
+"""
+
+import argparse
+import importlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from dgxlens import __version__
+from dgxlens.errors import UserError
+
+COMMANDS = {
+    "demo": "See a leak refused, caught and fixed, on a simulated server",
+    "lint": "Check vLLM and client configs",
+    "deploy": "Provision the hosts of an inventory",
+    "teardown": "Remove the services from the hosts and keep their data",
+    "proxy": "Run the sidecar in the foreground",
+    "log": "List exchanges by time and agent",
+    "show": "Print one exchange",
+    "gpu-exporter": "Serve the GPUs' metrics to Prometheus",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in COMMANDS:
+        overview = _overview()
+        overview.parse_args(words)
+        overview.print_help()
+        return 2
+    name = words[0]
+    command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+    parser = argparse.ArgumentParser(prog=f"dgxlens {name}", description=f"{COMMANDS[name]}.")
+    command.add_arguments(parser)
+    try:
+        status: int = command.run(parser.parse_args(words[1:]))
+        sys.stdout.flush()
+    except UserError as error:
+        print(f"dgxlens {name}: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader left, as `| head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return status
+
+
+def _overview() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="dgxlens", description="Lint, deploy and watch a vLLM server."
+    )
+    parser.add_argument("--version", action="version", version=f"dgxlens {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, job in COMMANDS.items():
+        commands.add_parser(name, help=job)
+    return parser
