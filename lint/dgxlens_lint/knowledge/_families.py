@@ -1,0 +1,95 @@
+"""Model families, read from families.toml."""
+
+import re
+import tomllib
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+
+class Markers(NamedTuple):
+    """Text of a family that must never reach a client.
+
+    The `stripped_*` ones are regular expressions for what is left once special tokens are dropped.
+    In `stripped_tool_call` the group `name` is the tool's name.
+    """
+
+    reasoning: tuple[str, ...] = ()
+    tool_call: tuple[str, ...] = ()
+    control: tuple[str, ...] = ()
+    stripped_reasoning: tuple[str, ...] = ()
+    stripped_tool_call: tuple[str, ...] = ()
+
+
+class Family(NamedTuple):
+    """Models that think and call tools in one way. None in a field means "not known"."""
+
+    name: str
+    title: str
+    match: str
+    reported: tuple[str, ...]
+    markers: Markers
+    reasoning_parsers: tuple[str, ...] | None = None
+    harmless_reasoning_parsers: tuple[str, ...] = ()
+    reasoning_parser_is_automatic: bool = False
+    tool_parsers: tuple[str, ...] | None = None
+    thinking: Literal["on", "off", "always", "never"] | None = None
+    switches: tuple[str, ...] = ()
+    switch_on: tuple[bool | str, ...] = (True,)
+    switch_off: tuple[bool | str, ...] = (False,)
+    effort_is_the_switch: bool = False
+    chat_template: str | None = None
+    """The path, in the official image, of the template that a deploy should pass."""
+    flags: tuple[str, ...] = ()
+    """Further words for `vllm serve` that the family needs."""
+
+    @property
+    def reasoning_parser(self) -> str | None:
+        """The one to pass; None where there is none, or vLLM sets it by itself."""
+        if self.reasoning_parser_is_automatic or not self.reasoning_parsers:
+            return None
+        return self.reasoning_parsers[0]
+
+    @property
+    def tool_parser(self) -> str | None:
+        return self.tool_parsers[0] if self.tool_parsers else None
+
+    @property
+    def switch(self) -> str | None:
+        """The key of `chat_template_kwargs` that turns thinking on and off."""
+        return self.switches[0] if self.switches else None
+
+    @property
+    def thinks_by_default(self) -> bool | None:
+        return None if self.thinking is None else self.thinking in ("on", "always")
+
+    def template_kwargs(self, thinking: bool) -> dict[str, bool | str]:
+        """The `chat_template_kwargs` that ask for this; empty if the family has no switch."""
+        value = self.switch_on[0] if thinking else self.switch_off[0]
+        return {self.switch: value} if self.switch else {}
+
+
+@cache
+def families() -> tuple[Family, ...]:
+    table = tomllib.loads(Path(__file__).with_name("families.toml").read_text("utf-8"))
+    return tuple(_family(entry, table["markers"]) for entry in table["family"])
+
+
+def family_of(model: str) -> Family | None:
+    """The family of a Hugging Face id, a local path or a path in the Hugging Face cache."""
+    for part in reversed(re.split(r"[/\\]|--", model)):
+        for family in families():
+            if re.search(family.match, part, re.IGNORECASE):
+                return family
+    return None
+
+
+def _family(entry: dict[str, Any], marker_sets: dict[str, dict[str, list[str]]]) -> Family:
+    fields: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()
+    }
+    sets = [marker_sets[name] for name in entry.get("markers", ())]
+    fields["markers"] = Markers(
+        *(tuple(text for one in sets for text in one.get(role, ())) for role in Markers._fields)
+    )
+    return Family(**fields)
