@@ -1,0 +1,39 @@
+"""The types that every part shares. They do no work of their own.
+
+An **Exchange** is one request and its response, decoded. Its **Request** holds the **Messages**
+and **Tools** that went in, and its **Reply** the **Choices** that came out, in one shape for all
+four APIs. A **Finding** is one thing wrong with it: **Evidence** and a likely **Cause**. A
+**Deployment** is what was serving at the time.
+
+An **Entry** is an exchange's line in the log, and **Coverage** says which window the log can speak
+for, less its **Gaps**.
+"""
+
+from dgxlens.records.deployment import Deployment
+from dgxlens.records.dialogue import Api, Choice, Message, Reply, Request, Tool, ToolCall, Usage
+from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome
+from dgxlens.records.finding import Cause, Evidence, Finding
+from dgxlens.records.window import Coverage, Gap
+
+__all__ = [
+    "AgentRule",
+    "Api",
+    "Body",
+    "Cause",
+    "Choice",
+    "Coverage",
+    "Deployment",
+    "Entry",
+    "Evidence",
+    "Exchange",
+    "Finding",
+    "Gap",
+    "Headers",
+    "Message",
+    "Outcome",
+    "Reply",
+    "Request",
+    "Tool",
+    "ToolCall",
+    "Usage",
+]

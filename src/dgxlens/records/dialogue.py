@@ -1,0 +1,67 @@
+"""What was said, in one shape for chat, completions, responses and messages."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+
+class Api(StrEnum):
+    CHAT = "chat"
+    COMPLETIONS = "completions"
+    RESPONSES = "responses"
+    MESSAGES = "messages"
+
+
+class ToolCall(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    name: str = ""
+    arguments: str = ""  # as the model wrote them, so perhaps not JSON
+
+
+class Tool(Struct, frozen=True, kw_only=True):
+    name: str
+    description: str = ""
+    parameters: Any = None  # a JSON schema
+
+
+class Message(Struct, frozen=True, kw_only=True):
+    role: str  # system, developer, user, assistant or tool
+    content: str = ""  # a part that is not text stands as its type in brackets: [image_url]
+    reasoning: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    call_id: str = ""  # the call that a tool message answers
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    api: Api = Api.CHAT
+    model: str = ""
+    stream: bool = False
+    messages: tuple[Message, ...] = ()  # a completion's prompt is one user message
+    tools: tuple[Tool, ...] = ()
+    settings: dict[str, Any] = {}  # every other top-level field, as sent
+
+
+class Choice(Struct, frozen=True, kw_only=True):
+    content: str = ""
+    reasoning: str = ""  # from `reasoning`, `reasoning_content` or a thinking block
+    calls: tuple[ToolCall, ...] = ()
+    finish_reason: str | None = None  # in chat's words for every API: stop, length, tool_calls
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    """Token counts. None means that the server did not say."""
+
+    prompt: int | None = None
+    cached: int | None = None  # part of prompt
+    completion: int | None = None
+    reasoning: int | None = None  # part of completion
+
+
+class Reply(Struct, frozen=True, kw_only=True):
+    id: str = ""
+    streamed: bool = False
+    choices: tuple[Choice, ...] = ()  # one, unless the request asked for more
+    usage: Usage | None = None
+    error: str | None = None  # the message of an error body or an error event
+    unreadable_events: int = 0

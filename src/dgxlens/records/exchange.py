@@ -1,0 +1,80 @@
+"""One request and its response."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from dgxlens.records.deployment import Deployment
+from dgxlens.records.dialogue import Reply, Request, Usage
+from dgxlens.records.finding import Finding
+
+Headers = tuple[tuple[str, str], ...]
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    WRONG = "wrong"  # 2xx with a fault
+    FAILED = "failed"  # an error status, or no server to ask
+    ABANDONED = "abandoned"  # the client left
+    INTERRUPTED = "interrupted"  # the stream or the sidecar died
+    REFUSED = "refused"  # the sidecar turned it away
+
+
+class AgentRule(StrEnum):
+    """What named an agent, in the order in which they are tried."""
+
+    HEADER = "header"
+    PATH = "path"
+    KNOWN_CLIENT = "known-client"
+    USER = "user"
+    KEY = "key"
+    SYSTEM_PROMPT = "system-prompt"
+    CLIENT = "client"
+
+
+class Body(Struct, frozen=True, kw_only=True):
+    """What the log holds of a body. The bytes themselves are fetched apart."""
+
+    size: int = 0  # bytes stored
+    sha256: str = ""
+    omitted: str | None = None  # why these are not all the bytes that passed
+    undecoded: str | None = None  # why they could not be understood
+
+
+class Entry(Struct, kw_only=True):
+    """An exchange as `dgxlens log` lists it."""
+
+    id: str = ""
+    started_at: datetime = datetime.fromtimestamp(0, UTC)
+    host: str = ""
+    server: str = ""
+    client: str = ""
+    agent: str = ""
+    agent_rule: AgentRule = AgentRule.CLIENT
+    conversation: str | None = None  # None for a request with no messages
+    method: str = "POST"
+    path: str = ""
+    model: str | None = None
+    status: int | None = None  # None if no response began
+    outcome: Outcome = Outcome.OK
+    duration_ms: float = 0
+    first_token_ms: float | None = None  # streams only
+    usage: Usage | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+class Exchange(Entry, kw_only=True):
+    """An entry with all that was said. `request` and `reply` are None where not decoded."""
+
+    request: Request | None = None
+    reply: Reply | None = None
+    deployment: Deployment | None = None
+    parent: str | None = None  # the exchange whose history this one continues
+    note: str | None = None  # the sidecar's own word on how it ended
+    query: str = ""
+    request_headers: Headers = ()
+    response_headers: Headers = ()
+    request_body: Body = Body()
+    response_body: Body = Body()
+    chunks: tuple[tuple[int, int], ...] = ()  # of the response: (ms since the start, bytes)
