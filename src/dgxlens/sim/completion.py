@@ -1,0 +1,80 @@
+"""One chat completion: a request ▶ the JSON objects that vLLM would answer with."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from dgxlens.errors import UserError
+from dgxlens.sim import NotModelled, model, parsers, template
+from dgxlens.sim.flags import Server
+from dgxlens.sim.request import ChatRequest
+from dgxlens.sim.tokens import tokenize
+
+Json = dict[str, Any]
+
+
+class Completion:
+    def __init__(self, server: Server, request: ChatRequest) -> None:
+        if request.tools and not server.parses_calls:
+            raise UserError(
+                '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser '
+                "to be set"
+            )
+        switch = request.chat_template_kwargs.enable_thinking
+        thinking = server.thinks_by_default if switch is None else switch
+        prompt_text = template.render(request.messages, server.template, thinking=thinking)
+        prompt, output = tokenize(prompt_text), tokenize(model.reply_to(request, prompt_text))
+        written = len(output) + 1  # with the stop token, which is counted and never shown
+        if request.max_tokens is not None and request.max_tokens < written:
+            raise NotModelled(f"a reply cut short is not modelled. Allow {written} tokens.")
+
+        self._request = request
+        self._parsed = parsers.parse(server, request, prompt, output)
+        self._finish_reason = "tool_calls" if self._parsed.call else "stop"
+        self._usage = {
+            "prompt_tokens": len(prompt),
+            "total_tokens": len(prompt) + written,
+            "completion_tokens": written,
+        }
+        self._head = {
+            "id": f"chatcmpl-{secrets.token_hex(8)}",
+            "created": int(time.time()),
+            "model": server.served_name,
+        }
+
+    def whole(self) -> Json:
+        call = self._parsed.call
+        message = {
+            "role": "assistant",
+            "content": "".join(self._parsed.content) or None,
+            "tool_calls": [_tool_call(call.name, call.arguments)] if call else [],
+            "reasoning": "".join(self._parsed.reasoning) or None,
+        }
+        choice = {"index": 0, "message": message, "finish_reason": self._finish_reason}
+        return self._head | {"object": "chat.completion", "choices": [choice], "usage": self._usage}
+
+    def chunks(self) -> Iterator[Json]:
+        head = self._head | {"object": "chat.completion.chunk"}
+        for delta in self._deltas():
+            yield head | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+        yield head | {"choices": [{"index": 0, "delta": {}, "finish_reason": self._finish_reason}]}
+        if self._request.stream_options.include_usage:
+            yield head | {"choices": [], "usage": self._usage}
+
+    def _deltas(self) -> Iterator[Json]:
+        yield {"role": "assistant", "content": ""}
+        yield from ({"reasoning": token} for token in self._parsed.reasoning)
+        yield from ({"content": token} for token in self._parsed.content)
+        if call := self._parsed.call:
+            yield {"tool_calls": [_tool_call(call.name, "") | {"index": 0}]}
+            for piece in tokenize(call.arguments):
+                yield {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}
+
+
+def _tool_call(name: str, arguments: str) -> Json:
+    return {
+        "id": f"chatcmpl-tool-{secrets.token_hex(8)}",
+        "type": "function",
+        "function": {"name": name, "arguments": arguments},
+    }

@@ -1,0 +1,95 @@
+"""vLLM's detokenizer and gemma4 parsers: the model's tokens ▶ content, reasoning and calls."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from dgxlens.sim import NotModelled
+from dgxlens.sim.flags import Server
+from dgxlens.sim.request import ChatRequest, Function
+from dgxlens.sim.tokens import (
+    CALL,
+    CONTROL,
+    QUOTE,
+    RESULT,
+    THOUGHT,
+    THOUGHT_END,
+    THOUGHT_LABEL,
+    TURN,
+)
+
+_CALL = re.compile(r"call:([^{]+)\{([^:]+):(.*)\}", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """A reply as the client gets it. Text is kept in tokens, which a stream sends one by one."""
+
+    reasoning: list[str]
+    content: list[str]
+    call: Function | None
+
+
+def parse(server: Server, request: ChatRequest, prompt: list[str], output: list[str]) -> Parsed:
+    keeps_tokens = _keeps_tokens(server, request)
+    reasoning: list[str] = []
+    reaches_tool_parser = server.parses_calls
+    if server.parses_reasoning and _reaches_reasoning_parser(server, request, prompt):
+        if THOUGHT_END in output:
+            reasoning, output = _take_thought(server, request, output)
+        elif request.stream and server.quirks.calls_wait_for_thought:
+            # The incident: no thought ever ends, so the call goes out as content.
+            reaches_tool_parser = False
+    call = None
+    if reaches_tool_parser and CALL in output:
+        start = output.index(CALL)
+        output, call = output[:start], _read_call(output[start + 1 : -1])
+    if _tool_parser_eats_thought_end(server, request):
+        output = [token for token in output if token != THOUGHT_END]
+    content = [token for token in output if keeps_tokens or token not in CONTROL]
+    return Parsed(reasoning, content, call)
+
+
+def _keeps_tokens(server: Server, request: ChatRequest) -> bool:
+    tool_parser_runs = bool(request.tools) or server.quirks.tool_parser_always_runs
+    return (
+        not request.skip_special_tokens
+        or (server.parses_calls and tool_parser_runs)
+        or (server.parses_reasoning and server.quirks.reasoning_parser_keeps_tokens)
+    )
+
+
+def _reaches_reasoning_parser(server: Server, request: ChatRequest, prompt: list[str]) -> bool:
+    if not request.stream:
+        # A whole reply is parsed as text, where a skipped token cannot be seen.
+        return _keeps_tokens(server, request)
+    # A stream is parsed by token, but only if the prompt does not say that thinking is over.
+    turn_starts = () if server.quirks.earlier_thought_counts else (TURN, RESULT)
+    signs = (token for token in reversed(prompt) if token in (THOUGHT, THOUGHT_END, *turn_starts))
+    return next(signs, None) != THOUGHT_END
+
+
+def _take_thought(
+    server: Server, request: ChatRequest, output: list[str]
+) -> tuple[list[str], list[str]]:
+    """Split the output into reasoning and the rest."""
+    end = output.index(THOUGHT_END)
+    thought, rest = output[:end], output[end + 1 :]
+    if "".join(thought[:3]) == THOUGHT + THOUGHT_LABEL:
+        return thought[3:], rest
+    if request.stream and server.quirks.misses_open_thought:
+        return [], thought + rest
+    return thought, rest
+
+
+def _tool_parser_eats_thought_end(server: Server, request: ChatRequest) -> bool:
+    runs_unasked = server.parses_calls and server.quirks.tool_parser_always_runs
+    return runs_unasked and not request.stream and not request.tools
+
+
+def _read_call(tokens: list[str]) -> Function:
+    call = _CALL.fullmatch("".join(token for token in tokens if token != QUOTE))
+    if not call:
+        raise NotModelled("a call to this tool is not modelled. Give it a plain name.")
+    name, parameter, value = call.groups()
+    return Function(name, json.dumps({parameter: value}, ensure_ascii=False))
