@@ -1,0 +1,13 @@
+"""Bytes to exchanges, and who sent them. Nothing here touches a socket or a database.
+
+`decode` undoes a body's content encoding (`encodings`), cuts a stream into events (`sse`), parses
+JSON within limits (`documents`), and hands over to the module of the API: `chat` (completions too),
+`responses` or `messages`. Each fills in a `draft` of the reply.
+
+`agents` names who sent an exchange, with `personas` for those known only by their system prompt.
+`conversations` finds the exchange that it continues.
+"""
+
+from dgxlens.wire.decoder import decode, header
+
+__all__ = ["decode", "header"]

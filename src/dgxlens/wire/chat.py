@@ -1,0 +1,165 @@
+"""`/v1/chat/completions`, and `/v1/completions`, whose replies differ only in `text`."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from dgxlens.records import Message, Tool, ToolCall, Usage
+from dgxlens.wire.documents import (
+    Object,
+    count,
+    error_message,
+    json_text,
+    mapping,
+    mappings,
+    parse,
+    prose,
+    text,
+)
+from dgxlens.wire.draft import ChoiceDraft, Draft
+from dgxlens.wire.limits import Undecodable
+
+DIALOGUE_FIELDS = frozenset(("messages", "prompt", "tools", "functions"))
+_LARGEST_TYPED_EVENT = 2**20  # a larger one goes through `parse`, which counts its values
+
+
+def messages(request: Object) -> list[Message]:
+    if "messages" in request:
+        return [_message(message) for message in mappings(request["messages"])]
+    prompt = request.get("prompt")
+    prompts = prompt if isinstance(prompt, list) else [prompt]
+    return [Message(role="user", content=each) for each in prompts if isinstance(each, str)]
+
+
+def tools(request: Object) -> list[Tool]:
+    offered = mappings(request.get("tools")) + mappings(request.get("functions"))
+    return [tool(mapping(each.get("function")) or each) for each in offered]
+
+
+def tool(described: Object) -> Tool:
+    return Tool(
+        name=text(described.get("name")) or text(described.get("type")),
+        description=text(described.get("description")),
+        parameters=described.get("parameters", described.get("input_schema")),
+    )
+
+
+def read_document(draft: Draft, document: Object) -> None:
+    draft.id = text(document.get("id"))
+    draft.usage = _usage(document.get("usage"))
+    for index, given in enumerate(mappings(document.get("choices"))):
+        message = _message(mapping(given.get("message")))
+        choice = draft.choice(index)
+        choice.content.append(message.content or text(given.get("text")))
+        choice.reasoning.append(message.reasoning)
+        choice.add_calls(message.calls)
+        choice.finish_reason = text(given.get("finish_reason")) or None
+
+
+def _message(given: Object) -> Message:
+    calls = given.get("tool_calls")
+    return Message(
+        role=text(given.get("role")),
+        content=prose(given.get("content")) or text(given.get("refusal")),
+        reasoning=text(given.get("reasoning") or given.get("reasoning_content")),
+        calls=tuple(_call(call) for call in mappings(calls)) if calls else (),
+        call_id=text(given.get("tool_call_id")),
+    )
+
+
+def _call(given: Object) -> ToolCall:
+    function = mapping(given.get("function"))
+    return ToolCall(
+        id=text(given.get("id")),
+        name=text(function.get("name")),
+        arguments=json_text(function.get("arguments")),
+    )
+
+
+def _usage(given: Any) -> Usage | None:
+    if not isinstance(given, dict):
+        return None
+    return Usage(
+        prompt=count(given.get("prompt_tokens")),
+        cached=count(mapping(given.get("prompt_tokens_details")).get("cached_tokens")),
+        completion=count(given.get("completion_tokens")),
+        reasoning=count(mapping(given.get("completion_tokens_details")).get("reasoning_tokens")),
+    )
+
+
+# Nearly every event that the recorder sees is one of these, so they are decoded into types, which
+# skips the fields that nobody reads.
+class _Delta(Struct, gc=False):
+    content: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: Any = None
+
+
+class _ChunkChoice(Struct, gc=False):
+    index: int | None = 0
+    delta: _Delta | None = None
+    text: str | None = None
+    finish_reason: str | None = None
+
+
+class _Chunk(Struct, gc=False):
+    id: Any = None
+    choices: list[_ChunkChoice] | None = None
+    usage: Any = None
+    error: Any = None
+
+
+_decode_chunk = msgspec.json.Decoder(_Chunk).decode
+
+
+def read_event(draft: Draft, data: bytes) -> None:
+    chunk = _chunk(data)
+    if not draft.id:
+        draft.id = text(chunk.id)
+    if chunk.usage:
+        draft.usage = _usage(chunk.usage)
+    if chunk.error or chunk.choices is None:
+        draft.error = error_message(parse(data)) or draft.error
+    for given in chunk.choices or ():
+        choice = draft.choice(given.index or 0)
+        if delta := given.delta:
+            if content := delta.content or delta.refusal:
+                choice.content.append(content)
+            if reasoning := delta.reasoning or delta.reasoning_content:
+                choice.reasoning.append(reasoning)
+            if delta.tool_calls:
+                _extend_calls(choice, mappings(delta.tool_calls))
+        elif given.text:
+            choice.content.append(given.text)
+        if given.finish_reason:
+            choice.finish_reason = given.finish_reason
+
+
+def _chunk(data: bytes) -> _Chunk:
+    if len(data) <= _LARGEST_TYPED_EVENT:
+        try:
+            return _decode_chunk(data)
+        except (ValueError, RecursionError):
+            pass
+    try:
+        return msgspec.convert(parse(data), _Chunk)
+    except msgspec.ValidationError:
+        raise Undecodable("it is not a chunk") from None
+
+
+def _extend_calls(choice: ChoiceDraft, pieces: list[Object]) -> None:
+    for given in pieces:
+        piece = _call(given)
+        index = count(given.get("index"))
+        if index is None:  # some gateways send none, and open each call with its id
+            latest = next(reversed(choice.calls), 0)
+            opens = bool(choice.calls) and piece.id not in ("", choice.calls[latest].id)
+            index = latest + opens
+        call = choice.call(index)
+        call.id = call.id or piece.id
+        if piece.name != call.name:  # a name may come in pieces, or again with every piece
+            call.name += piece.name
+        call.arguments.append(piece.arguments)

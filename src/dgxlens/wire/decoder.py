@@ -1,0 +1,137 @@
+"""Fill an exchange in from its two bodies."""
+
+import re
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from dgxlens.records import Api, Exchange, Headers, Message, Reply, Request, Tool
+from dgxlens.wire import chat, messages, responses, sse
+from dgxlens.wire.documents import Object, error_message, parse, shallow, text
+from dgxlens.wire.draft import Draft
+from dgxlens.wire.encodings import expand
+from dgxlens.wire.limits import MAX_MESSAGES, Undecodable
+
+
+class _Dialect(Protocol):
+    DIALOGUE_FIELDS: frozenset[str]
+
+    def messages(self, request: Object) -> list[Message]: ...
+    def tools(self, request: Object) -> list[Tool]: ...
+    def read_document(self, draft: Draft, document: Object) -> None: ...
+    def read_event(self, draft: Draft, data: bytes) -> None: ...
+
+
+_DIALECTS: dict[Api, _Dialect] = {
+    Api.CHAT: chat,
+    Api.COMPLETIONS: chat,
+    Api.RESPONSES: responses,
+    Api.MESSAGES: messages,
+}
+# By the path's end, because gateways and clouds put prefixes of their own before it.
+_ROUTES = {
+    "/chat/completions": Api.CHAT,
+    "/invocations": Api.CHAT,
+    "/completions": Api.COMPLETIONS,
+    "/responses": Api.RESPONSES,
+    "/v1/messages": Api.MESSAGES,
+}
+_STREAM_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:data|event|id|retry)?:")
+_MAX_UNREADABLE_EVENTS = 1000
+
+
+def header(headers: Headers, name: str) -> str:
+    """The first value under a lower-case name, or ""."""
+    for given, value in headers:
+        if given.lower() == name:
+            return value
+    return ""
+
+
+def decode(exchange: Exchange, request_body: bytes, response_body: bytes) -> Exchange:
+    """A copy of the exchange with its request, reply, model, usage and time to first token.
+
+    It reads the exchange's method, path, headers and chunks. No body makes it raise: what cannot
+    be understood stays None, and the body's `undecoded` says why.
+    """
+    decoded = replace(exchange)
+    path = exchange.path.rstrip("/")
+    api = next((api for end, api in _ROUTES.items() if path.endswith(end)), None)
+    if api is None or exchange.method != "POST":
+        return decoded
+    try:
+        if request_body and not exchange.request_body.omitted:
+            body = expand(request_body, header(exchange.request_headers, "content-encoding"))
+            decoded.request = _request(api, parse(body))
+            decoded.model = decoded.request.model or None
+    except Undecodable as reason:
+        decoded.request_body = replace(exchange.request_body, undecoded=str(reason))
+    try:
+        if response_body and not exchange.response_body.omitted:
+            _read_response(decoded, _DIALECTS[api], response_body)
+    except Undecodable as reason:
+        decoded.response_body = replace(exchange.response_body, undecoded=str(reason))
+    return decoded
+
+
+def _request(api: Api, document: Object) -> Request:
+    dialect = _DIALECTS[api]
+    if api is Api.CHAT and "messages" not in document and "prompt" in document:
+        api = Api.COMPLETIONS  # /invocations takes either
+    said, tools = dialect.messages(document), dialect.tools(document)
+    if len(said) > MAX_MESSAGES:
+        raise Undecodable(f"it has more than {MAX_MESSAGES:,} messages")
+    shallow([tool.parameters for tool in tools])
+    settings = {key: value for key, value in document.items() if key not in dialect.DIALOGUE_FIELDS}
+    return Request(
+        api=api,
+        model=text(settings.pop("model", None)),
+        stream=bool(settings.pop("stream", False)),
+        messages=tuple(said),
+        tools=tuple(tools),
+        settings=shallow(settings),
+    )
+
+
+def _read_response(exchange: Exchange, dialect: _Dialect, sent: bytes) -> None:
+    body = expand(sent, header(exchange.response_headers, "content-encoding"))
+    if _STREAM_START.match(body):
+        exchange.reply, first_token_end = _streamed_reply(dialect, body)
+        if first_token_end and body is sent:
+            exchange.first_token_ms = _arrival(exchange.chunks, first_token_end)
+    else:
+        exchange.reply = _whole_reply(dialect, parse(body))
+    exchange.usage = exchange.reply.usage
+
+
+def _whole_reply(dialect: _Dialect, document: Object) -> Reply:
+    draft = Draft(error=error_message(document))
+    if not draft.error or document.get("output"):
+        dialect.read_document(draft, document)
+    return draft.finish(streamed=False)
+
+
+def _streamed_reply(dialect: _Dialect, body: bytes) -> tuple[Reply, int]:
+    """The reply, and the offset at which its first token had arrived (0 if none did)."""
+    draft, first_token_end = Draft(), 0
+    read_event = dialect.read_event
+    for data, end in sse.events(body):
+        if not data or data == b"[DONE]":
+            continue
+        try:
+            read_event(draft, data)
+        except Undecodable as reason:
+            draft.unreadable_events += 1
+            if draft.unreadable_events > _MAX_UNREADABLE_EVENTS:
+                raise Undecodable(f"too many of its events are unreadable: {reason}") from None
+        if not first_token_end and draft.has_tokens():
+            first_token_end = end
+    return draft.finish(streamed=True), first_token_end
+
+
+def _arrival(chunks: tuple[tuple[int, int], ...], offset: int) -> float | None:
+    for milliseconds, size in chunks:
+        offset -= size
+        if offset <= 0:
+            return milliseconds
+    return None

@@ -1,0 +1,77 @@
+"""A reply while it is being put together, from events or from one document."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from dgxlens.records import Choice, Reply, ToolCall, Usage
+from dgxlens.wire.limits import MAX_PARTS, Undecodable
+
+
+@dataclass(slots=True)
+class CallDraft:
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+
+    def finish(self) -> ToolCall:
+        return ToolCall(id=self.id, name=self.name, arguments="".join(self.arguments))
+
+
+@dataclass(slots=True)
+class ChoiceDraft:
+    content: list[str] = field(default_factory=list)
+    reasoning: list[str] = field(default_factory=list)
+    calls: dict[int, CallDraft] = field(default_factory=dict)
+    finish_reason: str | None = None
+
+    def call(self, index: int) -> CallDraft:
+        if index not in self.calls:
+            _make_room(self.calls)
+            self.calls[index] = CallDraft()
+        return self.calls[index]
+
+    def add_calls(self, calls: Iterable[ToolCall]) -> None:
+        for call in calls:
+            draft = self.call(len(self.calls))
+            draft.id, draft.name, draft.arguments = call.id, call.name, [call.arguments]
+
+    def finish(self) -> Choice:
+        return Choice(
+            content="".join(self.content),
+            reasoning="".join(self.reasoning),
+            calls=tuple(call.finish() for call in self.calls.values()),
+            finish_reason=self.finish_reason,
+        )
+
+
+@dataclass(slots=True)
+class Draft:
+    id: str = ""
+    choices: dict[int, ChoiceDraft] = field(default_factory=dict)
+    usage: Usage | None = None
+    error: str | None = None
+    unreadable_events: int = 0
+
+    def choice(self, index: int = 0) -> ChoiceDraft:
+        if index not in self.choices:
+            _make_room(self.choices)
+            self.choices[index] = ChoiceDraft()
+        return self.choices[index]
+
+    def has_tokens(self) -> bool:
+        return any(c.content or c.reasoning or c.calls for c in self.choices.values())
+
+    def finish(self, *, streamed: bool) -> Reply:
+        return Reply(
+            id=self.id,
+            streamed=streamed,
+            choices=tuple(self.choices[index].finish() for index in sorted(self.choices)),
+            usage=self.usage,
+            error=self.error,
+            unreadable_events=self.unreadable_events,
+        )
+
+
+def _make_room(parts: dict[int, CallDraft] | dict[int, ChoiceDraft]) -> None:
+    if len(parts) >= MAX_PARTS:
+        raise Undecodable(f"it has more than {MAX_PARTS:,} choices or calls")

@@ -1,0 +1,144 @@
+"""`/v1/messages`, Anthropic's API."""
+
+from typing import Any
+
+from dgxlens.records import Message, ToolCall, Usage
+from dgxlens.wire.chat import tools
+from dgxlens.wire.documents import (
+    Object,
+    count,
+    error_message,
+    json_text,
+    mapping,
+    mappings,
+    parse,
+    prose,
+    text,
+)
+from dgxlens.wire.draft import Draft
+
+__all__ = ["DIALOGUE_FIELDS", "messages", "read_document", "read_event", "tools"]
+
+DIALOGUE_FIELDS = frozenset(("system", "messages", "tools"))
+
+_FINISH_REASONS = {
+    "end_turn": "stop",
+    "stop_sequence": "stop",
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "tool_calls",
+    "refusal": "content_filter",
+}
+_NOT_PROSE = ("thinking", "redacted_thinking", "tool_use", "tool_result")
+
+
+def messages(request: Object) -> list[Message]:
+    """Tool results, which this API puts inside a user's message, become messages of their own."""
+    system = prose(request.get("system"))
+    found = [Message(role="system", content=system)] if system else []
+    for given in mappings(request.get("messages")):
+        results = [_result(block) for block in _blocks(given, "tool_result")]
+        rest = _message(given)
+        found += [*results, rest] if rest.content or not results else results
+    return found
+
+
+def read_document(draft: Draft, document: Object) -> None:
+    message = _message(document)
+    draft.id = text(document.get("id"))
+    choice = draft.choice()
+    choice.content.append(message.content)
+    choice.reasoning.append(message.reasoning)
+    choice.add_calls(message.calls)
+    choice.finish_reason = _finish_reason(document)
+    _update_usage(draft, document.get("usage"))
+
+
+def read_event(draft: Draft, data: bytes) -> None:
+    event = parse(data)
+    match event.get("type"):
+        case "content_block_delta":
+            _extend_block(draft, event, mapping(event.get("delta")))
+        case "content_block_start":
+            block = mapping(event.get("content_block"))
+            if block.get("type") == "tool_use":
+                call = draft.choice().call(count(event.get("index")) or 0)
+                call.id, call.name = text(block.get("id")), text(block.get("name"))
+                call.arguments = [json_text(block["input"])] if block.get("input") else []
+            _extend_block(draft, event, block)
+        case "content_block_stop":
+            ended = draft.choice().calls.get(count(event.get("index")) or 0)
+            if ended and not ended.arguments:
+                ended.arguments.append("{}")  # a call without arguments streams none
+        case "message_start":
+            message = mapping(event.get("message"))
+            draft.id = text(message.get("id"))
+            _update_usage(draft, message.get("usage"))
+        case "message_delta":
+            choice = draft.choice()
+            choice.finish_reason = (
+                _finish_reason(mapping(event.get("delta"))) or choice.finish_reason
+            )
+            _update_usage(draft, event.get("usage"))
+        case _:
+            draft.error = error_message(event) or draft.error
+
+
+def _extend_block(draft: Draft, event: Object, piece: Object) -> None:
+    choice = draft.choice()
+    if content := text(piece.get("text")):
+        choice.content.append(content)
+    elif reasoning := text(piece.get("thinking")):
+        choice.reasoning.append(reasoning)
+    elif arguments := text(piece.get("partial_json")):
+        choice.call(count(event.get("index")) or 0).arguments.append(arguments)
+
+
+def _blocks(message: Object, kind: str) -> list[Object]:
+    return [block for block in mappings(message.get("content")) if block.get("type") == kind]
+
+
+def _message(given: Object) -> Message:
+    role, content = text(given.get("role")), given.get("content")
+    if not isinstance(content, list):
+        return Message(role=role, content=text(content))
+    return Message(
+        role=role,
+        content=prose([part for part in content if mapping(part).get("type") not in _NOT_PROSE]),
+        reasoning="".join(text(block.get("thinking")) for block in _blocks(given, "thinking")),
+        calls=tuple(_call(block) for block in _blocks(given, "tool_use")),
+    )
+
+
+def _call(block: Object) -> ToolCall:
+    return ToolCall(
+        id=text(block.get("id")),
+        name=text(block.get("name")),
+        arguments=json_text(block.get("input")),
+    )
+
+
+def _result(block: Object) -> Message:
+    return Message(
+        role="tool", content=prose(block.get("content")), call_id=text(block.get("tool_use_id"))
+    )
+
+
+def _finish_reason(given: Object) -> str | None:
+    reason = text(given.get("stop_reason"))
+    return _FINISH_REASONS.get(reason, reason) or None
+
+
+def _update_usage(draft: Draft, given: Any) -> None:
+    """This API counts cached tokens apart from the input, and reports in two events."""
+    if not isinstance(given, dict):
+        return
+    earlier = draft.usage or Usage()
+    fresh, cached = count(given.get("input_tokens")), count(given.get("cache_read_input_tokens"))
+    written = count(given.get("cache_creation_input_tokens")) or 0
+    completion = count(given.get("output_tokens"))
+    draft.usage = Usage(
+        prompt=earlier.prompt if fresh is None else fresh + (cached or 0) + written,
+        cached=earlier.cached if cached is None else cached,
+        completion=earlier.completion if completion is None else completion,
+    )

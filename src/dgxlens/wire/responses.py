@@ -1,0 +1,124 @@
+"""`/v1/responses`, whose input and output are lists of items."""
+
+from itertools import groupby
+from typing import Any
+
+from dgxlens.records import Message, ToolCall, Usage
+from dgxlens.wire.chat import tools
+from dgxlens.wire.documents import (
+    Object,
+    count,
+    error_message,
+    json_text,
+    mapping,
+    mappings,
+    parse,
+    prose,
+    text,
+)
+from dgxlens.wire.draft import Draft
+
+__all__ = ["DIALOGUE_FIELDS", "messages", "read_document", "read_event", "tools"]
+
+DIALOGUE_FIELDS = frozenset(("instructions", "input", "tools"))
+
+_CALLS = ("function_call", "custom_tool_call")
+
+
+def messages(request: Object) -> list[Message]:
+    """The items of one assistant turn (reasoning, text, calls) become one message."""
+    instructions, given = text(request.get("instructions")), request.get("input")
+    found = [Message(role="system", content=instructions)] if instructions else []
+    if isinstance(given, str):
+        return [*found, Message(role="user", content=given)]
+    for role, items in groupby(map(_item, mappings(given)), key=lambda item: item.role):
+        found += [_turn(list(items))] if role == "assistant" else items
+    return found
+
+
+def read_document(draft: Draft, document: Object) -> None:
+    turn = _turn([_item(item) for item in mappings(document.get("output"))])
+    choice = draft.choice()
+    choice.content.append(turn.content)
+    choice.reasoning.append(turn.reasoning)
+    choice.add_calls(turn.calls)
+    _conclude(draft, document)
+
+
+def read_event(draft: Draft, data: bytes) -> None:
+    """The deltas count, not the summary at the end: they are what a streaming client acts on."""
+    event = parse(data)
+    choice, delta = draft.choice(), text(event.get("delta"))
+    match text(event.get("type")).removeprefix("response."):
+        case "output_text.delta" | "refusal.delta" if delta:
+            choice.content.append(delta)
+        case "reasoning_text.delta" | "reasoning_summary_text.delta" if delta:
+            choice.reasoning.append(delta)
+        case "function_call_arguments.delta" | "custom_tool_call_input.delta":
+            choice.call(count(event.get("output_index")) or 0).arguments.append(delta)
+        case "output_item.added" | "output_item.done":
+            for given in _item(mapping(event.get("item"))).calls:
+                call = choice.call(count(event.get("output_index")) or 0)
+                call.id, call.name = given.id or call.id, given.name or call.name
+                if given.arguments and not any(call.arguments):
+                    call.arguments.append(given.arguments)
+        case "created":
+            draft.id = text(mapping(event.get("response")).get("id"))
+        case "completed" | "incomplete" | "failed":
+            response = mapping(event.get("response"))
+            if draft.has_tokens():
+                _conclude(draft, response)
+            else:
+                read_document(draft, response)
+        case "error" | "":
+            draft.error = error_message(event) or draft.error
+
+
+def _item(item: Object) -> Message:
+    kind = text(item.get("type"))
+    if kind in _CALLS:
+        call = ToolCall(
+            id=text(item.get("call_id")),
+            name=text(item.get("name")),
+            arguments=json_text(item.get("arguments", item.get("input"))),
+        )
+        return Message(role="assistant", calls=(call,))
+    if kind.endswith("_output"):
+        result = prose(item.get("output"))
+        return Message(role="tool", content=result, call_id=text(item.get("call_id")))
+    if kind == "reasoning":
+        thought = prose(item.get("content")) or prose(item.get("summary"))
+        return Message(role="assistant", reasoning=thought)
+    return Message(role=text(item.get("role")) or "assistant", content=prose(item.get("content")))
+
+
+def _turn(items: list[Message]) -> Message:
+    return Message(
+        role="assistant",
+        content="".join(item.content for item in items),
+        reasoning="".join(item.reasoning for item in items),
+        calls=tuple(call for item in items for call in item.calls),
+    )
+
+
+def _conclude(draft: Draft, response: Object) -> None:
+    draft.id = text(response.get("id")) or draft.id
+    draft.usage = _usage(response.get("usage"))
+    draft.error = error_message(response) or draft.error
+    choice = draft.choice()
+    if response.get("status") == "completed":
+        choice.finish_reason = "tool_calls" if choice.calls else "stop"
+    elif response.get("status") == "incomplete":
+        reason = mapping(response.get("incomplete_details")).get("reason")
+        choice.finish_reason = "content_filter" if reason == "content_filter" else "length"
+
+
+def _usage(given: Any) -> Usage | None:
+    if not isinstance(given, dict):
+        return None
+    return Usage(
+        prompt=count(given.get("input_tokens")),
+        cached=count(mapping(given.get("input_tokens_details")).get("cached_tokens")),
+        completion=count(given.get("output_tokens")),
+        reasoning=count(mapping(given.get("output_tokens_details")).get("reasoning_tokens")),
+    )
