@@ -1,0 +1,21 @@
+"""What the `vllm` role's variables come to.
+
+A *profile* is a kind of host. A *plan* is the image, the arguments and the client's request fields
+that the variables give under one profile. The role installs a plan and the linter checks one, so
+the two cannot disagree.
+"""
+
+from dgxlens_lint.deployment._plan import Plan, plan_for
+from dgxlens_lint.deployment._profiles import PROFILES, Profile, weights_gb
+from dgxlens_lint.deployment._variables import DEFAULTS, VariableError, boolean
+
+__all__ = [
+    "DEFAULTS",
+    "PROFILES",
+    "Plan",
+    "Profile",
+    "VariableError",
+    "boolean",
+    "plan_for",
+    "weights_gb",
+]

@@ -1,0 +1,171 @@
+"""Role variables and a profile -> the image, arguments and request fields to install."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from dgxlens_lint.deployment._profiles import PROFILES, Profile, gpus_for
+from dgxlens_lint.deployment._variables import VariableError, Variables
+from dgxlens_lint.knowledge import Family, family_of
+
+_SERVER_SETS_SKIP_SINCE = "0.33.0"
+
+# Flags that the sidecar, the client settings or the gate rely on, and what to do instead.
+_RESERVED = {
+    "--host": "vLLM stays on loopback, behind the sidecar. Set wirelog_listen_address",
+    "--uds": "vLLM stays on loopback, behind the sidecar. Set wirelog_listen_address",
+    "--port": "Set vllm_port",
+    "--model": "Set vllm_model",
+    "--served-model-name": "Set vllm_served_model_name",
+    "--config": "The gate cannot lint a file on the host. List its flags in vllm_extra_args",
+    "--api-key": "The sidecar checks keys, on every route. Set wirelog_api_keys",
+    "--hf-token": "A command line is for all to read. Set vllm_hf_token",
+}
+
+
+class Plan(NamedTuple):
+    profile: str
+    image: str
+    release: str
+    model: str
+    served_name: str
+    port: int
+    memory_share: float | None
+    tensor_parallel_size: int
+    arguments: tuple[str, ...]
+    """What follows `vllm serve`."""
+    request: Mapping[str, Any]
+    """The fields that the client settings add to each request."""
+    origins: Mapping[str, str]
+    """The role variable behind each flag, each request field, "model", "image" and "release".
+
+    A flag that `vllm_extra_args` repeats is that variable's, as the last one given counts.
+    """
+
+
+class _Flag(NamedTuple):
+    name: str
+    value: object
+    """None leaves the flag out."""
+    origin: str
+
+
+def plan_for(
+    variables: Mapping[str, Any], profile: str, gpus: int = 1, gpu_memory_gb: float | None = None
+) -> Plan:
+    """Variables that are not given take the role's defaults. Raises VariableError."""
+    given, suits = Variables(variables), PROFILES[profile]
+    release = given.release()
+    image = given.text("vllm_image", f"{suits.repository}:v{release}")
+    model = given.text("vllm_model", suits.model)
+    family = family_of(model)
+    served_name = given.text("vllm_served_model_name")
+    port = given.count("vllm_port", 65535)
+    share = given.share("vllm_gpu_memory_utilization", suits.memory_share)
+    if given.is_auto("vllm_tensor_parallel_size"):
+        usable_gb = gpu_memory_gb * share if gpu_memory_gb and share else None
+        parallel = gpus_for(model, gpus, usable_gb)
+    else:
+        parallel = given.count("vllm_tensor_parallel_size", 1024)
+    request = _request(given, family)
+    flags = [
+        _Flag("--host", "127.0.0.1", "vllm_port"),
+        _Flag("--port", port, "vllm_port"),
+        _Flag("--served-model-name", served_name, "vllm_served_model_name"),
+        _Flag("--gpu-memory-utilization", share, "vllm_gpu_memory_utilization"),
+        _Flag("--tensor-parallel-size", parallel, "vllm_tensor_parallel_size"),
+        _Flag(
+            "--max-model-len",
+            given.optional_text("vllm_max_model_len", "auto"),
+            "vllm_max_model_len",
+        ),
+        *_parser_flags(given, family, _image_has_templates(image, release, suits)),
+        *_request_defaults(request, release),
+    ]
+    extra = _extra_arguments(given)
+    return Plan(
+        profile=profile,
+        image=image,
+        release=release,
+        model=model,
+        served_name=served_name,
+        port=port,
+        memory_share=share,
+        tensor_parallel_size=parallel,
+        arguments=(model, *_words(flags), *(family.flags if family else ()), *extra),
+        request=request,
+        origins={
+            "model": "vllm_model",
+            "release": "vllm_version",
+            "image": "vllm_version" if given.is_auto("vllm_image") else "vllm_image",
+            "chat_template_kwargs": "vllm_enable_thinking",
+            "skip_special_tokens": "vllm_skip_special_tokens",
+            **{flag.name: flag.origin for flag in flags},
+            **dict.fromkeys(_flag_names(extra), "vllm_extra_args"),
+        },
+    )
+
+
+def _request(given: Variables, family: Family | None) -> dict[str, Any]:
+    thinking = given.boolean("vllm_enable_thinking")
+    switch = family.template_kwargs(thinking) if family else {"enable_thinking": thinking}
+    skip = {"skip_special_tokens": given.boolean("vllm_skip_special_tokens")}
+    return {"chat_template_kwargs": switch, **skip} if switch else skip
+
+
+def _parser_flags(given: Variables, family: Family | None, has_templates: bool) -> Iterator[_Flag]:
+    usual = {
+        "--reasoning-parser": family.reasoning_parser if family else None,
+        "--tool-call-parser": family.tool_parser if family else None,
+        "--chat-template": family.chat_template if family and has_templates else None,
+    }
+    for name, auto in usual.items():
+        variable = "vllm_" + name.removeprefix("--").replace("-", "_")
+        value = given.optional_text(variable, auto)
+        yield _Flag(name, value, variable)
+        if name == "--tool-call-parser":
+            yield _Flag("--enable-auto-tool-choice", True if value else None, variable)
+
+
+def _request_defaults(request: Mapping[str, Any], release: str) -> Iterator[_Flag]:
+    """Have the server assume as much of the client settings as its release can."""
+    switch = request.get("chat_template_kwargs")
+    yield _Flag("--default-chat-template-kwargs", switch and _json(switch), "vllm_enable_thinking")
+    if _numbers(release) >= _numbers(_SERVER_SETS_SKIP_SINCE):
+        skip = _json({"skip_special_tokens": request["skip_special_tokens"]})
+        yield _Flag("--override-generation-config", skip, "vllm_skip_special_tokens")
+
+
+def _image_has_templates(image: str, release: str, suits: Profile) -> bool:
+    official = re.search(rf"(^|/){re.escape(suits.repository)}[:@]", image)
+    return bool(official) and _numbers(release) >= _numbers(suits.templates_since)
+
+
+def _extra_arguments(given: Variables) -> list[str]:
+    words = given.words("vllm_extra_args")
+    if words and not words[0].startswith("-"):
+        raise VariableError("vllm_extra_args", "must begin with a flag, such as --max-num-seqs.")
+    for name in _flag_names(words):
+        for reserved, instead in _RESERVED.items():
+            if len(name) > 2 and reserved.startswith(name):  # vLLM accepts abbreviations
+                raise VariableError("vllm_extra_args", f"must not hold {reserved}. {instead}.")
+    return words
+
+
+def _words(flags: list[_Flag]) -> Iterator[str]:
+    for name, value, _ in flags:
+        if value is not None:
+            yield from (name,) if value is True else (name, str(value))
+
+
+def _flag_names(words: list[str]) -> list[str]:
+    return [re.split(r"[=.]", word)[0].replace("_", "-") for word in words if word[:2] == "--"]
+
+
+def _numbers(release: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", release)[:3]]
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
