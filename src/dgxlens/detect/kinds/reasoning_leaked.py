@@ -1,0 +1,94 @@
+"""Thinking in content: between its markers, before a lone closing one, or with none left.
+
+An empty thought leaks control tokens but no thinking, so it is not a finding of this kind.
+"""
+
+import re
+
+from dgxlens.detect import markers
+from dgxlens.detect.cause import asked_to_think
+from dgxlens.detect.quoting import Quotes, brought_up, is_in_a_sentence
+from dgxlens.detect.replies import evidence_at, parsed_choices
+from dgxlens.records import Choice, Exchange, Finding, Request
+from dgxlens_lint.knowledge import Family
+
+KIND = "reasoning-leaked"
+RULES: tuple[str, ...] = ("reasoning-parser-missing",)
+
+_WORD_LIST = re.compile(r"\s*+[a-z]++[ ]*+(?:\n|\Z)")
+_SEAM = re.compile(
+    r"[a-z][.!?](?:I|A|The|This|That|These|There|Here|It|You|Your|We|Yes|No|Sure|Based|Done)[ ,'!]"
+)
+
+
+def find(exchange: Exchange) -> Finding | None:
+    for request, index, choice in parsed_choices(exchange):
+        family, text = markers.family_serving(exchange), choice.content
+        if (offset := _marked_thought(request, family, text)) is not None:
+            how = "with its markers"
+        elif _opens_with_stripped_thought(family, text):
+            offset, how = 0, "with its markers stripped"
+        elif _runs_into_the_answer(exchange, request, choice):
+            offset, how = 0, "run together with the answer"
+        else:
+            continue
+        return Finding(
+            kind=KIND,
+            message=f"Thinking reached the client in the content, {how}.",
+            evidence=evidence_at(text, offset, field="content", choice=index),
+        )
+    return None
+
+
+def _marked_thought(request: Request, family: Family | None, text: str) -> int | None:
+    """Where a thought begins, if a marker gives it away."""
+    quotes = Quotes(text)
+    found = [marker for marker in markers.THOUGHT.finditer(text) if marker.start() not in quotes]
+    marker = next((marker for marker in found if not is_in_a_sentence(marker)), None)
+    if marker is None:
+        return None
+    opens_the_reply = not text[: found[0].start()].strip()
+    if marker[0] not in markers.THOUGHT_OPENERS:
+        # A closer may come alone, because the prompt opened the thought.
+        in_use = marker is found[0] or opens_the_reply
+        return 0 if in_use and _holds_words(text[: marker.start()]) else None
+    closer = markers.THOUGHT.search(text, marker.end())
+    if not _holds_words(text[marker.end() : closer.start() if closer else None]):
+        return None
+    own = family is None or marker[0] in family.markers.reasoning
+    if (opens_the_reply and own) or not brought_up(request, markers.THOUGHT):
+        return marker.start()
+    return None
+
+
+def _holds_words(thought: str) -> bool:
+    for mark in (markers.THOUGHT, *markers.STRIPPED_THOUGHTS):
+        thought = mark.sub("", thought)
+    return any(map(str.isalnum, thought))
+
+
+def _opens_with_stripped_thought(family: Family | None, text: str) -> bool:
+    """A thought's label is plain text, which stays when the markers around it are dropped."""
+    for pattern in markers.STRIPPED_THOUGHTS:
+        own = family is None or pattern.pattern in family.markers.stripped_reasoning
+        if own and (label := pattern.match(text)):
+            return _holds_words(text) and not _WORD_LIST.match(text, label.end())
+    return False
+
+
+def _runs_into_the_answer(exchange: Exchange, request: Request, choice: Choice) -> bool:
+    """After a tool result the prompt may open the thought, and a stream then drop its closer.
+
+    All that is left is a seam, as in "the request.The disk", in a reply that lacks the reasoning
+    it was asked for.
+    """
+    after_a_tool = request.messages and request.messages[-1].role == "tool"
+    if not (request.stream and after_a_tool) or choice.reasoning:
+        return False
+    quotes = Quotes(choice.content)
+    seams = (seam for seam in _SEAM.finditer(choice.content) if seam.start() not in quotes)
+    seam = next(seams, None)
+    if not seam or not asked_to_think(exchange):
+        return False
+    copied = re.compile(re.escape(choice.content[max(0, seam.start() - 8) : seam.end()]))
+    return not brought_up(request, copied)

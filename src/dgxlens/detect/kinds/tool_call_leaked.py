@@ -1,0 +1,96 @@
+"""A tool call as text in content or reasoning, with or without its markers.
+
+Unquoted text in the shape of a call is a leak when it shows two of three signs: it names a tool
+that the request offered, it opens or ends the reply, and nobody in the conversation brought such
+text up. An explanation of the format shows one at most.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from itertools import chain
+
+from dgxlens.detect import markers
+from dgxlens.detect.quoting import Quotes, brought_up
+from dgxlens.detect.replies import evidence_at, parsed_choices
+from dgxlens.records import Cause, Exchange, Finding, Request
+
+KIND = "tool-call-leaked"
+RULES: tuple[str, ...] = ("tool-calls-gated-on-reasoning",)
+
+_HEAD = 200  # a call names its tool within so many characters of its marker
+_CALL_SYNTAX = re.compile(
+    r"""
+      [\s\[]*+ \{ \s*+ ["']                                    # {"name": ...
+    | [\s\[]*+ [\w.:-]++ [({]                                  # call:NAME{   [NAME(
+    | [\n":]? [^\W\d] [\w.:-]*+ (?: "?> | \[ | \s*+< | \Z )    # NAME>   NAME<arg_key>
+    | invoke [ ] name=
+    """,
+    re.VERBOSE,
+)
+_NAME = re.compile(r"(?<![\w -])[\w-]+(?:\.[\w-]+)*")
+
+_FORBIDDEN_BY_REQUEST = Cause(
+    summary='The request offers tools with tool_choice "none". The model sees them and can still '
+    "write a call, which the server then does not parse.",
+    flag="tool_choice",
+    fix='leave the tools out of the request, or send tool_choice "auto"',
+)
+
+
+def find(exchange: Exchange) -> Finding | None:
+    for request, index, choice in parsed_choices(exchange):
+        for field, text in (("content", choice.content), ("reasoning", choice.reasoning)):
+            # A model may draft in its reasoning the very call that it then makes.
+            drafts = {call.name for call in choice.calls} if field == "reasoning" else set()
+            if leak := _first_leak(request, text, drafts):
+                offset, tool = leak
+                call = f"A call to {tool}" if tool else "A tool call"
+                forbidden = request.tools and request.settings.get("tool_choice") == "none"
+                return Finding(
+                    kind=KIND,
+                    message=f"{call} reached the client as text in the {field}.",
+                    evidence=evidence_at(text, offset, field=field, choice=index),
+                    cause=_FORBIDDEN_BY_REQUEST if forbidden else None,
+                )
+    return None
+
+
+def _first_leak(request: Request, text: str, drafts: set[str]) -> tuple[int, str] | None:
+    """Where a leaked call begins, and its tool's name if the request offered that."""
+    offered = {tool.name for tool in request.tools}
+    quotes = Quotes(text)
+    first_word = len(text) - len(text.lstrip())
+    ends_like_a_call = text.rstrip().endswith(("}", "]", ">"))
+    unprompted = cache(lambda: not brought_up(request, markers.CALL, *markers.STRIPPED_CALLS))
+    for offset, tool in chain(_marked_calls(text, offered), _stripped_calls(text, offered)):
+        if offset in quotes or tool in drafts:
+            continue
+        stands_apart = offset <= first_word or ends_like_a_call
+        if (tool and stands_apart) or ((tool or stands_apart) and unprompted()):
+            return offset, tool
+    return None
+
+
+def _marked_calls(text: str, offered: set[str]) -> Iterator[tuple[int, str]]:
+    start = end = -1
+    for marker in markers.CALL.finditer(text):
+        # Several markers in a row open one call. Some are a tag's name, without its "<".
+        if end < 0 or text[end : marker.start()].strip():
+            start = marker.start() - text.endswith("<", 0, marker.start())
+        end = marker.end()
+        if _CALL_SYNTAX.match(text, end, end + _HEAD):
+            yield start, _offered_name(text[end : end + _HEAD], offered)
+
+
+def _offered_name(head: str, offered: set[str]) -> str:
+    names = (name.removeprefix("functions.") for name in _NAME.findall(head))
+    return next((name for name in names if name in offered), "")
+
+
+def _stripped_calls(text: str, offered: set[str]) -> Iterator[tuple[int, str]]:
+    """With no marker left, only an offered name tells a call from other text."""
+    for pattern in markers.STRIPPED_CALLS if offered else ():
+        for call in pattern.finditer(text):
+            if call["name"] in offered:
+                yield call.start(), call["name"]
