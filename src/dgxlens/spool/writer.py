@@ -1,0 +1,245 @@
+"""The relay's side of the spool."""
+
+import errno
+import logging
+import os
+import secrets
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from msgspec.msgpack import encode
+
+from dgxlens.spool import runs
+from dgxlens.spool.capture import End, Loss, Start
+from dgxlens.spool.segments import MAGIC, Kind, Payload, header_for, segment_path
+from dgxlens.spool.tap import Tap
+
+TICK_SECONDS = 0.5  # what a power cut may cost, with the time of one fsync
+SEGMENT_SECONDS = 3
+SEGMENT_BYTES = 8 << 20
+STALLED_SECONDS = 30
+MAX_SPOOL = 1 << 30
+MAX_BODY = 64 << 20
+FREE_FLOOR = 256 << 20  # or a fiftieth of a small disk
+
+log = logging.getLogger(__name__)
+
+
+class Writer:
+    """Appends records, and never raises. The owner calls `tick` every `TICK_SECONDS`.
+
+    A record is with the kernel when `append` returns. A thread then takes it to the disk.
+    """
+
+    def __init__(self, data: Path, *, max_size: int = MAX_SPOOL, max_body: int = MAX_BODY):
+        now = time.time()
+        self.status = runs.Status(
+            run=secrets.token_hex(6), started_at=now, seen_at=now, boot=runs.boot_id()
+        )
+        self.max_body = max_body
+        self._max_size = max_size
+        self._folder = runs.spool_folder(data)
+        self._run_file: int | None = None
+        self._taps: dict[int, Tap] = {}
+        self._unwritten_ends: dict[int, End] = {}
+        self._dropping = False
+
+        self._segment: int | None = None
+        self._segment_size = 0
+        self._segment_opened = 0.0
+        self._backlog = runs.backlog_bytes(self._folder)  # never too low; measured again at the cap
+        self._free = 0
+
+        self._syncer = ThreadPoolExecutor(1, "spool-sync")
+        self._sync: Future[None] | None = None
+        self._sync_began = 0.0
+        self._unsynced: list[int] = []
+        self._dirty = False
+        self.tick()
+
+    def begin(self, start: Start, *, bodies: bool = True) -> Tap:
+        self.status.numbered += 1
+        number = self.status.numbered
+        if not self.append(Kind.START, number, encode(start)):
+            self._count_dropped_start(start.started_at)
+            return Tap()
+        self._dropping = False
+        tap = self._taps[number] = Tap(self, number, bodies)
+        return tap
+
+    def finish(self, number: int, end: End) -> None:
+        del self._taps[number]
+        if Loss.DROPPED in (end.request_loss, end.response_loss):
+            self.status.dropped += 1
+        if not self.append(Kind.END, number, encode(end)):
+            self._unwritten_ends[number] = end
+
+    def append(self, kind: Kind, number: int, payload: Payload, position: int = 0) -> bool:
+        if self.status.problem:
+            return False
+        header = header_for(kind, number, position, payload)
+        size = len(header) + len(payload)
+        try:
+            self._make_room(size)
+            segment = self._open_segment() if self._segment is None else self._segment
+            if os.writev(segment, (header, payload)) < size:
+                os.ftruncate(segment, self._segment_size)
+                raise OSError(errno.ENOSPC, "short write")
+        except (OSError, _Unfit) as error:
+            self._report(error)
+            return False
+        self._segment_size += size
+        self._dirty = True
+        if self._segment_size >= SEGMENT_BYTES:
+            self._seal()
+        return True
+
+    def tick(self) -> None:
+        try:
+            self._check_disk()
+            self._report(None)
+        except (OSError, _Unfit) as error:
+            self._report(error)
+        for number, end in list(self._unwritten_ends.items()):
+            if self.append(Kind.END, number, encode(end)):
+                del self._unwritten_ends[number]
+        for tap in self._taps.values():
+            tap.flush()
+        if time.monotonic() - self._segment_opened >= SEGMENT_SECONDS:
+            self._seal()
+        self._publish()
+        if self._dirty and (self._sync is None or self._sync.done()):
+            self._start_sync()
+
+    def close(self) -> None:
+        self.tick()
+        self._seal()
+        self.status.stopped = True
+        self._publish()
+        self._start_sync()
+        self._syncer.shutdown()
+        if self._run_file is not None:
+            os.close(self._run_file)
+
+    def _count_dropped_start(self, now: float) -> None:
+        status = self.status
+        since = status.outage[0] if self._dropping and status.outage else now
+        status.outage = (since, now, status.problem or "")
+        status.dropped += 1
+        self._dropping = True
+        self._publish()  # at once, or a kill would hide the gap
+
+    def _make_room(self, size: int) -> None:
+        if self._backlog + size > self._max_size:
+            self._backlog = runs.backlog_bytes(self._folder)
+            if self._backlog + size > self._max_size:
+                raise _Unfit("spool-full")
+        if size > self._free:
+            raise _Unfit(runs.NO_ROOM)
+        self._backlog += size
+        self._free -= size
+
+    def _check_disk(self) -> None:
+        if self._run_file is None or os.fstat(self._run_file).st_nlink == 0:
+            self._create_run_file()
+        assert self._run_file is not None
+        if os.fstat(self._run_file).st_size == 0:
+            os.utime(self._run_file)  # the one sign of life that an empty file can give
+            runs.write_slot(self._run_file, runs.CURSOR_SLOT, runs.Cursor())
+        disk = os.fstatvfs(self._run_file)
+        floor = min(FREE_FLOOR, disk.f_blocks * disk.f_frsize // 50)
+        self._free = disk.f_bavail * disk.f_frsize - floor
+        if self.status.problem:
+            self._make_room(min(self._max_size // 16, 1 << 20))  # enough not to fail again at once
+        if self._sync and not self._sync.done():
+            if time.monotonic() - self._sync_began > STALLED_SECONDS:
+                raise _Unfit("disk-stalled")  # a write could block next, and the traffic with it
+        elif self._sync:
+            finished, self._sync = self._sync, None
+            finished.result()
+
+    def _create_run_file(self) -> None:
+        """At the start, and again if someone has emptied the folder."""
+        self._seal()
+        old = self._run_file
+        self._run_file = runs.create_run_file(self._folder / f"{self.status.run}{runs.SUFFIX}")
+        if old is not None:
+            cursor = runs.read_slot(old, runs.CURSOR_SLOT, runs.Cursor)
+            os.close(old)
+            runs.write_slot(self._run_file, runs.CURSOR_SLOT, cursor or runs.Cursor())
+
+    def _open_segment(self) -> int:
+        path = segment_path(self._folder, self.status.run, self.status.sealed + 1)
+        self._segment = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._segment_opened = time.monotonic()
+        self._segment_size = os.write(self._segment, MAGIC)
+        self._backlog += self._segment_size
+        return self._segment
+
+    def _seal(self) -> None:
+        if self._segment is not None:
+            self._unsynced.append(self._segment)
+            self._segment = None
+            self._dirty = True
+            self.status.sealed += 1
+
+    def _start_sync(self) -> None:
+        with suppress(OSError):  # out of descriptors: the next tick tries again
+            shared = [fd for fd in (self._segment, self._run_file) if fd is not None]
+            self._unsynced.extend(map(os.dup, shared))
+            self._unsynced.append(os.open(self._folder, os.O_RDONLY))
+            self._dirty = False
+        self._sync = self._syncer.submit(_sync_and_close, self._unsynced)
+        self._sync_began = time.monotonic()
+        self._unsynced = []
+
+    def _publish(self) -> None:
+        self.status.seen_at = time.time()
+        self.status.open_exchanges = len(self._taps)
+        self.status.oldest_open = min(
+            chain(islice(self._taps, 1), self._unwritten_ends), default=self.status.numbered + 1
+        )
+        if self._run_file is not None:
+            with suppress(OSError):  # readers notice a status that has gone stale
+                runs.write_slot(self._run_file, runs.STATUS_SLOT, self.status)
+
+    def _report(self, error: Exception | None) -> None:
+        problem = error and _problem_of(error)
+        if problem == self.status.problem:
+            return
+        self.status.problem = problem
+        if error:
+            log.error("not recording (%s): %s. Traffic still flows.", problem, error)
+            self._seal()  # whatever the failure left at the segment's end stays at its end
+        else:
+            log.warning("recording again")
+        self._publish()
+
+
+class _Unfit(Exception):
+    """The disk would take the record, and should not get it."""
+
+    def __str__(self) -> str:
+        return {
+            "spool-full": "the recorder is stopped or too far behind",
+            runs.NO_ROOM: "free some space on the data folder's disk",
+            "disk-stalled": f"the disk has not answered for {STALLED_SECONDS} s",
+        }[self.args[0]]
+
+
+def _problem_of(error: Exception) -> str:
+    if isinstance(error, OSError):
+        return runs.NO_ROOM if error.errno in (errno.ENOSPC, errno.EDQUOT) else "write-failed"
+    return str(error.args[0])
+
+
+def _sync_and_close(descriptors: list[int]) -> None:
+    try:
+        for descriptor in descriptors:
+            os.fsync(descriptor)
+    finally:
+        for descriptor in descriptors:
+            os.close(descriptor)
