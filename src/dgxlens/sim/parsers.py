@@ -31,7 +31,6 @@ class Parsed:
 
 
 def parse(server: Server, request: ChatRequest, prompt: list[str], output: list[str]) -> Parsed:
-    keeps_tokens = _keeps_tokens(server, request)
     reasoning: list[str] = []
     reaches_tool_parser = server.parses_calls
     if server.parses_reasoning and _reaches_reasoning_parser(server, request, prompt):
@@ -44,19 +43,27 @@ def parse(server: Server, request: ChatRequest, prompt: list[str], output: list[
     if reaches_tool_parser and CALL in output:
         start = output.index(CALL)
         output, call = output[:start], _read_call(output[start + 1 : -1])
-    if _tool_parser_eats_thought_end(server, request):
-        output = [token for token in output if token != THOUGHT_END]
-    content = [token for token in output if keeps_tokens or token not in CONTROL]
-    return Parsed(reasoning, content, call)
+    if not _keeps_tokens(server, request):
+        output = _skip_tokens(server, request, output)
+    return Parsed(reasoning, output, call)
 
 
 def _keeps_tokens(server: Server, request: ChatRequest) -> bool:
-    tool_parser_runs = bool(request.tools) or server.quirks.tool_parser_always_runs
     return (
         not request.skip_special_tokens
-        or (server.parses_calls and tool_parser_runs)
+        or (server.parses_calls and bool(request.tools))
         or (server.parses_reasoning and server.quirks.reasoning_parser_keeps_tokens)
     )
+
+
+def _skip_tokens(server: Server, request: ChatRequest, output: list[str]) -> list[str]:
+    text = [token for token in output if token not in CONTROL]
+    skipped = [token for token in output if token in CONTROL]
+    if not (skipped and server.parses_calls and server.quirks.tool_parser_restores_tokens):
+        return text
+    if request.stream:
+        return ["".join(text + skipped)]
+    return [token for token in output if token != THOUGHT_END]
 
 
 def _reaches_reasoning_parser(server: Server, request: ChatRequest, prompt: list[str]) -> bool:
@@ -80,11 +87,6 @@ def _take_thought(
     if request.stream and server.quirks.misses_open_thought:
         return [], thought + rest
     return thought, rest
-
-
-def _tool_parser_eats_thought_end(server: Server, request: ChatRequest) -> bool:
-    runs_unasked = server.parses_calls and server.quirks.tool_parser_always_runs
-    return runs_unasked and not request.stream and not request.tools
 
 
 def _read_call(tokens: list[str]) -> Function:

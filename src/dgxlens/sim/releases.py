@@ -19,8 +19,8 @@ class Quirks:
     reasoning_parser_keeps_tokens: bool = True
     """The reasoning parser turns `skip_special_tokens` off."""
 
-    tool_parser_always_runs: bool = False
-    """The tool parser also reads replies to requests that offer no tool."""
+    tool_parser_restores_tokens: bool = False
+    """The tool parser puts skipped tokens back, though not all and not in their places."""
 
 
 _MEASURED = {
@@ -32,7 +32,7 @@ _MEASURED = {
     ),
     "0.19.1 0.20.0 0.20.1 0.20.2 0.21.0": Quirks(misses_open_thought=True),
     "0.22.0 0.22.1 0.23.0": Quirks(calls_wait_for_thought=True, misses_open_thought=True),
-    "0.30.0 0.31.0 0.32.0 0.33.0 0.34.0 0.35.0": Quirks(tool_parser_always_runs=True),
+    "0.30.0 0.31.0 0.32.0 0.33.0 0.34.0 0.35.0": Quirks(tool_parser_restores_tokens=True),
 }
 RELEASES = {release: quirks for names, quirks in _MEASURED.items() for release in names.split()}
 
