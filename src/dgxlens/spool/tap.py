@@ -1,15 +1,37 @@
 """One exchange on its way into the spool."""
 
+from bisect import bisect_right
+from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING
 
 from msgspec.msgpack import encode
 
 from dgxlens.spool.capture import End, Ending, Headers, Loss, Reply
-from dgxlens.spool.segments import MARK_SIZE, Kind, Payload, pack_response
+from dgxlens.spool.segments import Kind, Payload, pack_response
 
 if TYPE_CHECKING:
     from dgxlens.spool.writer import Writer
+
+MAX_PIECES = 500_000  # of one body: each costs the recorder memory, however small it is
+
+
+@dataclass(slots=True)
+class _Tally:
+    """How much of one body has passed. After the first loss, no more of it is recorded."""
+
+    limit: int
+    loss: Loss | None
+    size: int = 0
+    pieces: int = 0
+
+    def keep(self, content: Payload, pieces: int) -> Payload:
+        self.pieces += pieces
+        room = self.limit - self.size if self.pieces <= MAX_PIECES else 0
+        if len(content) <= room:
+            return content
+        self.loss = Loss.TOO_LARGE
+        return content[:room]
 
 
 class Tap:
@@ -28,32 +50,19 @@ class Tap:
         self._writer = writer
         self._number = number
         self._began = monotonic()
-        self._room = writer.max_body if writer else 0  # for the response, with its chunks' marks
-        loss = None if bodies else Loss.BODIES_OFF
-        self._end = End(
-            ending=Ending.RELAY_STOPPED,
-            seconds=0,
-            request_size=0,
-            response_size=0,
-            request_loss=loss,
-            response_loss=loss,
-        )
+        limit = writer.max_body if writer else 0
+        loss = None if bodies and writer else Loss.BODIES_OFF
+        self._asked, self._answered = _Tally(limit, loss), _Tally(limit, loss)
 
     def request_piece(self, piece: Payload) -> None:
-        end = self._end
-        if self._writer and piece and not end.request_loss:
-            room = self._writer.max_body - end.request_size
-            kept = piece if len(piece) <= room else piece[:room]
-            if not self._writer.append(Kind.REQUEST, self._number, kept, end.request_size):
-                end.request_loss = Loss.DROPPED
-            elif len(piece) > room:
-                end.request_loss = Loss.TOO_LARGE
-        end.request_size += len(piece)
+        tally = self._asked
+        if piece and not tally.loss:
+            self._append(tally, Kind.REQUEST, tally.keep(piece, 1))
+        tally.size += len(piece)
 
     def reply(self, status: int, headers: Headers) -> None:
         record = encode(Reply(status, headers, monotonic() - self._began))
-        if self._writer and not self._writer.append(Kind.REPLY, self._number, record):
-            self._end.response_loss = Loss.DROPPED
+        self._append(self._answered, Kind.REPLY, record)
 
     def response_piece(self, piece: bytes) -> None:
         self.response += piece
@@ -66,20 +75,14 @@ class Tap:
             self.ends.append(len(self.response))
 
     def flush(self) -> None:
-        end = self._end
-        if self._writer and self.response and not end.response_loss:
-            began, before = self._began, end.response_size
-            record = pack_response(
-                [time - began for time in self.times],
-                [before + offset for offset in self.ends],
-                self.response,
-            )
-            self._room -= len(self.response) + MARK_SIZE * len(self.times)
-            if self._room < 0:
-                end.response_loss = Loss.TOO_LARGE
-            elif not self._writer.append(Kind.RESPONSE, self._number, record, before):
-                end.response_loss = Loss.DROPPED
-        end.response_size += len(self.response)
+        tally, began = self._answered, self._began
+        if self.response and not tally.loss:
+            kept = tally.keep(self.response, len(self.ends))
+            before, count = tally.size, bisect_right(self.ends, len(kept))
+            times = [time - began for time in self.times[:count]]
+            ends = [before + end for end in self.ends[:count]]
+            self._append(tally, Kind.RESPONSE, pack_response(times, ends, kept))
+        tally.size += len(self.response)
         self.response.clear()
         self.times.clear()
         self.ends.clear()
@@ -89,8 +92,16 @@ class Tap:
         self.flush()
         writer, self._writer = self._writer, None
         if writer:
-            self._end.ending = ending
-            self._end.seconds = monotonic() - self._began
-            if not request_whole and not self._end.request_loss:
-                self._end.request_loss = Loss.UNFINISHED
-            writer.finish(self._number, self._end)
+            end = End(
+                ending=ending,
+                seconds=monotonic() - self._began,
+                request_size=self._asked.size,
+                response_size=self._answered.size,
+                request_loss=self._asked.loss or (None if request_whole else Loss.UNFINISHED),
+                response_loss=self._answered.loss,
+            )
+            writer.finish(self._number, end)
+
+    def _append(self, tally: _Tally, kind: Kind, payload: Payload) -> None:
+        if self._writer and not self._writer.append(kind, self._number, payload, tally.size):
+            tally.loss = Loss.DROPPED

@@ -207,7 +207,7 @@ class Writer:
                 runs.write_slot(self._run_file, runs.STATUS_SLOT, self.status)
 
     def _report(self, error: Exception | None) -> None:
-        problem = error and _problem_of(error)
+        problem = _problem_of(error) if error else None
         if problem == self.status.problem:
             return
         self.status.problem = problem

@@ -1,0 +1,196 @@
+"""`dgxlens proxy`: flags ▶ a checked `Config` ▶ the supervisor."""
+
+import argparse
+import logging
+import os
+import re
+import signal
+import socket
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Any
+
+from dgxlens.errors import UserError
+from dgxlens.relay import server
+from dgxlens.relay.access import Clients
+from dgxlens.relay.settings import Settings
+from dgxlens.sidecar.config import Config
+from dgxlens.sidecar.endpoints import parse_endpoint, parse_upstream
+from dgxlens.sidecar.estate import Estate
+from dgxlens.sidecar.secret_files import generated_secret_file, read_keys, read_secret
+from dgxlens.sidecar.supervisor import SIGNALS, Supervisor
+
+RELAY_PORT, ADMIN_PORT = 8001, 8002
+MAX_BODY_LIMIT = 1 << 30
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "@FILE reads flags from FILE, one to a line. SIGHUP redeploys; SIGTERM drains."
+    parser.fromfile_prefix_chars = "@"
+    parser.convert_arg_line_to_args = _words_of_line  # type: ignore[method-assign,assignment]
+
+    add = parser.add_argument
+    add("--upstream", required=True, metavar="URL", help="the model server")
+    add("--data", required=True, type=Path, metavar="DIR", help="where the log is kept")
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add("--listen", **many, metavar="HOST:PORT", help="for clients (127.0.0.1:8001); repeatable")
+    add("--admin", **many, metavar="HOST:PORT", help="API and metrics (127.0.0.1:8002); repeatable")
+    add("--deployment", type=Path, metavar="FILE", help="JSON that says what is live upstream")
+    add("--host-name", default=socket.gethostname(), metavar="NAME", help="this host, in the log")
+    add("--check", action="store_true", help="check the flags and their files, and exit")
+
+    add = parser.add_argument_group("who may pass").add_argument
+    add("--keys", type=Path, metavar="FILE", help="ask for a key; lines of NAME KEY [AGENT]")
+    add("--allow", **many, metavar="NETWORK", help="only these addresses; repeatable")
+    add("--admin-token-file", type=Path, metavar="FILE", help="default: made in DIR/admin-token")
+    add("--tls-cert", type=Path, metavar="FILE", help="serve clients over TLS (PEM)")
+    add("--tls-key", type=Path, metavar="FILE", help="its key, if that is a file of its own")
+    add("--upstream-key-file", type=Path, metavar="FILE", help="send this key, not the client's")
+    add("--upstream-ca", type=Path, metavar="FILE", help="trust these for an HTTPS upstream")
+
+    clients = "A CLIENT is a key's name, an address or a network. Each of these is repeatable."
+    add = parser.add_argument_group("what is recorded", clients).add_argument
+    add("--record", **many, metavar="CLIENT", help="record only these")
+    add("--no-record", **many, metavar="CLIENT", help="never record these")
+    add("--no-bodies", **many, metavar="CLIENT", help="record these without their bodies")
+
+    add = parser.add_argument_group("limits").add_argument
+    add("--retention-days", type=_positive, metavar="N", help="the log's age (30)")
+    add("--max-size", type=_size, metavar="SIZE", help="the log's size (20GB)")
+    add("--max-body", type=_size, metavar="SIZE", help="of one body, as recorded (64MiB)")
+    add("--max-spool", type=_size, metavar="SIZE", help="waiting for the recorder (1GiB)")
+    add("--max-connections", type=_count, metavar="N", help="of clients (4096)")
+    add("--idle-timeout", type=_positive, metavar="SECONDS", help="for a silent client (120)")
+    add("--drain-timeout", type=_positive, metavar="SECONDS", help="for open streams (600)")
+
+
+def run(args: argparse.Namespace) -> int:
+    logging.basicConfig(format="dgxlens proxy: %(message)s")
+    os.umask(0o077)
+    estate = Estate.inherited()
+    settings = _relay_settings(args)
+    listen = [parse_endpoint(text, RELAY_PORT) for text in args.listen or [""]]
+    admin = [parse_endpoint(text, ADMIN_PORT) for text in args.admin or [""]]
+    if args.admin_token_file:
+        read_secret(args.admin_token_file)
+    if args.check and estate is None:
+        return 0
+
+    data = _data_folder(Path(settings.data))
+    settings.fingerprint_key = read_secret(generated_secret_file(data / "fingerprint-key"))
+    token_file = args.admin_token_file or generated_secret_file(data / "admin-token")
+    flags = {"--retention-days": args.retention_days, "--max-size": args.max_size}
+    recorder_flags = [f"{flag}={value}" for flag, value in flags.items() if value]
+    config = Config(settings, listen, admin, token_file.absolute(), recorder_flags)
+    estate = estate or Estate(lifeline=os.pipe())
+    estate.acquire(config)
+    if not args.check:
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        Supervisor(config, estate).run()
+    return 0
+
+
+def _relay_settings(args: argparse.Namespace) -> Settings:
+    limits = {
+        "max_body": args.max_body,
+        "max_spool": args.max_spool,
+        "max_connections": args.max_connections,
+        "idle_seconds": args.idle_timeout,
+        "drain_seconds": args.drain_timeout,
+    }
+    settings = Settings(
+        data=str(args.data.resolve()),
+        upstream=parse_upstream(args.upstream),
+        fingerprint_key="",
+        host_name=args.host_name,
+        deployment_file=_absolute(args.deployment),
+        upstream_key=args.upstream_key_file and read_secret(args.upstream_key_file),
+        upstream_ca=_absolute(args.upstream_ca),
+        tls_cert=_absolute(args.tls_cert),
+        tls_key=_absolute(args.tls_key),
+        keys=args.keys and read_keys(args.keys),
+        allow=_entries(args.allow),
+        record=_entries(args.record),
+        no_record=_entries(args.no_record),
+        no_bodies=_entries(args.no_bodies),
+        **{name: value for name, value in limits.items() if value},
+    )
+    if settings.max_body > MAX_BODY_LIMIT:
+        raise UserError("--max-body can be 1GiB at most. Larger bodies are still relayed.")
+    if args.deployment and not os.access(args.deployment, os.R_OK):
+        logging.warning("cannot read %s yet; exchanges will name no deployment", args.deployment)
+    _check_clients(settings)
+    _check_certificates(settings)
+    return settings
+
+
+def _check_clients(settings: Settings) -> None:
+    """A mistyped client would record someone who was promised otherwise."""
+    for entry in settings.allow:
+        try:
+            ip_network(entry, strict=False)
+        except ValueError:
+            raise UserError(f"--allow {entry!r} is not a network, such as 10.0.0.0/8.") from None
+    named = Clients([*settings.record, *settings.no_record, *settings.no_bodies]).names
+    for name in sorted(named - {key.name for key in settings.keys or ()}):
+        raise UserError(f"the client {name!r} is neither a network nor a name in --keys.")
+
+
+def _check_certificates(settings: Settings) -> None:
+    if settings.tls_key and not settings.tls_cert:
+        raise UserError("--tls-key needs --tls-cert.")
+    for load, flags in [
+        (server.listener_tls, "--tls-cert and --tls-key (PEM, matching, with no passphrase)"),
+        (server.upstream_tls, "--upstream-ca (PEM)"),
+    ]:
+        try:
+            load(settings)
+        except OSError as error:
+            raise UserError(f"cannot use {flags}: {error.strerror}.") from None
+
+
+def _data_folder(data: Path) -> Path:
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot make the folder {data}: {error.strerror}.") from None
+    if not os.access(data, os.R_OK | os.W_OK | os.X_OK):
+        raise UserError(f"cannot write in {data}. Give it to uid {os.getuid()}, or change --data.")
+    return data
+
+
+def _words_of_line(line: str) -> list[str]:
+    """One argument, or a flag and its value. Comments and blank lines are skipped."""
+    line = line.lstrip("\ufeff").strip()
+    if not line or line.startswith("#"):
+        return []
+    return line.split(None, 1) if re.match(r"--[a-z-]+\s", line) else [line]
+
+
+def _entries(values: list[str]) -> list[str]:
+    return [entry.strip() for value in values for entry in value.split(",")]
+
+
+def _absolute(path: Path | None) -> str | None:
+    return str(path.absolute()) if path else None
+
+
+def _positive(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text) or not float(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+    return float(text) if "." in text else int(text)
+
+
+def _count(text: str) -> int:
+    return max(int(_positive(text)), 1)
+
+
+def _size(text: str) -> int:
+    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([KMGT])(I?))?B?", text.strip().upper())
+    size = 0
+    if match:
+        power = " KMGT".index(match[2] or " ")
+        size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    if size <= 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 20GB or 512MiB")
+    return size

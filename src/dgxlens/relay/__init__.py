@@ -1,0 +1,10 @@
+"""Sockets ▶ spool, and who may pass. This is the only hot path.
+
+The `Relay` (server) accepts connections. Each `Client` (client) has at most one `Upstream`
+connection (upstream), which no other client shares, and at most one exchange in `Transit`
+(transit) between the two.
+
+The rest does no I/O: `framing` says where a message ends, `forwarding` what its head looks like
+on the next hop, `access` who may pass and what is recorded, `credentials` what must not be, and
+`errors` what the relay says when it answers by itself.
+"""

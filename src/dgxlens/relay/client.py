@@ -1,0 +1,174 @@
+"""A client's connection: one request after another, and the limits on waiting for them."""
+
+import asyncio
+from ipaddress import ip_address
+from time import monotonic
+from typing import TYPE_CHECKING, cast
+
+from dgxlens.relay import forwarding, framing
+from dgxlens.relay.access import is_health_check
+from dgxlens.relay.errors import RelayError
+from dgxlens.relay.transit import Transit
+from dgxlens.relay.upstream import Upstream
+from dgxlens.relay.witness import record_error
+from dgxlens.spool import Ending, Tap
+
+if TYPE_CHECKING:
+    from dgxlens.relay.server import Relay
+
+LINGER_SECONDS = 10
+
+# All connections read into one buffer. Until there is an upstream to pass a body on to, they
+# read little, so that a thousand large requests at once wait in the kernel and not here.
+_BUFFER = memoryview(bytearray(128 << 10))
+_SMALL_BUFFER = _BUFFER[: 8 << 10]
+
+
+class Client(asyncio.BufferedProtocol):
+    def __init__(self, relay: "Relay") -> None:
+        self.relay = relay
+        self.transit: Transit | None = None
+        self.upstream: Upstream | None = None
+        self.inbox = framing.HeadBuffer()  # what follows the request in transit
+        self.deadline: float | None = None  # set while it is the client's turn to act
+        self.congested = False
+        self._closing = False
+        self._paused = False
+        self._unsent = 0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        peer = transport.get_extra_info("peername")
+        if peer is None:  # it has left already
+            self.transport.abort()
+            return
+        self.address = ip_address(peer[0].partition("%")[0])
+        self._await_request()
+        self.relay.admit(self)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return _BUFFER if self._closing or self.upstream else _SMALL_BUFFER
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if self._closing:
+            return
+        if self.transit:
+            self.transit.from_client(bytes(_BUFFER[:nbytes]))
+        else:
+            self.inbox.data += _BUFFER[:nbytes]
+            self._next_request()
+        self.pace()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.relay.forget(self)
+        self.cut(Ending.CLIENT_LEFT)
+
+    def pause_writing(self) -> None:
+        self.congested = True
+        if self.upstream:
+            self.upstream.pace()
+
+    def resume_writing(self) -> None:
+        self.congested = False
+        if self.upstream:
+            self.upstream.pace()
+
+    def pace(self) -> None:
+        """Read only as fast as the upstream does. Read otherwise, to see the client leave."""
+        transit = self.transit
+        blocked = bool(transit and transit.receiving and self.upstream and self.upstream.congested)
+        pause = not self._closing and (blocked or len(self.inbox.data) > framing.MAX_HEAD)
+        if transit:
+            owes_body = not transit.request_body.done and not blocked
+            self.deadline = monotonic() + self.relay.settings.idle_seconds if owes_body else None
+        if pause != self._paused and not self.transport.is_closing():
+            self._paused = pause
+            (self.transport.pause_reading if pause else self.transport.resume_reading)()
+
+    def end_transit(self, *, keep_alive: bool) -> None:
+        """The reply's last byte is in the transport."""
+        assert self.transit
+        expects_input = not self.transit.request_body.done or bool(self.inbox.data)
+        self.transit = None
+        if keep_alive:
+            self._await_request()
+            self._next_request()
+        else:
+            self.close(linger=expects_input)
+        self.pace()
+
+    def refuse(self, error: RelayError, method: str = "") -> None:
+        self.transport.write(error.reply(method))
+        self.close(linger=True)
+
+    def close(self, *, linger: bool = False) -> None:
+        """To linger is to go on reading for a while: unread input would reset the reply away."""
+        self._stop()
+        self.deadline = monotonic() + LINGER_SECONDS
+        if not linger:
+            self.transport.close()
+        elif self.transport.can_write_eof() and not self.transport.is_closing():
+            self.transport.write_eof()
+
+    def cut(self, ending: Ending) -> None:
+        if self.transit:
+            self.transit.tap.end(ending, self.transit.request_body.done)
+            self.transit = None
+        self._stop()
+        self.transport.abort()
+
+    def time_out(self) -> None:
+        unsent, before = self.transport.get_write_buffer_size(), self._unsent
+        self._unsent = unsent
+        if unsent and unsent != before:  # a slow reader, still at its last reply
+            self.deadline = monotonic() + self.relay.settings.idle_seconds
+        elif self.transit:
+            message = "the rest of the request's body did not come."
+            self.transit.fail(RelayError(408, "request_timeout", message), Ending.CLIENT_LEFT)
+        else:
+            self.cut(Ending.CLIENT_LEFT)
+
+    def drop_upstream(self) -> None:
+        upstream, self.upstream = self.upstream, None
+        if upstream:
+            upstream.close()
+
+    def _stop(self) -> None:
+        self._closing = True
+        self.inbox.data.clear()
+        self.drop_upstream()
+
+    def _await_request(self) -> None:
+        self.deadline = monotonic() + self.relay.patience
+
+    def _next_request(self) -> None:
+        relay = self.relay
+        request = key = agent = None
+        head, target = b"", ""
+        try:
+            taken = self.inbox.take()
+            relay.note_unfinished_head(self)
+            if taken is None:
+                return
+            head, rest = taken
+            request = framing.parse_request(head)
+            key = relay.access.key_of(request)
+            target, agent = forwarding.route(request)
+            health_check = is_health_check(request, target)
+            relay.access.admit(self.address, key, open_route=health_check)
+        except RelayError as error:
+            method = request.method if request else ""
+            if relay.witness.counts_refusal(len(head)):
+                tap = relay.witness.begin(self.address, key, request, target, agent)
+                whole = request is not None and not request.has_body
+                record_error(tap, error, Ending.REFUSED, method, whole)
+            self.refuse(error, method)
+            return
+        tap = (
+            Tap()
+            if health_check
+            else relay.witness.begin(self.address, key, request, target, agent)
+        )
+        forwarded = relay.forwarder.request(request, target, with_key=not health_check)
+        self.transit = Transit(self, request, target, forwarded, tap)
+        self.transit.from_client(rest)

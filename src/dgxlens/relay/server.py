@@ -1,0 +1,138 @@
+"""The listening sockets, the limits across connections, and the drain."""
+
+import asyncio
+import resource
+import socket
+import ssl
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+
+from dgxlens.relay.access import Access
+from dgxlens.relay.client import Client
+from dgxlens.relay.errors import RelayError
+from dgxlens.relay.forwarding import Forwarder
+from dgxlens.relay.settings import Settings
+from dgxlens.relay.witness import Witness
+from dgxlens.spool import Ending, Writer
+from dgxlens.spool.writer import TICK_SECONDS
+
+BACKLOG = 4096
+HANDSHAKE_SECONDS = 10
+LARGE_HEAD = 4 << 10
+MAX_LARGE_UNFINISHED_HEADS = 256
+SPARE_DESCRIPTORS = 64
+
+
+def listener_tls(settings: Settings) -> ssl.SSLContext | None:
+    if settings.tls_cert is None:
+        return None
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(settings.tls_cert, settings.tls_key, password="")
+    context.set_alpn_protocols(["http/1.1"])
+    return context
+
+
+def upstream_tls(settings: Settings) -> ssl.SSLContext | None:
+    if not settings.upstream.tls:
+        return None
+    return ssl.create_default_context(cafile=settings.upstream_ca)
+
+
+class Relay:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.writer = Writer(
+            Path(settings.data), max_size=settings.max_spool, max_body=settings.max_body
+        )
+        self.access = Access(settings)
+        self.witness = Witness(settings, self.access, self.writer)
+        self.forwarder = Forwarder(settings.upstream, settings.upstream_key)
+        self.upstream_tls = upstream_tls(settings)
+        self.patience = settings.idle_seconds  # with a connection that has no request
+        self.draining = False
+        self._cut_at = float("inf")
+        self._clients: set[Client] = set()
+        self._large_heads: dict[Client, None] = {}  # oldest first
+        self._servers: list[asyncio.Server] = []
+        self._may_be_over = asyncio.Event()
+        descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self._capacity = min(settings.max_connections, (descriptors - SPARE_DESCRIPTORS) // 2)
+
+    async def listen(self, sockets: Iterable[socket.socket]) -> None:
+        tls = listener_tls(self.settings)
+        for listener in sockets:
+            server = await asyncio.get_running_loop().create_server(
+                lambda: Client(self),
+                sock=listener,
+                backlog=BACKLOG,
+                ssl=tls,
+                ssl_handshake_timeout=HANDSHAKE_SECONDS if tls else None,
+            )
+            self._servers.append(server)
+
+    async def run(self) -> None:
+        """Returns when the drain is over."""
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._may_be_over.wait(), TICK_SECONDS)
+            self._may_be_over.clear()
+            now = monotonic()
+            for client in [c for c in self._clients if c.deadline and c.deadline <= now]:
+                client.time_out()
+            self.writer.status.connections = len(self._clients)
+            self.writer.tick()
+            if now >= self._cut_at or (self.draining and not self._clients):
+                break
+        for client in list(self._clients):
+            client.cut(Ending.RELAY_STOPPED)
+        self.writer.close()
+
+    def drain(self, *, patience: float, limit: float) -> None:
+        """Take no more connections, and give open exchanges `limit` seconds.
+
+        To close an idle connection could fail a request that is just being sent on it. So it has
+        `patience` seconds more, in which a request is answered with `Connection: close`.
+        """
+        self.draining = True
+        self._may_be_over.set()
+        self.patience = min(self.patience, patience)
+        self._cut_at = min(self._cut_at, monotonic() + limit)
+        for server in self._servers:
+            server.close()
+        for client in self._clients:
+            if client.deadline and not client.transit:
+                client.deadline = min(client.deadline, monotonic() + patience)
+
+    def admit(self, client: Client) -> None:
+        """At the limit, the connection that has been idle for longest makes room."""
+        while len(self._clients) >= self._capacity:
+            idle = (c for c in self._clients if not c.transit)
+            oldest = min(idle, key=lambda c: c.deadline or 0, default=None)
+            if oldest is None:
+                self.writer.status.refused += 1
+                message = f"all {self._capacity} connections are busy (--max-connections)."
+                client.refuse(RelayError(503, "too_many_connections", message))
+                break
+            self._evict(oldest)
+        self._clients.add(client)
+
+    def note_unfinished_head(self, client: Client) -> None:
+        """Anyone can begin a head, key or no key, so only a few may keep a large one waiting."""
+        if len(client.inbox.data) <= LARGE_HEAD:
+            self._large_heads.pop(client, None)
+            return
+        self._large_heads[client] = None
+        if len(self._large_heads) > MAX_LARGE_UNFINISHED_HEADS:
+            self._evict(next(iter(self._large_heads)))
+
+    def forget(self, client: Client) -> None:
+        self._clients.discard(client)
+        self._large_heads.pop(client, None)
+        if self.draining and not self._clients:
+            self._may_be_over.set()
+
+    def _evict(self, client: Client) -> None:
+        self.forget(client)
+        client.cut(Ending.REFUSED)

@@ -1,0 +1,57 @@
+"""What a relay is told when it starts. The supervisor has checked all of it."""
+
+import signal
+
+from msgspec import Struct
+
+from dgxlens.spool import writer
+
+# SIGTERM drains a relay. These two do so in other ways.
+HAND_OVER = signal.SIGUSR1  # another relay has the sockets: spare even the idle connections
+CUT = signal.SIGUSR2  # wait for nothing
+
+
+class Key(Struct, frozen=True):
+    name: str
+    secret: str
+    agent: str | None = None
+
+
+class Origin(Struct, frozen=True):
+    """Where the upstream is."""
+
+    tls: bool
+    host: str
+    port: int
+    prefix: str = ""  # goes before each request's path
+
+    @property
+    def authority(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return host if self.port == (443 if self.tls else 80) else f"{host}:{self.port}"
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.tls else 'http'}://{self.authority}{self.prefix}"
+
+
+class Settings(Struct, kw_only=True):
+    data: str
+    upstream: Origin
+    fingerprint_key: str
+    host_name: str = ""
+    deployment_file: str | None = None
+    upstream_key: str | None = None
+    upstream_ca: str | None = None
+    tls_cert: str | None = None
+    tls_key: str | None = None
+    keys: list[Key] | None = None  # None: no key is asked for
+    allow: list[str] = []  # networks; none means all
+    record: list[str] = []  # clients, each a key's name or a network; none means all
+    no_record: list[str] = []
+    no_bodies: list[str] = []
+    max_body: int = writer.MAX_BODY
+    max_spool: int = writer.MAX_SPOOL
+    max_connections: int = 4096
+    idle_seconds: float = 120
+    drain_seconds: float = 600

@@ -1,0 +1,127 @@
+"""A connection to the upstream, and the path that a streamed event takes."""
+
+import asyncio
+from collections.abc import Callable
+from time import monotonic
+from typing import TYPE_CHECKING, cast
+
+from httptools import HttpParserError
+
+from dgxlens.relay import errors
+from dgxlens.relay.framing import ChunkedBody
+from dgxlens.spool import Tap
+
+if TYPE_CHECKING:
+    from dgxlens.relay.client import Client
+
+CONNECT_SECONDS = 10
+# vLLM closes an idle connection after 5 s. A request that met that close could not be retried.
+REUSE_SECONDS = 3
+EVENT_END = b"\n\n\r\n"  # of a server-sent event, and of the chunk around it
+MAX_UNFLUSHED = 64 << 10
+
+
+class Upstream(asyncio.Protocol):
+    def __init__(self, client: "Client") -> None:
+        self.congested = True  # until it is connected
+        self.streaming = False  # between two events of a reply: see `stream`
+        self.idle_since = 0.0
+        self._client = client
+        self._write = client.transport.write
+        self._transport: asyncio.Transport | None = None
+        self._unsent: list[bytes] = []
+        self._paused = False
+        self._dialling = asyncio.create_task(self._dial())
+
+    @property
+    def reusable(self) -> bool:
+        return monotonic() - self.idle_since < REUSE_SECONDS
+
+    def stream(self, body: ChunkedBody, tap: Tap, last_event: bytes) -> None:
+        """Pass whole events on by the short path, but for one that holds `last_event`."""
+        self.streaming = True
+        self._parse: Callable[[bytes], None] = body.parse
+        self._tap = tap
+        self._last_event = last_event
+
+    def data_received(self, data: bytes) -> None:
+        # The short path. It runs for every token of every stream, so it calls no Python.
+        if self.streaming and data.endswith(EVENT_END) and data.find(self._last_event) < 0:
+            try:
+                self._parse(data)
+            except HttpParserError:
+                self._fail(errors.bad_gateway("broke its chunked framing"))
+                return
+            self._write(data)
+            tap = self._tap
+            size = len(tap.response)
+            tap.ends.append(size)
+            tap.times.append(monotonic())
+            if size > MAX_UNFLUSHED:
+                tap.flush()
+            return
+        self.streaming = False
+        if self._client.transit:
+            self._client.transit.from_upstream(data)
+        else:
+            self._client.drop_upstream()
+
+    def send(self, data: bytes) -> None:
+        if self._transport is None:
+            self._unsent.append(data)
+        elif not self._transport.is_closing():
+            self._transport.write(data)
+
+    def pace(self) -> None:
+        """Read only as fast as the client does."""
+        transport, pause = self._transport, self._client.congested
+        if transport and pause != self._paused and not transport.is_closing():
+            self._paused = pause
+            (transport.pause_reading if pause else transport.resume_reading)()
+
+    def close(self) -> None:
+        self.streaming = False
+        if self._transport is None:
+            self._dialling.cancel()
+        else:
+            self._transport.abort()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        if self._client.upstream is not self:
+            self._transport.abort()
+            return
+        self.congested = False
+        self._transport.writelines(self._unsent)
+        self._unsent.clear()
+        self.pace()
+        self._client.pace()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._client.upstream is self:
+            self._client.upstream = None
+            if self._client.transit:
+                self._client.transit.upstream_closed(cleanly=exc is None)
+
+    def pause_writing(self) -> None:
+        self.congested = True
+        self._client.pace()
+
+    def resume_writing(self) -> None:
+        self.congested = False
+        self._client.pace()
+
+    async def _dial(self) -> None:
+        relay = self._client.relay
+        origin = relay.settings.upstream
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                await asyncio.get_running_loop().create_connection(
+                    lambda: self, origin.host, origin.port, ssl=relay.upstream_tls
+                )
+        except OSError as error:
+            self._fail(errors.unreachable(error))
+
+    def _fail(self, error: errors.RelayError) -> None:
+        if self._client.upstream is self and self._client.transit:
+            self._client.transit.upstream_failed(error)

@@ -1,0 +1,77 @@
+"""Decides what the spool learns of a request."""
+
+import time
+from pathlib import Path
+
+from dgxlens.relay.access import Access, Address
+from dgxlens.relay.credentials import Fingerprinter
+from dgxlens.relay.errors import RelayError
+from dgxlens.relay.framing import RequestHead
+from dgxlens.relay.settings import Key, Settings
+from dgxlens.spool import Ending, Start, Tap, Writer
+
+MAX_DEPLOYMENT = 64 << 10
+# Strangers must not be able to push the real traffic out of the log.
+REFUSED_BYTES_A_MINUTE = 256 << 10
+
+
+class Witness:
+    def __init__(self, settings: Settings, access: Access, writer: Writer) -> None:
+        secrets = [*(key.secret for key in settings.keys or ()), settings.upstream_key or ""]
+        self.fingerprints = Fingerprinter(settings.fingerprint_key, secrets)
+        self._settings = settings
+        self._access = access
+        self._writer = writer
+        self._minute = 0
+        self._refused_bytes = 0
+
+    def begin(
+        self,
+        address: Address,
+        key: Key | None,
+        request: RequestHead | None,
+        target: str,
+        agent: str | None,
+    ) -> Tap:
+        if not self._access.records(address, key):
+            return Tap()
+        start = Start(
+            started_at=time.time(),
+            address=str(address),
+            method=request.method if request else "",
+            target=self.fingerprints.url(target),
+            headers=self.fingerprints.headers(request.headers) if request else [],
+            key_name=key.name if key else None,
+            key_agent=key.agent if key else None,
+            path_agent=agent and self.fingerprints.text(agent),
+            host=self._settings.host_name,
+            upstream=self._settings.upstream.url,
+            deployment=self._deployment(),
+        )
+        return self._writer.begin(start, bodies=self._access.records_bodies(address, key))
+
+    def counts_refusal(self, head_size: int) -> bool:
+        """Count it, and say whether there is still room this minute to record it."""
+        self._writer.status.refused += 1
+        minute = int(time.monotonic() // 60)
+        if minute != self._minute:
+            self._minute, self._refused_bytes = minute, 0
+        self._refused_bytes += max(head_size, 256)
+        return self._refused_bytes <= REFUSED_BYTES_A_MINUTE
+
+    def _deployment(self) -> bytes | None:
+        if self._settings.deployment_file is None:
+            return None
+        try:
+            with Path(self._settings.deployment_file).open("rb", buffering=0) as file:
+                return file.read(MAX_DEPLOYMENT)
+        except OSError:
+            return None
+
+
+def record_error(tap: Tap, error: RelayError, ending: Ending, method: str, whole: bool) -> None:
+    """End an exchange with the relay's own reply. `whole` is said of the request."""
+    tap.reply(error.status, error.headers())
+    if method != "HEAD":
+        tap.response_piece(error.body())
+    tap.end(ending, request_whole=whole)

@@ -1,0 +1,7 @@
+"""`dgxlens proxy`: the process that keeps relay, recorder and admin port running.
+
+The `Supervisor` (supervisor) owns the listening sockets (endpoints), so a child that dies costs no
+connection that has yet to be accepted. It starts each child through `child`, from a `Config`
+(config) whose secrets come from files (secret_files). On SIGHUP it runs its own command line
+again and leaves that program its `Estate` (estate): the sockets, the lock and the children.
+"""

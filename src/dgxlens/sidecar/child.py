@@ -1,0 +1,29 @@
+"""Runs a module as the supervisor's child: `python -m dgxlens.sidecar.child FD MODULE [ARG...]`.
+
+FD is the lifeline. When it ends the supervisor is dead, and the child stops as if it had been told.
+"""
+
+import os
+import runpy
+import signal
+import sys
+import threading
+
+NICENESS = {"dgxlens.recorder": 10, "dgxlens.web": 5}  # on a busy host, tokens come first
+
+
+def _stop_when_orphaned(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+
+def main() -> None:
+    lifeline, module = int(sys.argv[1]), sys.argv[2]
+    del sys.argv[1:3]
+    os.nice(NICENESS.get(module, 0))
+    threading.Thread(target=_stop_when_orphaned, args=[lifeline], daemon=True).start()
+    runpy.run_module(module, run_name="__main__", alter_sys=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Keys and tokens, from files. No message here quotes what a file holds."""
+
+import codecs
+import logging
+import os
+import re
+import secrets
+import tempfile
+from pathlib import Path
+
+from dgxlens.errors import UserError
+from dgxlens.relay.settings import Key
+
+MAX_FILE = 1 << 20
+
+log = logging.getLogger(__name__)
+
+_SECRET = re.compile(r"[!-~]+")
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+
+
+def read_keys(path: Path) -> list[Key]:
+    """Lines of NAME KEY, or NAME KEY AGENT. A name may have several keys, for a rotation."""
+    keys: dict[str, Key] = {}
+    for number, words in _lines(path):
+        if len(words) not in (2, 3):
+            raise UserError(f"{path}:{number}: write NAME KEY, or NAME KEY AGENT.")
+        key = Key(words[0], _checked(words[1], path, number), *words[2:])
+        if keys.setdefault(key.secret, key) != key:
+            other = keys[key.secret].name
+            raise UserError(f"{path}:{number}: {other} has this key too. Give each its own.")
+    if not keys:
+        raise UserError(f"{path} has no key, so nobody could pass. Add a line: NAME KEY.")
+    return list(keys.values())
+
+
+def read_secret(path: Path) -> str:
+    match _lines(path):
+        case [(number, [secret])]:
+            return _checked(secret, path, number)
+    raise UserError(f"{path} must hold one key or token and nothing else.")
+
+
+def generated_secret_file(path: Path) -> Path:
+    """A file with a random secret, made on first use. A full disk must not stop the traffic."""
+    if path.is_file() and path.stat().st_size:
+        return path
+    try:
+        return _generate(path)
+    except OSError as error:
+        stand_in = _generate(Path(tempfile.mkdtemp(prefix="dgxlens-")) / path.name)
+        log.error("cannot write %s: %s. Using %s for now.", path, error.strerror, stand_in)
+        return stand_in
+
+
+def _generate(path: Path) -> Path:
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        file.write(secrets.token_hex(24) + "\n")
+        file.flush()
+        os.fsync(file.fileno())
+    return path
+
+
+def _lines(path: Path) -> list[tuple[int, list[str]]]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE + 1)
+        if len(content) > MAX_FILE:
+            raise UserError(f"{path} is over 1 MiB. Is it the right file?")
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = content.decode("utf-16" if wide else "utf-8-sig")
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not text. Save it as UTF-8.") from None
+    lines = (_COMMENT.sub("", line).split() for line in text.splitlines())
+    return [(number, words) for number, words in enumerate(lines, 1) if words]
+
+
+def _checked(secret: str, path: Path, number: int) -> str:
+    if not _SECRET.fullmatch(secret) or {secret[0], secret[-1]} & {'"', "'"}:
+        raise UserError(f"{path}:{number}: write the key in plain ASCII, without quotes.")
+    return secret

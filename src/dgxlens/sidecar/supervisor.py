@@ -1,0 +1,224 @@
+"""Starts the three children, starts them again when they die, and stops them in order."""
+
+import logging
+import os
+import resource
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+import msgspec
+
+from dgxlens import spool
+from dgxlens.errors import UserError
+from dgxlens.relay.settings import CUT, HAND_OVER
+from dgxlens.sidecar.config import Config
+from dgxlens.sidecar.endpoints import address_of
+from dgxlens.sidecar.estate import Estate, inheritable
+
+RELAY, RECORDER, ADMIN = "relay", "recorder", "admin"
+MODULES = {RELAY: "dgxlens.relay", RECORDER: "dgxlens.recorder", ADMIN: "dgxlens.web"}
+SIGNALS = {signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGCHLD, signal.SIGALRM}
+# A terminal sends these to the whole process group, and the order of stopping is ours to keep.
+KEPT_FROM_CHILDREN = {signal.SIGINT, signal.SIGHUP}
+START_SECONDS = 60
+STOP_SECONDS = 30  # for the recorder and the admin port; a relay has --drain-timeout
+MAX_PAUSE_SECONDS = 10
+DESCRIPTORS = 65536
+
+log = logging.getLogger(__name__)
+
+
+class Supervisor:
+    """One thread, which takes its signals in turn with `sigwait`."""
+
+    def __init__(self, config: Config, estate: Estate) -> None:
+        self._config = config
+        self._estate = estate
+        self._children = estate.children
+        self._serving: dict[str, int] = {}  # the others among the children are on their way out
+        self._started_at: dict[str, float] = {}
+        self._pauses = dict.fromkeys(MODULES, 0.0)
+        self._due: dict[str, float] = {}  # roles to start, and when
+        self._kill_at: dict[int, float] = {}
+
+    def run(self) -> None:
+        _allow_many_descriptors()
+        self._take_office()
+        while (received := self._wait()) not in (signal.SIGTERM, signal.SIGINT):
+            if received == signal.SIGHUP:
+                self._redeploy()
+            for role, due in list(self._due.items()):
+                if due <= time.monotonic():
+                    self._start(role)
+        self._stop()
+
+    def _take_office(self) -> None:
+        predecessors = dict(self._children)
+        listening = self._start(RELAY)
+        if not listening and not predecessors:
+            raise UserError("the relay did not start; its last lines are above.")
+        for pid, role in predecessors.items():
+            if role != RELAY:
+                self._dismiss(pid)
+        self._start(RECORDER)
+        self._start(ADMIN)
+        self._announce()
+
+    def _start(self, role: str) -> bool:
+        self._due.pop(role, None)
+        self._started_at[role] = time.monotonic()
+        try:
+            if role == RELAY:
+                return self._start_relay()
+            if role == RECORDER:
+                self._spawn(role, self._config.recorder_flags)
+            else:
+                sockets = list(self._estate.admin.values())
+                flags = [f"--token-file={self._config.admin_token_file}"]
+                self._spawn(role, flags + [f"--fd={fd}" for fd in sockets], sockets)
+        except OSError as error:
+            log.error("cannot start the %s: %s", role, error)
+            self._due[role] = time.monotonic() + MAX_PAUSE_SECONDS
+            return False
+        return True
+
+    def _start_relay(self) -> bool:
+        """Earlier relays stop accepting only once this one does."""
+        sockets = list(self._estate.listen.values())
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                stdio = [(os.POSIX_SPAWN_DUP2, theirs.fileno(), number) for number in (0, 1)]
+                new = self._spawn(RELAY, list(map(str, sockets)), sockets, stdio)
+            with suppress(ConnectionError):
+                ours.sendall(msgspec.json.encode(self._config.relay))
+                ours.shutdown(socket.SHUT_WR)
+                if select.select([ours], [], [], START_SECONDS)[0] and ours.recv(64):
+                    self._signal_relays(HAND_OVER, but=new)
+                    return True
+        os.kill(new, signal.SIGKILL)
+        return False
+
+    def _spawn(
+        self,
+        role: str,
+        flags: list[str],
+        sockets: Sequence[int] = (),
+        file_actions: Sequence[tuple[int, int, int]] = (),
+    ) -> int:
+        lifeline = self._estate.lifeline[0]
+        argv = [sys.executable, "-P", "-m", "dgxlens.sidecar.child", str(lifeline), MODULES[role]]
+        argv += flags if role == RELAY else [f"--data={self._config.data}", *flags]
+        with inheritable([lifeline, *sockets]):
+            pid = os.posix_spawn(
+                argv[0], argv, os.environ, file_actions=file_actions, setsigmask=KEPT_FROM_CHILDREN
+            )
+        self._children[pid] = role
+        self._serving[role] = pid
+        return pid
+
+    def _wait(self) -> int:
+        """For a signal or for the next thing that is due. Then see to the children."""
+        times = [*self._due.values(), *self._kill_at.values()]
+        delay = max(min(times) - time.monotonic(), 0.001) if times else 0
+        signal.setitimer(signal.ITIMER_REAL, delay)
+        received = signal.sigwait(SIGNALS)
+        for pid in list(self._children):
+            exited, status = os.waitpid(pid, os.WNOHANG)
+            if exited:
+                self._bury(pid, os.waitstatus_to_exitcode(status))
+            elif self._kill_at.get(pid, float("inf")) <= time.monotonic():
+                log.error("the %s did not stop; killing it", self._children[pid])
+                os.kill(pid, signal.SIGKILL)
+                del self._kill_at[pid]
+        return received
+
+    def _bury(self, pid: int, code: int) -> None:
+        role = self._children.pop(pid)
+        self._kill_at.pop(pid, None)
+        if self._serving.get(role) != pid:
+            return
+        now = time.monotonic()
+        failing = code != -signal.SIGKILL and now - self._started_at[role] < MAX_PAUSE_SECONDS
+        pause = min(2 * self._pauses[role] + 0.1, MAX_PAUSE_SECONDS) if failing else 0
+        self._pauses[role], self._due[role] = pause, now + pause
+        how = f"was killed by signal {-code}" if code < 0 else f"exited with status {code}"
+        log.error("the %s %s; starting it again", role, how)
+
+    def _redeploy(self) -> None:
+        """Run our own command line again, once it has shown that it would start."""
+        argv = [sys.executable, *sys.orig_argv[1:]]
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        with self._estate.bequeathed() as environment:
+            try:
+                trial = [*argv, "--check"]
+                subprocess.run(
+                    trial, env=environment, close_fds=False, check=True, timeout=START_SECONDS
+                )
+                log.warning("redeploying")
+                os.execve(argv[0], argv, environment)
+            except (OSError, subprocess.SubprocessError):
+                log.error("not redeployed; the sidecar runs on as it was")
+
+    def _stop(self) -> None:
+        self._serving.clear()
+        self._due.clear()
+        for descriptor in self._estate.listen.values():
+            os.close(descriptor)
+        self._signal_relays(signal.SIGTERM)
+        status = spool.health(self._config.data).status
+        if status and status.open_exchanges:
+            log.warning("waiting for open exchanges to end; Ctrl-C cuts them")
+        while RELAY in self._children.values():
+            if self._wait() == signal.SIGINT:
+                self._signal_relays(CUT)
+        for pid in self._children:
+            self._dismiss(pid)
+        self._wait_for_all()
+        if spool.health(self._config.data).backlog_bytes:  # the recorder was down, or just starting
+            last = self._spawn(RECORDER, [*self._config.recorder_flags, "--once"])
+            self._serving.clear()
+            self._kill_at[last] = time.monotonic() + STOP_SECONDS
+            self._wait_for_all()
+
+    def _wait_for_all(self) -> None:
+        while self._children:
+            if self._wait() == signal.SIGINT:
+                self._kill_at = dict.fromkeys(self._children, 0.0)
+
+    def _dismiss(self, pid: int) -> None:
+        os.kill(pid, signal.SIGTERM)
+        os.kill(pid, signal.SIGCONT)
+        self._kill_at[pid] = time.monotonic() + STOP_SECONDS
+
+    def _signal_relays(self, number: int, but: int | None = None) -> None:
+        for pid, role in self._children.items():
+            if role == RELAY and pid != but:
+                os.kill(pid, number)
+
+    def _announce(self) -> None:
+        settings = self._config.relay
+        scheme = "https" if settings.tls_cert else "http"
+        lines = [f"relay {scheme}://{_address(fd)}" for fd in self._estate.listen.values()]
+        lines += [f"admin http://{_address(fd)}" for fd in self._estate.admin.values()]
+        lines.append(f"ready: relaying to {settings.upstream.url}, recording in {settings.data}")
+        with suppress(OSError):  # nobody may be reading any more
+            os.write(1, os.fsencode("\n".join(lines) + "\n"))
+
+
+def _address(descriptor: int) -> str:
+    with socket.socket(fileno=os.dup(descriptor)) as listener:
+        return address_of(listener)
+
+
+def _allow_many_descriptors() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS)
+    with suppress(ValueError, OSError):  # the relay then takes fewer connections
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
