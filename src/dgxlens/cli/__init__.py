@@ -24,6 +24,9 @@ COMMANDS = {
     "proxy": "Run the sidecar in the foreground",
     "log": "List exchanges by time and agent",
     "show": "Print one exchange",
+    "export": "Write exchanges as JSON Lines or HAR",
+    "backup": "Copy the wire log while it is being written",
+    "erase": "Remove exchanges from the disk for good",
     "gpu-exporter": "Serve the GPUs' metrics to Prometheus",
 }
 

@@ -5,15 +5,15 @@ and **Tools** that went in, and its **Reply** the **Choices** that came out, in 
 four APIs. A **Finding** is one thing wrong with it: **Evidence** and a likely **Cause**. A
 **Deployment** is what was serving at the time.
 
-An **Entry** is an exchange's line in the log, and **Coverage** says which window the log can speak
-for, less its **Gaps**.
+An **Entry** is an exchange's line in the log. A **Query** is answered in **Pages** of them, and
+**Coverage** says which window the log can speak for, less its **Gaps**.
 """
 
 from dgxlens.records.deployment import Deployment
 from dgxlens.records.dialogue import Api, Choice, Message, Reply, Request, Tool, ToolCall, Usage
 from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome
 from dgxlens.records.finding import Cause, Evidence, Finding
-from dgxlens.records.window import Coverage, Gap
+from dgxlens.records.window import Coverage, Gap, Page, Query
 
 __all__ = [
     "AgentRule",
@@ -31,6 +31,8 @@ __all__ = [
     "Headers",
     "Message",
     "Outcome",
+    "Page",
+    "Query",
     "Reply",
     "Request",
     "Tool",

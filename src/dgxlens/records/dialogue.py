@@ -61,6 +61,7 @@ class Usage(Struct, frozen=True, kw_only=True):
 class Reply(Struct, frozen=True, kw_only=True):
     id: str = ""
     streamed: bool = False
+    cut_short: bool = False  # a stream without its last event
     choices: tuple[Choice, ...] = ()  # one, unless the request asked for more
     usage: Usage | None = None
     error: str | None = None  # the message of an error body or an error event

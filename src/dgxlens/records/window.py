@@ -1,8 +1,32 @@
-"""Which stretch of time the log can speak for."""
+"""A question to the log, and which stretch of time its answer can speak for."""
 
 from datetime import datetime
 
 from msgspec import Struct
+
+from dgxlens.records.exchange import Entry, Outcome
+
+
+class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Exchanges that started in [since, until) and match every field that is set."""
+
+    since: datetime | None = None
+    until: datetime | None = None
+    agent: str | None = None
+    client: str | None = None
+    conversation: str | None = None
+    model: str | None = None
+    outcome: Outcome | None = None
+    finding: str | None = None  # a kind, or "any"
+    grep: str | None = None
+
+
+class Page(Struct, frozen=True, kw_only=True):
+    """Part of an answer. It may be empty and still have a `next`: a search gives up its turn."""
+
+    exchanges: tuple[Entry, ...] = ()
+    next: str | None = None  # the cursor that continues it
+    unsearched: int = 0  # exchanges whose text a search could not read
 
 
 class Gap(Struct, frozen=True, kw_only=True):

@@ -116,10 +116,11 @@ def _streamed_reply(dialect: _Dialect, body: bytes) -> tuple[Reply, int]:
     draft, first_token_end = Draft(), 0
     read_event = dialect.read_event
     for data, end in sse.events(body):
-        if not data or data == b"[DONE]":
-            continue
         try:
-            read_event(draft, data)
+            if data == b"[DONE]":
+                draft.ended = True
+            elif data:
+                read_event(draft, data)
         except Undecodable as reason:
             draft.unreadable_events += 1
             if draft.unreadable_events > _MAX_UNREADABLE_EVENTS:

@@ -51,6 +51,7 @@ class Draft:
     usage: Usage | None = None
     error: str | None = None
     unreadable_events: int = 0
+    ended: bool = False
 
     def choice(self, index: int = 0) -> ChoiceDraft:
         if index not in self.choices:
@@ -65,6 +66,7 @@ class Draft:
         return Reply(
             id=self.id,
             streamed=streamed,
+            cut_short=streamed and not self.ended,
             choices=tuple(self.choices[index].finish() for index in sorted(self.choices)),
             usage=self.usage,
             error=self.error,

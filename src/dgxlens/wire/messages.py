@@ -80,6 +80,8 @@ def read_event(draft: Draft, data: bytes) -> None:
                 _finish_reason(mapping(event.get("delta"))) or choice.finish_reason
             )
             _update_usage(draft, event.get("usage"))
+        case "message_stop":
+            draft.ended = True
         case _:
             draft.error = error_message(event) or draft.error
 

@@ -31,8 +31,9 @@ def messages(request: Object) -> list[Message]:
     found = [Message(role="system", content=instructions)] if instructions else []
     if isinstance(given, str):
         return [*found, Message(role="user", content=given)]
-    for role, items in groupby(map(_item, mappings(given)), key=lambda item: item.role):
-        found += [_turn(list(items))] if role == "assistant" else items
+    for role, run in groupby(map(_item, mappings(given)), key=lambda item: item.role):
+        items = list(run)
+        found += [_turn(items)] if role == "assistant" else items
     return found
 
 
@@ -65,7 +66,7 @@ def read_event(draft: Draft, data: bytes) -> None:
         case "created":
             draft.id = text(mapping(event.get("response")).get("id"))
         case "completed" | "incomplete" | "failed":
-            response = mapping(event.get("response"))
+            response, draft.ended = mapping(event.get("response")), True
             if draft.has_tokens():
                 _conclude(draft, response)
             else:

@@ -1,0 +1,32 @@
+"""`dgxlens backup`: one moment of a log, as a file, while the sidecar runs."""
+
+import argparse
+from pathlib import Path
+
+from dgxlens.cli.reading import sources
+from dgxlens.cli.reading.answers import Answer
+from dgxlens.cli.reading.terminal import line, say
+from dgxlens.errors import UserError
+from dgxlens.records import Query
+from dgxlens.web.local import LocalLog
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a new file; --data reads it")
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    with sources.opened(args) as opened:
+        if len(opened.logs) != 1 or opened.unreached:
+            raise UserError("a backup holds one host's log. Choose the host with --host.")
+        try:
+            opened.logs[0].back_up(args.file)
+        except OSError as error:
+            raise UserError(
+                f"cannot write {args.file}: {error.strerror}. Name a new file."
+            ) from None
+    say(line(f"wrote {args.file}, {args.file.stat().st_size:,} bytes"))
+    with LocalLog(args.file) as copy:
+        Answer([copy], Query(), None).say_what_it_covers()
+    return 0

@@ -1,0 +1,49 @@
+"""`dgxlens erase`: remove an agent's or a window's records from the disk, for good."""
+
+import argparse
+import sys
+
+from msgspec.structs import asdict
+
+from dgxlens.cli.reading import filters, sources
+from dgxlens.cli.reading.answers import Answer
+from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
+from dgxlens.errors import UserError
+from dgxlens.records import Query
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    filters.add_arguments(parser, grep=False)
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    query = filters.query_of(args)
+    if query == Query():
+        raise UserError("say what to erase, as with --agent or --since. `--until now` is all.")
+    with sources.opened(args) as opened:
+        if not args.yes:
+            _confirm(sum(1 for _ in Answer(opened.logs, query, None).oldest_first()))
+        for log in opened.logs:
+            receipt = log.erase(query)
+            if args.format == "json":
+                say(as_json({"log": log.name, **asdict(receipt)}))
+            else:
+                say(line(f"{log.name}: erased {counted(receipt.erased, 'exchange')}"))
+            if receipt.still_open:
+                under_way = counted(receipt.still_open, "exchange")
+                note(f"warning: {under_way} had not ended. Erase again if they might match.")
+            for name in receipt.not_reached:
+                note(f"warning: {name} in the data folder may hold them too. Delete it.")
+        return opened.exit_status
+
+
+def _confirm(matching: int) -> None:
+    doomed = counted(matching, "exchange")
+    if not sys.stdin.isatty():
+        raise UserError(f"this would erase {doomed} for good. Add --yes to do so.")
+    print(f"Erase {doomed} for good? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise UserError("nothing was erased.")

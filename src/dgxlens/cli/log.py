@@ -1,0 +1,109 @@
+"""`dgxlens log`: list exchanges, follow them, or check the store."""
+
+import argparse
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+
+from dgxlens.cli.reading import filters, sources
+from dgxlens.cli.reading.answers import PAGE, Answer
+from dgxlens.cli.reading.sources import Source
+from dgxlens.cli.reading.table import Table
+from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
+from dgxlens.errors import UserError
+from dgxlens.records import Entry, Query
+from dgxlens.store.selection import ANY_FINDING
+
+DEFAULT_LIMIT = 100
+_REMEMBERED = 10_000  # ids, so that following repeats nothing that was recorded during the listing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-n",
+        "--limit",
+        type=int,
+        default=DEFAULT_LIMIT,
+        metavar="N",
+        help="list the latest N; 0 is all (default: %(default)s)",
+    )
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("-f", "--follow", action="store_true", help="go on as exchanges end")
+    mode.add_argument("--check", action="store_true", help="verify every body against its hash")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    filters.add_arguments(parser)
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    query = filters.query_of(args)
+    if not 0 <= args.limit <= sys.maxsize // 2:
+        raise UserError("--limit must be a number of exchanges, or 0 for all of them.")
+    if args.check and query != Query():
+        raise UserError("--check verifies the whole log. Leave the filters out.")
+    with sources.opened(args) as opened:
+        if args.check:
+            sound = [_check(log, args.format) for log in opened.logs]
+            return opened.exit_status or int(not all(sound))
+        _list(opened.logs, query, args)
+        return opened.exit_status
+
+
+def _list(logs: list[Source], query: Query, args: argparse.Namespace) -> None:
+    answer = Answer(logs, query, filters.zone_of(args))
+    follower = answer.follower() if args.follow else iter(())
+    entries: Iterator[Entry] = (entry for _, entry in answer.oldest_first())
+    more = False
+    if args.limit:
+        latest, more = answer.latest(args.limit)
+        entries = iter(latest)
+    sample = list(islice(entries, PAGE))
+    show = _printer(sample, args, hosts=len(logs) > 1)
+    listed: deque[str] = deque(maxlen=_REMEMBERED)
+    for entry in chain(sample, entries):
+        show(entry)
+        listed.append(entry.id)
+    if more:
+        note(f"these are the latest {args.limit:,}; --limit 0 lists all")
+    if not sample:
+        _explain_silence(query)
+    answer.say_what_it_covers()
+    already = set(listed)
+    for entry in follower:
+        if entry.id not in already:
+            show(entry)
+            sys.stdout.flush()
+
+
+def _printer(
+    sample: list[Entry], args: argparse.Namespace, *, hosts: bool
+) -> Callable[[Entry], None]:
+    if args.format == "json":
+        return lambda entry: say(as_json(entry))
+    return Table(sample, filters.zone_of(args), hosts=hosts).print
+
+
+def _explain_silence(query: Query) -> None:
+    note("no exchange matches")
+    if query.finding not in (None, ANY_FINDING):
+        from dgxlens.detect import KINDS  # slow to import, and needed only here
+
+        if query.finding not in KINDS:
+            note(f"warning: nothing looks for {query.finding}. The kinds are: {', '.join(KINDS)}")
+
+
+def _check(log: Source, output: str) -> bool:
+    parts = [log.check()]
+    while parts[-1].next:
+        parts.append(log.check(parts[-1].next))
+    total = sum(part.exchanges for part in parts)
+    damage = [each for part in parts for each in part.damage]
+    if output == "json":
+        say(as_json({"log": log.name, "exchanges": total, "damage": damage}))
+    else:
+        for each in damage:
+            say(line(f"{each.id or 'the file'} is damaged: {each.problem}"))
+        verdict = counted(len(damage), "fault") if damage else "every body matches its hash"
+        say(line(f"{log.name}: {counted(total, 'exchange')} checked, {verdict}"))
+    return not damage

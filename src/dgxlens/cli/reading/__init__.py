@@ -1,0 +1,8 @@
+"""What the commands that read the log share.
+
+sources    --data, --url or the deployed hosts ▶ the logs to ask
+filters    flags ▶ a query; `moments` reads its times
+answers    the entries of several logs in one order, and the window that they cover
+terminal   text that cannot drive a terminal
+table      entries as lines; `transcript` is one exchange in full; `har` is for other tools
+"""

@@ -1,0 +1,63 @@
+"""The flags that choose exchanges."""
+
+import argparse
+from datetime import UTC, datetime, tzinfo
+
+from dgxlens.cli.reading.moments import EXAMPLES, moment_of, zone_named
+from dgxlens.errors import UserError
+from dgxlens.records import Outcome, Query
+
+
+def add_arguments(parser: argparse.ArgumentParser, *, grep: bool = True) -> None:
+    group = parser.add_argument_group("which exchanges")
+    group.add_argument("--since", metavar="T", help=f"from this time on: {EXAMPLES}")
+    group.add_argument("--until", metavar="T", help="up to this time; a day means its start")
+    group.add_argument("--agent", type=_text, metavar="A")
+    group.add_argument("--client", type=_text, help="a key's name, or an address")
+    group.add_argument("--conversation", type=_text, metavar="ID")
+    group.add_argument("--model", type=_text, metavar="M")
+    group.add_argument("--outcome", type=str.lower, choices=[each.value for each in Outcome])
+    group.add_argument("--finding", type=_text, metavar="KIND", help="a kind of finding, or any")
+    if grep:
+        group.add_argument(
+            "--grep", type=_text, metavar="TEXT", help="in the request or the reply, in any case"
+        )
+    add_zone_argument(parser)
+
+
+def add_zone_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--tz", metavar="ZONE", help="read and print times in this time zone")
+
+
+def zone_of(args: argparse.Namespace) -> tzinfo | None:
+    return zone_named(args.tz) if args.tz else None
+
+
+def query_of(args: argparse.Namespace) -> Query:
+    now, zone = datetime.now(UTC), zone_of(args)
+    since, until = (
+        None if typed is None else moment_of(typed, now, zone) for typed in (args.since, args.until)
+    )
+    if since and until and since > until:
+        raise UserError(f"--since {args.since} is later than --until {args.until}. Swap them.")
+    return Query(
+        since=since,
+        until=until,
+        agent=args.agent,
+        client=args.client,
+        conversation=args.conversation,
+        model=args.model,
+        outcome=args.outcome and Outcome(args.outcome),
+        finding=args.finding and args.finding.lower().replace("_", "-"),
+        grep=getattr(args, "grep", None),
+    )
+
+
+def _text(typed: str) -> str:
+    """An empty value is mostly a shell variable that was never set."""
+    try:
+        if typed.encode():
+            return typed
+    except UnicodeError:
+        raise argparse.ArgumentTypeError("is not valid UTF-8") from None
+    raise argparse.ArgumentTypeError("is empty")

@@ -1,0 +1,61 @@
+"""`dgxlens show`: one exchange, to be read or as its exact bytes."""
+
+import argparse
+import sys
+
+from dgxlens.cli.reading import filters, sources
+from dgxlens.cli.reading.sources import Source
+from dgxlens.cli.reading.terminal import as_json, block, note, say
+from dgxlens.cli.reading.transcript import transcript
+from dgxlens.errors import UserError
+from dgxlens.records import Exchange
+from dgxlens.store import Side, UnknownExchange
+from dgxlens.store.ids import split_id
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="as `dgxlens log` lists it")
+    parser.add_argument("--raw", choices=("request", "response"), help="that body's exact bytes")
+    parser.add_argument("--full", action="store_true", help="the whole history, and the headers")
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    filters.add_zone_argument(parser)
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    zone = filters.zone_of(args)
+    if split_id(args.id) is None:
+        raise UserError(f"{args.id!r} is not an id. `dgxlens log` lists them, as 3f9a1c2be4d0-17.")
+    with sources.opened(args) as opened:
+        log, exchange = _find(opened.logs, args.id)
+        if args.raw:
+            _write_body(log, exchange, args.raw)
+        elif args.format == "json":
+            say(as_json(exchange))
+        else:
+            for row in transcript(exchange, zone, full=args.full):
+                say(row)
+    return 0
+
+
+def _find(logs: list[Source], exchange_id: str) -> tuple[Source, Exchange]:
+    unknown: UserError = UserError("no host could be asked.")
+    for log in logs:
+        try:
+            return log, log.exchange(exchange_id)
+        except UnknownExchange as error:
+            unknown = error
+    raise unknown
+
+
+def _write_body(log: Source, exchange: Exchange, side: Side) -> None:
+    body = log.body(exchange.id, side)
+    text = body.decode(errors="backslashreplace") if sys.stdout.isatty() else ""
+    if text and (block(text) != text or text.encode() != body):
+        say(block(text))
+        note("control characters are spelt out for the terminal; a pipe gets the exact bytes")
+    else:
+        sys.stdout.buffer.write(body)
+    stored = exchange.request_body if side == "request" else exchange.response_body
+    if stored.omitted:
+        note(f"warning: this is not the whole {side} ({stored.omitted})")

@@ -1,0 +1,10 @@
+"""Spool ▶ wire ▶ detect ▶ store, in a process of its own: `python -m dgxlens.recorder`.
+
+loop       outlasts whatever is wrong with the store, by starting a new session
+session    reads the spool in batches: read, commit, release
+intake     one capture ▶ one stored exchange
+metrics    what is counted of each, and how Prometheus gets it
+upkeep     retention, in the pauses
+erasure    orders to erase, which only the recorder can carry out, as it owns the spool
+pulse      the lock that makes it the only one, and its signs of life
+"""

@@ -1,0 +1,46 @@
+"""`python -m dgxlens.recorder`, which `dgxlens proxy` starts and keeps alive."""
+
+import argparse
+import gc
+import logging
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+from dgxlens.recorder.loop import POLL_SECONDS, Recorder
+from dgxlens.recorder.pulse import Pulse
+from dgxlens.recorder.upkeep import Retention
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m dgxlens.recorder", description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--retention-days", type=float, default=Retention.days)
+    parser.add_argument("--max-size", type=int, default=Retention.max_size, help="in bytes")
+    parser.add_argument("--once", action="store_true", help="take in the spool, then exit")
+    args = parser.parse_args()
+    logging.basicConfig(format="recorder: %(message)s")
+    os.umask(0o077)
+    gc.freeze()  # what was imported never dies, so the collector need not visit it again
+
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        pulse = Pulse(args.data)
+    except OSError as error:
+        logging.error("cannot use the data folder: %s", error)
+        return 2
+    while not pulse.acquire():  # in a redeploy, until the old recorder has left
+        if stop.is_set():
+            return 0
+        time.sleep(POLL_SECONDS)
+    recorder = Recorder(args.data, Retention(args.retention_days, args.max_size), pulse)
+    recorder.run(lambda: args.once or stop.is_set())
+    return 0
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

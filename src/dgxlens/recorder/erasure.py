@@ -1,0 +1,104 @@
+"""Erase records for real: from chains, indexes, the write-ahead log and the spool.
+
+Anyone who can write the data folder may place an **order** there, as a file. The recorder carries
+it out, and replaces it with a **receipt**. An order outlives a crash, and is then done again.
+"""
+
+import os
+import secrets
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dgxlens.records import Gap, Query
+from dgxlens.spool import Reader
+from dgxlens.spool.writer import SEGMENT_SECONDS, TICK_SECONDS
+from dgxlens.store import Writer
+from dgxlens.store.writer import damaged_stores
+
+# By then the relay has closed the segment that it was writing, so a purge reaches all of it.
+_PURGE_SECONDS = SEGMENT_SECONDS + 4 * TICK_SECONDS
+_FOLDER = "erasures"
+
+
+class Receipt(Struct):
+    erased: int = 0
+    still_open: int = 0  # exchanges of anyone that were under way, and will be recorded
+    not_reached: list[str] = []  # damaged stores, which cannot be searched
+
+
+def place_order(data: Path, query: Query) -> str:
+    """Returns the name under which to collect the receipt."""
+    now, name = datetime.now(UTC), secrets.token_hex(8)
+    order = replace(query, until=min(query.until or now, now))
+    _write(data / _FOLDER / f"{name}.order", order)
+    return name
+
+
+def collect_receipt(data: Path, name: str) -> Receipt | None:
+    path = data / _FOLDER / f"{name}.receipt"
+    if not path.exists() or path.with_suffix(".order").exists():
+        return None
+    receipt = msgspec.json.decode(path.read_bytes(), type=Receipt)
+    path.unlink()
+    return receipt
+
+
+class Erasure:
+    """One order, carried out in steps between batches of recording."""
+
+    def __init__(self, order: Path, writer: Writer, reader: Reader) -> None:
+        self._order = order
+        self._writer = writer
+        self._reader = reader
+        self._query = msgspec.json.decode(order.read_bytes(), type=Query)
+        self._erased = 0
+        self._purged_at = time.monotonic() + _PURGE_SECONDS
+
+    @classmethod
+    def pending(cls, data: Path, writer: Writer, reader: Reader) -> "Erasure | None":
+        order = min((data / _FOLDER).glob("*.order"), default=None)
+        return cls(order, writer, reader) if order else None
+
+    def remove_some(self) -> bool:
+        """Call it when the spool has been read to its end. Returns whether it found any."""
+        with self._writer.transaction():
+            starts = self._writer.removal.erase(self._query)
+            if starts:
+                gap = Gap(since=min(starts), until=max(starts), reason="erased", lost=len(starts))
+                self._writer.widen_gap(self._order.stem, gap)
+        self._erased += len(starts)
+        return bool(starts)
+
+    def finish(self) -> bool:
+        """Call it when `remove_some` finds none. Returns False if it must be called again."""
+        if not self._reader.release(purge=True) and time.monotonic() < self._purged_at:
+            return False
+        self._writer.tidy(names=True)
+        if not self._writer.settle():
+            return False
+        receipt = Receipt(
+            erased=self._erased,
+            still_open=sum(1 for _ in self._reader.unfinished()),
+            not_reached=[store.name for store in damaged_stores(self._writer.path.parent)],
+        )
+        _write(self._order.with_suffix(".receipt"), receipt)
+        self._order.unlink()
+        return True
+
+
+def _write(path: Path, record: Struct) -> None:
+    """Whole or not at all, and for the data folder's owner even if root is the one who asks."""
+    folder, draft = path.parent, path.with_suffix(".new")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(msgspec.json.encode(record))
+    if os.geteuid() == 0:
+        owner = folder.parent.stat()
+        for made in (folder, draft):
+            os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=False)
+    draft.replace(path)

@@ -1,0 +1,171 @@
+"""One capture from the spool ▶ one exchange in the store."""
+
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from itertools import pairwise
+from traceback import extract_tb
+
+import msgspec
+
+from dgxlens import spool
+from dgxlens.detect import findings_in
+from dgxlens.recorder import metrics
+from dgxlens.records import AgentRule, Body, Deployment, Exchange, Gap, Headers, Outcome
+from dgxlens.spool import Capture, Ending, Loss
+from dgxlens.store import Writer
+from dgxlens.store.ids import exchange_id
+from dgxlens.wire import decode
+from dgxlens.wire.agents import bounded, name_agent
+from dgxlens.wire.conversations import Placement, place
+from dgxlens.wire.personas import Personas
+
+log = logging.getLogger(__name__)
+
+_ENDINGS = {
+    Ending.COMPLETE: (Outcome.OK, None),
+    Ending.CLIENT_LEFT: (Outcome.ABANDONED, "the client left before the reply had ended"),
+    Ending.UPSTREAM_BROKE: (Outcome.INTERRUPTED, "the server broke its reply off"),
+    Ending.RELAY_STOPPED: (Outcome.INTERRUPTED, "the sidecar stopped before the reply had ended"),
+    Ending.NO_REPLY: (Outcome.FAILED, "the server gave no reply, so the sidecar sent this error"),
+    Ending.REFUSED: (Outcome.REFUSED, "the sidecar refused it, and the server never saw it"),
+}
+
+
+class Intake:
+    """Used inside the writer's transactions. A fault in one step costs that step alone."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._personas = Personas(writer.past)
+
+    def take(self, capture: Capture, *, decoding: bool = True) -> None:
+        exchange = _as_captured(capture)
+        if self._writer.has(exchange.id):
+            return
+        placement = Placement()
+        if decoding:
+            with self._step("decode"):
+                exchange = decode(exchange, capture.request, capture.response)
+        exchange.model = exchange.model and bounded(exchange.model)
+        exchange.outcome, exchange.note = _outcome(capture.ending, exchange)
+        with self._step("attribute"):
+            exchange.agent, exchange.agent_rule = name_agent(
+                exchange,
+                self._personas,
+                in_path=capture.start.path_agent or "",
+                of_key=capture.start.key_agent or "",
+            )
+            placement = place(exchange, self._writer.past)
+        exchange.conversation, exchange.parent = placement.conversation, placement.parent
+        with self._step("detect"):
+            exchange.findings = tuple(findings_in(exchange, self._count_fault))
+        if exchange.findings and exchange.outcome is Outcome.OK:
+            exchange.outcome = Outcome.WRONG
+        self._writer.add(exchange, capture.request, capture.response, placement.marks)
+        metrics.count_exchange(self._writer.counters, exchange)
+
+    def take_gap(self, gap: spool.Gap) -> None:
+        since, until = moment(gap.since), moment(gap.until)
+        self.add_gap(
+            exchange_id(gap.run, gap.first),
+            Gap(since=since, until=until, reason=gap.reason, lost=gap.exchanges),
+        )
+
+    def add_gap(self, name: str, gap: Gap) -> None:
+        if self._writer.add_gap(name, gap):
+            metrics.count_gap(self._writer.counters, gap)
+
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error:
+            raise
+        except Exception as error:
+            self._count_fault(name, error)
+
+    def _count_fault(self, step: str, error: Exception) -> None:
+        # The error's own text may quote a prompt, which belongs in no log.
+        frames = extract_tb(error.__traceback__)
+        where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else "an unknown place"
+        log.error("%s failed on one exchange: %s at %s", step, type(error).__name__, where)
+        metrics.count_fault(self._writer.counters, step)
+
+
+def moment(unix_time: float) -> datetime:
+    return datetime.fromtimestamp(unix_time, UTC)
+
+
+def _as_captured(capture: Capture) -> Exchange:
+    start, reply = capture.start, capture.reply
+    path, _, query = _readable(start.target).partition("?")
+    sizes = [end - before for before, end in pairwise([0, *capture.chunk_ends])]
+    times = [int(seconds * 1000) for seconds in capture.chunk_times]
+    return Exchange(
+        id=exchange_id(capture.run, capture.number),
+        started_at=moment(start.started_at),
+        host=start.host,
+        server=start.upstream,
+        client=start.client,
+        agent=start.client,
+        agent_rule=AgentRule.CLIENT,
+        method=start.method,
+        path=path,
+        query=query,
+        status=reply.status if reply else None,
+        duration_ms=capture.seconds * 1000,
+        deployment=_deployment(start.deployment),
+        request_headers=_headers(start.headers),
+        response_headers=_headers(reply.headers if reply else []),
+        request_body=_body(capture.request, capture.request_size, capture.request_loss),
+        response_body=_body(capture.response, capture.response_size, capture.response_loss),
+        chunks=tuple(zip(times, sizes, strict=True)),
+    )
+
+
+def _outcome(ending: Ending, exchange: Exchange) -> tuple[Outcome, str | None]:
+    reply = exchange.reply
+    # SDKs hang up at a stream's last event, without waiting for HTTP's own end.
+    if ending in (Ending.CLIENT_LEFT, Ending.RELAY_STOPPED) and reply and not reply.cut_short:
+        ending = Ending.COMPLETE
+    if ending is not Ending.COMPLETE:
+        return _ENDINGS[ending]
+    if (exchange.status or 0) >= 400 or (reply and reply.error and not reply.streamed):
+        return Outcome.FAILED, None
+    if reply and reply.error:
+        return Outcome.INTERRUPTED, "the server sent an error in the stream"
+    if reply and reply.cut_short and not any(choice.finish_reason for choice in reply.choices):
+        return Outcome.INTERRUPTED, "the stream ended before the reply had finished"
+    return _ENDINGS[ending]
+
+
+def _body(content: bytes, sent: int, loss: Loss | None) -> Body:
+    omitted = f"{loss}: {len(content):,} of {sent:,} bytes are stored" if loss else None
+    return Body(size=len(content), omitted=omitted if sent or loss is Loss.UNFINISHED else None)
+
+
+def _headers(headers: spool.Headers) -> Headers:
+    return tuple((name, _readable(value)) for name, value in headers)
+
+
+def _readable(latin_1: str) -> str:
+    """HTTP says Latin-1, and clients that name an agent in their own language send UTF-8."""
+    if not latin_1.isascii():
+        with suppress(UnicodeError):
+            return latin_1.encode("latin-1").decode()
+    return latin_1
+
+
+@lru_cache(maxsize=8)
+def _deployment(described: bytes | None) -> Deployment | None:
+    if not described:
+        return None
+    try:
+        return msgspec.json.decode(described.decode("utf-8-sig"), type=Deployment)
+    except (ValueError, RecursionError) as error:
+        log.error("the --deployment file is ignored, so findings will name no cause: %s", error)
+        return None

@@ -1,0 +1,77 @@
+"""Keeps recording through whatever goes wrong with the store, and says what that is."""
+
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from dgxlens.recorder.pulse import Pulse
+from dgxlens.recorder.session import Session
+from dgxlens.recorder.upkeep import Retention
+from dgxlens.store import StoreError
+from dgxlens.store.writer import set_aside
+
+POLL_SECONDS = 0.2
+RETRY_SECONDS = 1
+DAMAGE_NEWS_SECONDS = 300  # how long a store that was set aside counts as a problem
+
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    """It needs an acquired `Pulse`."""
+
+    def __init__(self, data: Path, retention: Retention, pulse: Pulse) -> None:
+        self._data = data
+        self._retention = retention
+        self._pulse = pulse
+        self._session: Session | None = None
+        self._damaged_at = -float(DAMAGE_NEWS_SECONDS)
+
+    def run(self, stopping: Callable[[], bool]) -> None:
+        """When told to stop it first takes in what the spool holds, if the store lets it."""
+        try:
+            while True:
+                last_round = stopping()
+                pause = self.round()
+                if pause and last_round:
+                    return
+                time.sleep(pause)
+        finally:
+            self.close()
+
+    def round(self) -> float:
+        """Returns how long to pause: 0 while there is work."""
+        state, problem = self._pulse.state, None
+        try:
+            self._session = self._session or Session(self._data, self._retention, self._pulse)
+            pause = 0 if self._session.round() else POLL_SECONDS
+        except (StoreError, OSError) as error:
+            problem = error.problem if isinstance(error, StoreError) else "spool-unusable"
+            if problem != state.problem:
+                log.error("not recording: %s", error)
+            self.close()
+            if problem == "store-damaged":
+                self._set_aside()
+            pause = RETRY_SECONDS
+        if time.monotonic() - self._damaged_at < DAMAGE_NEWS_SECONDS:
+            problem = problem or "store-damaged"
+        if state.problem and not problem:
+            log.warning("recording again")
+        state.problem = problem
+        self._pulse.beat()
+        return pause
+
+    def close(self) -> None:
+        if self._session:
+            self._session.close()
+            self._session = None
+
+    def _set_aside(self) -> None:
+        try:
+            aside = set_aside(self._data)
+        except OSError as error:
+            log.error("the damaged store cannot be set aside: %s", error)
+        else:
+            log.error("the damaged store is now %s, and a new one begins", aside)
+            self._damaged_at = time.monotonic()

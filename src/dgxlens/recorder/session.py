@@ -1,0 +1,122 @@
+"""The recorder between two failures. All that a failure could leave stale lives here."""
+
+import time
+from pathlib import Path
+
+from dgxlens import spool
+from dgxlens.recorder.erasure import Erasure
+from dgxlens.recorder.intake import Intake, moment
+from dgxlens.recorder.pulse import Pulse
+from dgxlens.recorder.upkeep import Retention, Upkeep
+from dgxlens.records import Gap
+from dgxlens.store import Writer
+from dgxlens.store.ids import exchange_id
+
+BATCH_SECONDS = 0.5
+QUIET_SECONDS = 1  # without an exchange, before the write-ahead log is emptied
+CHECK_SECONDS = 2  # between looks at the store's file, and between notes that an idle relay lives
+LARGE_BYTES = 2**20
+FATAL_DEATHS = 2
+
+
+class Session:
+    def __init__(self, data: Path, retention: Retention, pulse: Pulse) -> None:
+        self._data = data
+        self._pulse = pulse
+        self._writer = Writer(data)
+        self._reader = spool.Reader(data)
+        self._intake = Intake(self._writer)
+        self._upkeep = Upkeep(self._writer, retention)
+        self._erasure: Erasure | None = None
+        self._noted: list[tuple[str, bool]] | None = None  # the runs, and whether each had stopped
+        self._check_at = self._quiet_at = 0.0
+        self._settled = False
+
+    @property
+    def erasing(self) -> bool:
+        return self._erasure is not None
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def round(self) -> bool:
+        """Returns whether there is more to do at once."""
+        checking = time.monotonic() >= self._check_at
+        if checking:
+            self._check_at, self._settled = time.monotonic() + CHECK_SECONDS, False
+            self._writer.check_file()
+        # Before the batch, which must then read all that had ended when the order was placed.
+        self._erasure = self._erasure or Erasure.pending(self._data, self._writer, self._reader)
+        caught_up = self._record_batch(checking)
+        more = self._upkeep.step()
+        if caught_up and self._erasure:
+            if self._erasure.remove_some():
+                return True
+            if self._erasure.finish():
+                self._erasure = None
+        if not self._settled and time.monotonic() >= self._quiet_at:
+            self._settled = self._writer.settle()
+        return more or not caught_up
+
+    def _record_batch(self, noting: bool) -> bool:
+        """Returns whether it reached the spool's end."""
+        state, began, caught_up = self._pulse.state, time.time(), True
+        deadline = time.monotonic() + BATCH_SECONDS
+        with self._writer.transaction():
+            if self._noted is None:
+                self._note_lost_store()
+            for item in self._reader.read():
+                self._take(item)
+                noting, self._settled = True, False
+                self._quiet_at = time.monotonic() + QUIET_SECONDS
+                if time.monotonic() > deadline:
+                    caught_up = False
+                    break
+            noted = self._note_runs(noting)
+        for run in noted:
+            since, until = state.stored or (run.started_at, run.seen_at)
+            state.stored = since, max(until, run.seen_at)
+        if caught_up:
+            state.caught_up_at = began
+        self._reader.release()
+        return caught_up
+
+    def _take(self, item: spool.Capture | spool.Gap) -> None:
+        if isinstance(item, spool.Gap):
+            self._intake.take_gap(item)
+        elif _may_be_large(item):
+            self._take_warily(item)
+        else:
+            self._intake.take(item)
+
+    def _take_warily(self, capture: spool.Capture) -> None:
+        """One that keeps getting the recorder killed, for want of memory, is stored undecoded."""
+        state, name = self._pulse.state, exchange_id(capture.run, capture.number)
+        suspect, state.decoding = state.decoding, name
+        self._pulse.beat()
+        self._intake.take(capture, decoding=suspect != name or state.deaths < FATAL_DEATHS)
+        state.decoding = None if suspect == name else suspect
+
+    def _note_runs(self, anyway: bool) -> list[spool.Status]:
+        """A run that begins or ends is noted at once, and one that only goes on is not."""
+        runs = self._reader.runs()
+        before, self._noted = self._noted, [(run.run, run.stopped) for run in runs]
+        if before == self._noted and not anyway:
+            return []
+        for run in runs:
+            self._writer.note_run(run.run, moment(run.started_at), moment(run.seen_at))
+        return runs
+
+    def _note_lost_store(self) -> None:
+        """A store that knows less than was put in it is new, or has come from a backup."""
+        if stored := self._pulse.state.stored:
+            since, until = self._writer.noted_until() or moment(stored[0]), moment(stored[1])
+            if since < until:
+                gap = Gap(since=since, until=until, reason="store-lost")
+                self._intake.add_gap(f"store-{stored[1]}", gap)
+
+
+def _may_be_large(capture: spool.Capture) -> bool:
+    headers = capture.start.headers + (capture.reply.headers if capture.reply else [])
+    compressed = any(name.lower() == "content-encoding" for name, _ in headers)
+    return compressed or len(capture.request) + len(capture.response) >= LARGE_BYTES

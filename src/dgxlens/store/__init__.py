@@ -1,0 +1,28 @@
+"""The wire log: one SQLite file, `DIR/log.sqlite`.
+
+An exchange is a **row**, which queries read, and a **payload** (headers, chunk times and both
+bodies), which is stored as a **delta** against an earlier one. Deltas form **chains**. Messages
+and replies are never stored decoded, so a better decoder also improves old exchanges.
+
+    database   the schema, its version, and how the file is opened
+    writer     adds exchanges, runs and gaps; `past` answers what attribution asks meanwhile
+    log        answers queries, with `selection` and `paging`; `coverage` says what they speak for
+    removal    retention and erasure, which mend the chains that they cut
+    counters   the metrics' running totals, committed with the exchanges that they count
+"""
+
+from dgxlens.store.database import StoreError
+from dgxlens.store.log import Checked, DamagedExchange, Log, Side, UnknownExchange
+from dgxlens.store.paging import Order
+from dgxlens.store.writer import Writer
+
+__all__ = [
+    "Checked",
+    "DamagedExchange",
+    "Log",
+    "Order",
+    "Side",
+    "StoreError",
+    "UnknownExchange",
+    "Writer",
+]

@@ -1,0 +1,131 @@
+"""Open the store's file, and say in plain words what is wrong when that fails."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from dgxlens.errors import UserError
+from dgxlens.store.schema import APPLICATION_ID, MIGRATIONS, VERSION
+
+FILE_NAME = "log.sqlite"
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+_ADVICE = {
+    "store-missing": "Give the folder that `dgxlens proxy` has as --data.",
+    "store-locked": "Close the program that holds it.",
+    "store-damaged": "The recorder sets a damaged store aside and starts anew. Restore a backup.",
+    "store-too-new": "Upgrade dgxlens.",
+    "store-unusable": "Check the folder's owner and permissions, and the disk.",
+    "disk-full": "Free some space on its disk.",
+}
+_PROBLEMS = {
+    sqlite3.SQLITE_BUSY: "store-locked",
+    sqlite3.SQLITE_LOCKED: "store-locked",
+    sqlite3.SQLITE_CORRUPT: "store-damaged",
+    sqlite3.SQLITE_NOTADB: "store-damaged",
+    sqlite3.SQLITE_FULL: "disk-full",
+}
+
+
+class StoreError(UserError):
+    def __init__(self, problem: str, cause: str) -> None:
+        super().__init__(f"{cause}. {_ADVICE[problem]}")
+        self.problem = problem
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError) as error:
+        primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        problem = _PROBLEMS.get(primary_code, "store-unusable")
+        raise StoreError(problem, f"cannot use {path}: {error}") from error
+
+
+def open_to_write(path: Path) -> sqlite3.Connection:
+    """Create or migrate the store. Each commit is on the disk when it returns."""
+    if not path.exists():  # closing a second descriptor would drop SQLite's locks
+        os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
+    db = sqlite3.connect(path, timeout=2, isolation_level=None)
+    try:
+        version = _version(db, path)
+        if version == 0:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+        db.execute("PRAGMA journal_mode = WAL")
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA temp_store = MEMORY")
+        _migrate(db, version)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def open_to_read(path: Path) -> sqlite3.Connection:
+    if not path.exists():
+        raise StoreError("store-missing", f"there is no wire log at {path}")
+    # SQLite makes files beside one that it reads, unless told that nothing can change it.
+    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+    uri = f"{path.resolve().as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
+    db = sqlite3.connect(uri, uri=True, timeout=2, isolation_level=None)
+    try:
+        version = _version(db, path)
+        if version == VERSION:
+            return db
+        with closing(db):  # an older store is read through a migrated copy, and left as it is
+            copy = sqlite3.connect("", isolation_level=None)
+            db.backup(copy)
+        _migrate(copy, version)
+        return copy
+    except BaseException:
+        db.close()
+        raise
+
+
+def _version(db: sqlite3.Connection, path: Path) -> int:
+    application, version, tables = db.execute(
+        "SELECT *, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise StoreError("store-damaged", f"{path} is not a wire log")
+    if version > VERSION:
+        raise StoreError("store-too-new", f"{path} has format {version}, and this reads {VERSION}")
+    return int(version)
+
+
+def _migrate(db: sqlite3.Connection, version: int) -> None:
+    for reached, script in enumerate(MIGRATIONS[version:], version + 1):
+        db.executescript(
+            f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
+            f" PRAGMA user_version = {reached}; COMMIT"
+        )
+
+
+def scalar(db: sqlite3.Connection, sql: str, *values: object) -> Any:
+    """The first value of the first row, or None."""
+    row = db.execute(sql, values).fetchone()
+    return row[0] if row else None
+
+
+def fact(db: sqlite3.Connection, name: str) -> Any:
+    return scalar(db, "SELECT value FROM facts WHERE name = ?", name)
+
+
+def set_fact(db: sqlite3.Connection, name: str, value: object) -> None:
+    db.execute("INSERT OR REPLACE INTO facts VALUES (?, ?)", (name, value))
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + micros * _MICROSECOND

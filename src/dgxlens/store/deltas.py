@@ -1,0 +1,105 @@
+"""A payload as its difference from an earlier one.
+
+An agent's request is mostly its last request again. So the start and the end that the two share
+are stored as two lengths, and only the middle meets zstd. The earlier payload is zstd's dictionary,
+which catches the rest: the headers, a history that has shifted, the reply that is now a message.
+"""
+
+import hashlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+import msgspec
+import zstandard
+
+# These three are part of the stored format.
+_DETAILS_CONTEXT = 4096
+_REQUEST_CONTEXT = 32768
+_RESPONSE_CONTEXT = 16384
+
+_THOROUGH_UP_TO = 2**17  # bytes of input and dictionary; past it, the faster level
+
+
+class Payload(NamedTuple):
+    details: bytes = b""
+    request: bytes = b""
+    response: bytes = b""
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self))
+
+    def digests(self) -> bytes:
+        return b"".join(hashlib.sha256(body).digest()[:16] for body in self[1:])
+
+
+class DamagedPayload(Exception):
+    pass
+
+
+def pack(new: Payload, base: Payload) -> bytes:
+    head, tail = _shared_ends(base.request, new.request)
+    middle = memoryview(new.request)[head : len(new.request) - tail]
+    parts = msgspec.msgpack.encode((new.details, middle, new.response))
+    context = _context(base, head, tail)
+    compressor = zstandard.ZstdCompressor(
+        dict_data=_dictionary(context), compression_params=_parameters(len(parts), len(context))
+    )
+    return msgspec.msgpack.encode((head, tail, compressor.compress(parts)))
+
+
+def unpack(delta: bytes, base: Payload) -> Payload:
+    try:
+        head, tail, frame = msgspec.msgpack.decode(delta, type=tuple[int, int, bytes])
+        expander = zstandard.ZstdDecompressor(dict_data=_dictionary(_context(base, head, tail)))
+        parts = expander.decompressobj().decompress(frame)
+        details, middle, response = msgspec.msgpack.decode(parts, type=tuple[bytes, bytes, bytes])
+    except (msgspec.DecodeError, zstandard.ZstdError, OverflowError) as error:
+        raise DamagedPayload(str(error)) from None
+    old = memoryview(base.request)
+    return Payload(details, b"".join((old[:head], middle, old[len(old) - tail :])), response)
+
+
+def _context(base: Payload, head: int, tail: int) -> bytes:
+    changed = base.request[max(0, head - _REQUEST_CONTEXT) : len(base.request) - tail]
+    return changed + base.response[-_RESPONSE_CONTEXT:] + base.details[:_DETAILS_CONTEXT]
+
+
+def _dictionary(context: bytes) -> zstandard.ZstdCompressionDict | None:
+    if not context:
+        return None
+    return zstandard.ZstdCompressionDict(context, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
+
+
+def _parameters(size: int, context: int) -> zstandard.ZstdCompressionParameters:
+    """A long dictionary needs a window and a hash table that reach back over all of it."""
+    reach = (size + context).bit_length()
+    wide = {"window_log": min(reach, 25), "hash_log": min(reach - 1, 22)} if context > 2**18 else {}
+    return zstandard.ZstdCompressionParameters.from_level(
+        6 if size + context <= _THOROUGH_UP_TO else 3,
+        source_size=size,
+        dict_size=context,
+        write_checksum=1,
+        **wide,
+    )
+
+
+def _shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
+    view, most = memoryview(new), min(len(old), len(new))
+    head = _longest(most, lambda known, tried: old.startswith(view[known:tried], known))
+    tail = _longest(
+        most - head,
+        lambda known, tried: old.endswith(
+            view[len(new) - tried : len(new) - known], 0, len(old) - known
+        ),
+    )
+    return head, tail
+
+
+def _longest(most: int, extends: Callable[[int, int], bool]) -> int:
+    """Bisect, comparing only what is not yet known to match."""
+    known = 0
+    while known < most:
+        tried = (known + most + 1) // 2
+        known, most = (tried, most) if extends(known, tried) else (known, tried - 1)
+    return known

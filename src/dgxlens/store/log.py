@@ -1,0 +1,201 @@
+"""Reads the store, whether or not it is being written."""
+
+import hashlib
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Literal, Self
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from dgxlens.errors import UserError
+from dgxlens.records import Body, Coverage, Deployment, Entry, Exchange, Page, Query
+from dgxlens.store import paging
+from dgxlens.store.chains import Chains
+from dgxlens.store.counters import Series, read_counters
+from dgxlens.store.coverage import coverage
+from dgxlens.store.database import FILE_NAME, explained, open_to_read, scalar
+from dgxlens.store.deltas import DamagedPayload, Payload
+from dgxlens.store.details import unpack_details
+from dgxlens.store.ids import row_of
+from dgxlens.store.paging import Order
+from dgxlens.store.selection import mentions
+from dgxlens.wire import decode
+
+_TURN_SECONDS = 1  # a longer read would hold back checkpoints, and with them erasure
+_MOST_READ = 2000  # payloads in one turn
+
+Side = Literal["request", "response"]
+
+
+class UnknownExchange(UserError):
+    pass
+
+
+class DamagedExchange(UserError):
+    pass
+
+
+class Damage(Struct):
+    id: str | None  # None for the file's own structure
+    problem: str
+
+
+class Checked(Struct):
+    """Part of a check, which `next` continues."""
+
+    exchanges: int
+    damage: list[Damage]
+    next: str | None = None
+
+
+class Log:
+    """`data` is a sidecar's data folder, or the file of a backup."""
+
+    def __init__(self, data: Path) -> None:
+        with explained(data):
+            self._path = data if data.is_file() else data / FILE_NAME
+        with explained(self._path):
+            self._db = open_to_read(self._path)
+        self._chains = Chains(self._db)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._db.close()
+
+    def page(self, query: Query, order: Order, limit: int, cursor: str | None = None) -> Page:
+        found: list[Entry] = []
+        unsearched, deadline = 0, time.monotonic() + _TURN_SECONDS
+        most = _MOST_READ if query.grep else limit
+        with self._snapshot():
+            rows = list(paging.select(self._db, query, order, most + 1, cursor))
+            for done, row in enumerate(rows, 1):
+                verdict = self._search(row, query.grep) if query.grep else True
+                unsearched += verdict is None
+                if verdict:
+                    found.append(paging.entry(row))
+                full = len(found) == limit or done == most or time.monotonic() > deadline
+                if full and done < len(rows):
+                    following: str | None = paging.cursor_after(row)
+                    break
+            else:
+                following = paging.cursor_at_end(self._db) if order is Order.RECORDED else None
+        return Page(exchanges=tuple(found), next=following, unsearched=unsearched)
+
+    def coverage(self, since: datetime | None, until: datetime | None) -> Coverage:
+        return self._coverage(since, until, live=None)
+
+    def exchange(self, exchange_id: str) -> Exchange:
+        with self._snapshot():
+            return self._exchange(*self._find(exchange_id))
+
+    def body(self, exchange_id: str, side: Side) -> bytes:
+        """The exact bytes, still in their content encoding."""
+        with self._snapshot():
+            _, payload = self._find(exchange_id)
+        return payload.request if side == "request" else payload.response
+
+    def counters(self) -> dict[Series, float]:
+        with self._snapshot():
+            return read_counters(self._db)
+
+    def check(self, cursor: str | None = None) -> Checked:
+        """Rebuild bodies and compare them with their hashes. The last part checks the file."""
+        checked, deadline = Checked(0, []), time.monotonic() + _TURN_SECONDS
+        with self._snapshot():
+            for row in paging.select(self._db, Query(), Order.RECORDED, _MOST_READ, cursor):
+                try:
+                    self._chains.get(row["id"])
+                except (DamagedPayload, sqlite3.DatabaseError) as error:
+                    checked.damage.append(Damage(paging.entry(row).id, str(error)))
+                checked.exchanges += 1
+                checked.next = paging.cursor_after(row)
+                if time.monotonic() > deadline:
+                    break
+            if checked.next is None:
+                complaints = self._db.execute("PRAGMA integrity_check(10)").fetchall()
+                checked.damage += [Damage(None, text) for (text,) in complaints if text != "ok"]
+        return checked
+
+    def back_up(self, target: Path) -> None:
+        """Write one moment of the store to a new file, which only its owner can read."""
+        os.close(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+        try:
+            with explained(target), closing(sqlite3.connect(target)) as copy:
+                self._db.backup(copy)
+                copy.execute("PRAGMA journal_mode = DELETE")
+        except BaseException:
+            target.unlink()
+            raise
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        with explained(self._path):
+            self._db.execute("BEGIN")
+            try:
+                yield
+            finally:
+                self._db.rollback()
+
+    def _coverage(
+        self, since: datetime | None, until: datetime | None, live: datetime | None
+    ) -> Coverage:
+        with self._snapshot():
+            return coverage(self._db, since, until, live)
+
+    def _find(self, exchange_id: str) -> tuple[sqlite3.Row, Payload]:
+        row = paging.select_one(self._db, row_of(self._db, exchange_id))
+        if row is None:
+            raise UnknownExchange(
+                f"no exchange has the id {exchange_id!r}. `dgxlens log` lists those that are kept."
+            )
+        try:
+            return row, self._chains.get(row["id"])
+        except DamagedPayload as error:
+            raise DamagedExchange(
+                f"exchange {exchange_id} is damaged: {error}. `dgxlens log --check` lists all such."
+            ) from None
+
+    def _search(self, row: sqlite3.Row, words: str) -> bool | None:
+        """None if there is no match, and some of the text is not there to search."""
+        try:
+            payload = self._chains.get(row["id"])
+        except DamagedPayload:
+            return None
+        exchange = self._exchange(row, payload)
+        if mentions(exchange, (payload.request, payload.response), words):
+            return True
+        return None if exchange.request_body.omitted or exchange.response_body.omitted else False
+
+    def _exchange(self, row: sqlite3.Row, payload: Payload) -> Exchange:
+        details = unpack_details(payload.details)
+        parent = paging.select_one(self._db, row["parent"])
+        live = scalar(self._db, "SELECT json FROM deployments WHERE id = ?", row["deployment"])
+        exchange = Exchange(
+            **asdict(paging.entry(row)),
+            deployment=msgspec.json.decode(live, type=Deployment) if live else None,
+            parent=paging.entry(parent).id if parent else None,
+            note=details.note,
+            query=details.query,
+            request_headers=details.request_headers,
+            response_headers=details.response_headers,
+            request_body=_body(payload.request, details.request_omitted),
+            response_body=_body(payload.response, details.response_omitted),
+            chunks=details.chunks(),
+        )
+        return decode(exchange, payload.request, payload.response)
+
+
+def _body(content: bytes, omitted: str | None) -> Body:
+    return Body(size=len(content), sha256=hashlib.sha256(content).hexdigest(), omitted=omitted)

@@ -1,0 +1,96 @@
+"""Retention and erasure. Each call removes one batch, so that recording goes on between them."""
+
+import sqlite3
+from datetime import datetime
+
+import msgspec
+
+from dgxlens.records import Query
+from dgxlens.store.chains import Chains
+from dgxlens.store.counters import Counters
+from dgxlens.store.database import fact, from_micros, set_fact, to_micros
+from dgxlens.store.selection import conditions
+
+BATCH = 200
+_ROW_BYTES = 300  # with its indexes, roughly
+
+
+class Removal:
+    def __init__(self, db: sqlite3.Connection, chains: Chains, counters: Counters) -> None:
+        self._db = db
+        self._chains = chains
+        self._counters = counters
+
+    def expire(self, before: datetime) -> bool:
+        """Remove what started before a moment. Returns whether there is more to remove."""
+        cutoff = to_micros(before)
+        rows = self._db.execute(
+            "SELECT id FROM exchanges WHERE started < ? AND NOT pinned ORDER BY started LIMIT ?",
+            (cutoff, BATCH),
+        ).fetchall()
+        self._remove([row for (row,) in rows])
+        self._move_horizon(cutoff)
+        # Whole agents go, since a histogram that lost one bucket would count backwards.
+        self._db.execute(
+            "DELETE FROM counters WHERE agent IN (SELECT agent FROM counters WHERE agent <> ''"
+            " GROUP BY agent HAVING max(updated) < ?)",
+            (cutoff,),
+        )
+        return len(rows) == BATCH
+
+    def shrink(self, excess: int) -> bool:
+        """Remove the oldest, up to about this many bytes. Returns whether there were any."""
+        oldest = self._db.execute(
+            "SELECT id, started, (SELECT length(delta) FROM payloads WHERE exchange = id)"
+            " FROM exchanges WHERE NOT pinned ORDER BY started LIMIT ?",
+            (BATCH,),
+        ).fetchall()
+        rows = []
+        for row, started, size in oldest:
+            rows.append(row)
+            self._move_horizon(started + 1)
+            if (excess := excess - (size or 0) - _ROW_BYTES) <= 0:
+                break
+        self._remove(rows)
+        return bool(rows)
+
+    def erase(self, query: Query) -> list[datetime]:
+        """Remove what matches, pinned or not. Returns when each of them started."""
+        where, values = conditions(query)
+        rows = self._db.execute(
+            f"SELECT id, started FROM exchanges AS e WHERE {where} ORDER BY started DESC LIMIT ?",
+            (*values, BATCH),
+        ).fetchall()
+        self._remove([row for row, _ in rows])
+        return [from_micros(started) for _, started in rows]
+
+    def sweep(self, *, names: bool = False) -> None:
+        """Remove what only removed exchanges needed, and with `names` their metrics too."""
+        horizon = fact(self._db, "horizon") or 0
+        self._db.execute("DELETE FROM gaps WHERE until < ?", (horizon,))
+        self._db.execute(
+            "DELETE FROM runs WHERE seen < ?"
+            " AND NOT EXISTS (SELECT 1 FROM exchanges WHERE run = runs.id)",
+            (horizon,),
+        )
+        self._db.execute(
+            "DELETE FROM personas WHERE NOT EXISTS (SELECT 1 FROM exchanges WHERE agent = name)"
+        )
+        if names:
+            self._db.execute(
+                "DELETE FROM counters WHERE agent <> ''"
+                " AND NOT EXISTS (SELECT 1 FROM exchanges WHERE agent = counters.agent)"
+            )
+        self._counters.recount_names()
+
+    def _remove(self, rows: list[int]) -> None:
+        if rows:
+            self._chains.remove(rows)
+            listed = (msgspec.json.encode(rows).decode(),)
+            among = "IN (SELECT value FROM json_each(?))"
+            self._db.execute(f"DELETE FROM findings WHERE exchange {among}", listed)
+            self._db.execute(f"DELETE FROM exchanges WHERE id {among}", listed)
+
+    def _move_horizon(self, micros: int) -> None:
+        """The log no longer speaks for what came before its horizon."""
+        set_fact(self._db, "horizon", max(micros, fact(self._db, "horizon") or 0))

@@ -1,0 +1,55 @@
+"""A query as SQL over `exchanges AS e`, and as a test of an exchange's text."""
+
+from collections.abc import Iterator
+
+from dgxlens.records import Choice, Exchange, Message, Outcome, Query
+from dgxlens.store.database import to_micros
+
+ANY_FINDING = "any"
+_NEVER = 2**62
+
+
+def conditions(query: Query, first: int = -_NEVER, last: int = _NEVER) -> tuple[str, list[object]]:
+    """Everything but `grep`. `first` and `last` narrow the window, and belong to it."""
+    since = max(first, to_micros(query.since)) if query.since else first
+    until = min(last + 1, to_micros(query.until)) if query.until else last + 1
+    tests = ["e.started >= ?", "e.started < ?"]
+    values: list[object] = [since, until]
+    if query.conversation is not None:  # the narrowest index, which SQLite cannot know
+        tests[:] = [f"+{test}" for test in tests]
+    for column in ("agent", "client", "conversation", "model", "outcome"):
+        if (wanted := getattr(query, column)) is not None:
+            tests.append(f"e.{column} = ?")
+            values.append(str(wanted))
+    if query.outcome not in (None, Outcome.OK):
+        tests.append("e.outcome <> 'ok'")  # lets SQLite use the partial index
+    if query.finding == ANY_FINDING:
+        tests.append("e.id IN (SELECT exchange FROM findings)")
+    elif query.finding is not None:
+        tests.append(
+            "e.id IN (SELECT exchange FROM findings WHERE kind = ? AND started BETWEEN ? AND ?)"
+        )
+        values += [query.finding, since, until]
+    return " AND ".join(tests), values
+
+
+def mentions(exchange: Exchange, bodies: tuple[bytes, bytes], words: str) -> bool:
+    """Whether the words are in what was said, however it was escaped or cut, or in the bytes."""
+    wanted = words.casefold()
+    return any(wanted in text.casefold() for text in _texts(exchange)) or any(
+        words.encode().lower() in body.lower() for body in bodies
+    )
+
+
+def _texts(exchange: Exchange) -> Iterator[str]:
+    request, reply = exchange.request, exchange.reply
+    turns: list[Choice | Message] = [*(reply.choices if reply else ())]
+    turns += request.messages if request else ()
+    for said in turns:
+        yield said.content
+        yield said.reasoning
+        for call in said.calls:
+            yield call.name
+            yield call.arguments
+    if reply and reply.error:
+        yield reply.error

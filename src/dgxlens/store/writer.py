@@ -1,0 +1,215 @@
+"""Adds to the store. There is one writer at a time, and it works in transactions."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import astuple
+
+from dgxlens.records import Deployment, Exchange, Gap, Usage
+from dgxlens.store.chains import Chains
+from dgxlens.store.counters import Counters
+from dgxlens.store.database import (
+    FILE_NAME,
+    StoreError,
+    explained,
+    fact,
+    from_micros,
+    open_to_read,
+    open_to_write,
+    scalar,
+    to_micros,
+)
+from dgxlens.store.deltas import Payload
+from dgxlens.store.details import pack_details
+from dgxlens.store.ids import row_of, split_id
+from dgxlens.store.past import StoredPast
+from dgxlens.store.removal import Removal
+from dgxlens.wire.conversations import Marks
+
+_ANCHOR_USES = 200
+_MOST_ANCHORS = 1000
+
+
+class Writer:
+    """After a transaction that fails, close it and make another: its caches are not rolled back."""
+
+    def __init__(self, data: Path) -> None:
+        self.path = data / FILE_NAME
+        with explained(self.path):
+            self._db = open_to_write(self.path)
+            self._inode = self.path.stat().st_ino
+            self.counters = Counters(self._db)
+        self._chains = Chains(self._db)
+        self.past = StoredPast(self._db)
+        self.removal = Removal(self._db, self._chains, self.counters)
+        # For each agent and path, a payload that is stored whole, and how often it was a base.
+        # A conversation's first request is stored against it, and so shares its system prompt.
+        self._anchors: dict[tuple[str, str], tuple[int, int]] = {}
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with explained(self.path):
+            self._db.execute("BEGIN IMMEDIATE")
+            with self._db:
+                yield
+                self.counters.flush()
+
+    def has(self, exchange_id: str) -> bool:
+        return row_of(self._db, exchange_id) is not None
+
+    def add(self, exchange: Exchange, request: bytes, response: bytes, marks: Marks) -> None:
+        parent = row_of(self._db, exchange.parent)
+        row = self._insert(exchange, parent, marks)
+        self._db.executemany(
+            "INSERT INTO findings VALUES (?, ?, ?, ?)",
+            [
+                (row, to_micros(exchange.started_at), finding.kind, _json(finding))
+                for finding in exchange.findings
+            ],
+        )
+        kind = exchange.agent, exchange.path
+        anchor, uses = self._anchors.get(kind, (None, 0))
+        bases = parent, anchor if uses < _ANCHOR_USES else None
+        base = self._chains.put(row, Payload(pack_details(exchange), request, response), bases)
+        if base is None:
+            if len(self._anchors) >= _MOST_ANCHORS:
+                self._anchors.clear()
+            self._anchors[kind] = row, 0
+        elif base == anchor:
+            self._anchors[kind] = base, uses + 1
+
+    def note_run(self, name: str, started: datetime, seen: datetime) -> None:
+        """Say that a relay watched the wire for this long, and that the log has what it saw."""
+        self._db.execute(
+            "INSERT INTO runs (name, started, seen) VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
+            " SET started = min(started, excluded.started), seen = max(seen, excluded.seen)",
+            (name, to_micros(started), to_micros(seen)),
+        )
+
+    def noted_until(self) -> datetime | None:
+        micros = scalar(self._db, "SELECT max(seen) FROM runs") or fact(self._db, "horizon")
+        return from_micros(micros) if micros else None
+
+    def add_gap(self, name: str, gap: Gap) -> bool:
+        """Returns False if a gap of this name is there already."""
+        added = self._db.execute(
+            "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?, ?)",
+            (name, to_micros(gap.since), to_micros(gap.until), gap.reason, gap.lost),
+        )
+        return added.rowcount > 0
+
+    def widen_gap(self, name: str, gap: Gap) -> None:
+        if not self.add_gap(name, gap):
+            self._db.execute(
+                "UPDATE gaps SET since = min(since, ?), until = max(until, ?), lost = lost + ?"
+                " WHERE name = ?",
+                (to_micros(gap.since), to_micros(gap.until), gap.lost, name),
+            )
+
+    def size(self) -> int:
+        with explained(self.path):
+            sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count,"
+            return int(scalar(self._db, f"{sql} pragma_freelist_count, pragma_page_size"))
+
+    def tidy(self, *, names: bool = False) -> None:
+        """After a removal: sweep up, and give the free pages back to the disk."""
+        with self.transaction():
+            self.removal.sweep(names=names)
+        with explained(self.path):
+            self._db.executescript("PRAGMA incremental_vacuum")
+
+    def settle(self) -> bool:
+        """Empty the write-ahead log. Returns False if a reader is in the way, and never waits."""
+        with explained(self.path):
+            patience = scalar(self._db, "PRAGMA busy_timeout")
+            self._db.execute("PRAGMA busy_timeout = 0")
+            busy = scalar(self._db, "PRAGMA wal_checkpoint(TRUNCATE)")
+            self._db.execute(f"PRAGMA busy_timeout = {patience}")
+        return not busy
+
+    def check_file(self) -> None:
+        """Raise if the file was removed, replaced or overwritten, which our own cache can hide."""
+        with explained(self.path), closing(open_to_read(self.path)) as db:
+            db.execute("SELECT max(id) FROM exchanges").fetchone()
+            if self.path.stat().st_ino != self._inode:
+                raise StoreError("store-missing", f"{self.path} was replaced")
+
+    def _insert(self, exchange: Exchange, parent: int | None, marks: Marks) -> int:
+        parts = split_id(exchange.id)
+        assert parts, "an id is RUN-NUMBER"
+        first_token = exchange.first_token_ms
+        values = (
+            self._run(parts[0], exchange),
+            parts[1],
+            to_micros(exchange.started_at),
+            round(exchange.duration_ms * 1000),
+            None if first_token is None else round(first_token * 1000),
+            exchange.client,
+            exchange.agent,
+            exchange.agent_rule.value,
+            exchange.conversation,
+            parent,
+            exchange.method,
+            exchange.path,
+            exchange.model,
+            exchange.status,
+            exchange.outcome.value,
+            self._deployment(exchange.deployment, exchange.started_at),
+            *astuple(exchange.usage or Usage()),
+            *marks,
+        )
+        cursor = self._db.execute(
+            f"""
+            INSERT INTO exchanges (
+                run, number, started, duration, first_token, client, agent, agent_rule,
+                conversation, parent, method, path, model, status, outcome, deployment,
+                prompt_tokens, cached_tokens, completion_tokens, reasoning_tokens,
+                history_mark, reply_mark, handle_mark
+            ) VALUES ({", ".join("?" * len(values))})
+            """,
+            values,
+        )
+        assert cursor.lastrowid
+        return cursor.lastrowid
+
+    def _run(self, name: str, exchange: Exchange) -> int:
+        started = to_micros(exchange.started_at)
+        self._db.execute(
+            "INSERT INTO runs VALUES (NULL, ?1, ?2, ?3, ?4, ?4) ON CONFLICT (name)"
+            " DO UPDATE SET host = ?2, server = ?3, seen = max(seen, ?4)",
+            (name, exchange.host, exchange.server, started),
+        )
+        return int(scalar(self._db, "SELECT id FROM runs WHERE name = ?", name))
+
+    def _deployment(self, deployment: Deployment | None, seen: datetime) -> int | None:
+        if deployment is None:
+            return None
+        described = _json(deployment)
+        known = scalar(self._db, "SELECT id FROM deployments WHERE json = ?", described)
+        if known is not None:
+            return int(known)
+        values = to_micros(seen), described
+        return self._db.execute("INSERT INTO deployments VALUES (NULL, ?, ?)", values).lastrowid
+
+
+def set_aside(data: Path) -> Path:
+    """Move a damaged store out of the way, for `sqlite3 .recover`. No writer may be open."""
+    aside = data / f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S}.sqlite"
+    for suffix in ("-shm", "-wal", ""):
+        if (file := data / f"{FILE_NAME}{suffix}").exists():
+            file.rename(f"{aside}{suffix}")
+    return aside
+
+
+def damaged_stores(data: Path) -> list[Path]:
+    return sorted(data.glob("damaged-*.sqlite"))
+
+
+def _json(record: msgspec.Struct) -> str:
+    return msgspec.json.encode(record).decode()

@@ -1,0 +1,69 @@
+"""A sidecar's log, read from its data folder."""
+
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dgxlens.errors import UserError
+from dgxlens.recorder import erasure, pulse
+from dgxlens.records import Coverage, Query
+from dgxlens.store import Log
+
+ERASE_PATIENCE_SECONDS = 600
+
+
+class LocalLog(Log):
+    """The store, and what only the folder around it knows."""
+
+    def __init__(self, data: Path) -> None:
+        super().__init__(data)
+        self.name = str(data)
+        self._data = data
+
+    def coverage(self, since: datetime | None, until: datetime | None) -> Coverage:
+        if not self._data.is_dir():
+            return super().coverage(since, until)
+        health = pulse.health(self._data)
+        live = datetime.fromtimestamp(health.caught_up_at, UTC) if health.caught_up_at else None
+        warnings = [pulse.PROBLEMS.get(problem, problem) for problem in health.problems]
+        if not health.relay_alive and not health.recorder_alive:
+            warnings = warnings[:1]
+        if health.problems and health.spool.backlog_bytes:
+            warnings.append(f"{health.spool.backlog_bytes:,} bytes wait in the spool")
+        return replace(self._coverage(since, until, live), warnings=tuple(warnings))
+
+    def erase(self, query: Query) -> erasure.Receipt:
+        if query == Query() or query.grep is not None:
+            raise UserError(
+                "say what to erase by window, agent or another filter, but not by text."
+            )
+        if not self._data.is_dir():
+            raise UserError(f"{self._data} is a backup, which is never changed. Delete the file.")
+        try:
+            order = erasure.place_order(self._data, query)
+        except OSError as error:
+            raise UserError(f"cannot place the order to erase: {error}") from None
+        deadline = time.monotonic() + ERASE_PATIENCE_SECONDS
+        while (receipt := erasure.collect_receipt(self._data, order)) is None:
+            if time.monotonic() > deadline:
+                raise UserError("not erased yet. The order stands, for the recorder to finish.")
+            if not pulse.health(self._data).recorder_alive:
+                self._stand_in_for_recorder()
+            time.sleep(0.1)
+        return receipt
+
+    def _stand_in_for_recorder(self) -> None:
+        # Imported here: no other question to the log needs the detectors and the linter.
+        from dgxlens.recorder.session import Session
+        from dgxlens.recorder.upkeep import Retention
+
+        with closing(pulse.Pulse(self._data)) as lock:
+            if lock.acquire():
+                with closing(Session(self._data, Retention(days=0, max_size=0), lock)) as session:
+                    while session.round() or session.erasing:
+                        lock.beat()
+                        time.sleep(0.05)
+                    lock.beat()

@@ -1,0 +1,114 @@
+"""A sidecar's log, read through its admin port. It answers as `LocalLog` does."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+import msgspec
+
+from dgxlens.errors import UserError
+from dgxlens.recorder.erasure import Receipt
+from dgxlens.records import Coverage, Exchange, Page, Query
+from dgxlens.store import Checked, DamagedExchange, Order, Side, UnknownExchange
+
+_T = TypeVar("_T")
+_ERRORS: dict[str, type[UserError]] = {
+    "unknown-exchange": UnknownExchange,
+    "damaged-exchange": DamagedExchange,
+}
+_TIMEOUT = httpx.Timeout(60, connect=10)
+_SLOW_TIMEOUT = httpx.Timeout(3600, connect=10)
+
+
+class RemoteLog:
+    def __init__(self, name: str, url: str, token: str, socket: str | None = None) -> None:
+        """With `socket`, the URL is reached through that Unix socket."""
+        self.name = name
+        self._client = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            transport=httpx.HTTPTransport(uds=socket),
+            timeout=_TIMEOUT,
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def page(self, query: Query, order: Order, limit: int, cursor: str | None = None) -> Page:
+        paging = {"order": order.value, "limit": limit} | ({"cursor": cursor} if cursor else {})
+        return self._ask(Page, "GET", "/exchanges", params=msgspec.to_builtins(query) | paging)
+
+    def coverage(self, since: datetime | None, until: datetime | None) -> Coverage:
+        window = msgspec.to_builtins(Query(since=since, until=until))
+        return self._ask(Coverage, "GET", "/coverage", params=window)
+
+    def exchange(self, exchange_id: str) -> Exchange:
+        return self._ask(Exchange, "GET", _path_of(exchange_id))
+
+    def body(self, exchange_id: str, side: Side) -> bytes:
+        with self._call("GET", f"{_path_of(exchange_id)}/{side}") as response:
+            return response.read()
+
+    def check(self, cursor: str | None = None) -> Checked:
+        params = {"cursor": cursor} if cursor else {}
+        return self._ask(Checked, "GET", "/check", params=params, timeout=_SLOW_TIMEOUT)
+
+    def erase(self, query: Query) -> Receipt:
+        params = msgspec.to_builtins(query)
+        return self._ask(Receipt, "DELETE", "/exchanges", params=params, timeout=_SLOW_TIMEOUT)
+
+    def back_up(self, target: Path) -> None:
+        descriptor = os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+        try:
+            with (
+                open(descriptor, "wb") as file,
+                self._call("GET", "/backup", timeout=_SLOW_TIMEOUT) as response,
+            ):
+                file.writelines(response.iter_bytes())
+                file.flush()
+                os.fsync(descriptor)
+        except BaseException:
+            target.unlink()
+            raise
+
+    def _ask(self, shape: type[_T], method: str, path: str, **options: Any) -> _T:
+        with self._call(method, path, **options) as response:
+            try:
+                return msgspec.json.decode(response.read(), type=shape)
+            except ValueError:
+                raise self._not_an_admin_port(response) from None
+
+    @contextmanager
+    def _call(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._client.stream(method, path, **options) as response:
+                if response.status_code != httpx.codes.OK:
+                    raise self._refusal(response)
+                yield response
+        except httpx.HTTPError as error:
+            raise UserError(
+                f"cannot reach {self.name}: {error or type(error).__name__}."
+                " Check that the sidecar is running, and that this is its admin port."
+            ) from None
+
+    def _refusal(self, response: httpx.Response) -> UserError:
+        with suppress(ValueError, KeyError):
+            problem = msgspec.json.decode(response.read(), type=dict[str, str])
+            kind = _ERRORS.get(problem["code"], UserError)
+            return kind(f"{self.name}: {problem['error']}")
+        return self._not_an_admin_port(response)
+
+    def _not_an_admin_port(self, response: httpx.Response) -> UserError:
+        return UserError(
+            f"{self.name} does not answer as an admin port (status {response.status_code})."
+            " Give the address that the sidecar has as --admin, which is port 8002 by default."
+        )
+
+
+def _path_of(exchange_id: str) -> str:
+    return "/exchanges/" + quote(exchange_id.replace("/", "_").replace(".", "_") or "_", safe="")
