@@ -16,9 +16,8 @@ KIND = "reasoning-leaked"
 RULES: tuple[str, ...] = ("reasoning-parser-missing",)
 
 _WORD_LIST = re.compile(r"\s*+[a-z]++[ ]*+(?:\n|\Z)")
-_SEAM = re.compile(
-    r"[a-z][.!?](?:I|A|The|This|That|These|There|Here|It|You|Your|We|Yes|No|Sure|Based|Done)[ ,'!]"
-)
+_FIRST_WORDS = "I|A|The|This|That|These|There|Here|It|You|Your|We|Yes|No|Sure|Based|Done"
+_SEAM = re.compile(rf"[.!?](?<=[a-z].)(?:{_FIRST_WORDS})[ ,'!]")
 
 
 def find(exchange: Exchange) -> Finding | None:

@@ -1,0 +1,105 @@
+import csv
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from dgxlens import detect
+from dgxlens.detect import findings_in
+from dgxlens.detect.kinds import reasoning_leaked, tool_call_leaked
+from dgxlens.records import Choice, Exchange, Reply
+from dgxlens.wire import decode
+from dgxlens_lint.knowledge import families
+from tests.detect.exchanges import GEMMA_CALL, GEMMA_THOUGHT, exchange_of
+
+CAPTURES = Path(__file__).parents[1] / "captures"
+ROWS = list(csv.DictReader((CAPTURES / "index.csv").read_text().splitlines()))
+MARKERS = sorted({m for family in families() for role in family.markers[:3] for m in role})
+
+
+def kinds_on_the_wire(request, response, path="/v1/chat/completions", status=200):
+    media = "text/event-stream" if response.startswith((b"data", b"event")) else "application/json"
+    sent = Exchange(path=path, status=status, response_headers=(("content-type", media),))
+    exchange = decode(sent, request, response)
+    assert exchange.request
+    assert exchange.reply
+    return {finding.kind for finding in findings_in(exchange)}
+
+
+@pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
+def test_each_real_capture_gets_the_kinds_that_were_measured(row):
+    measured = set(row["expected_finding"].replace("_", "-").split("+"))
+    bodies = ((CAPTURES / row[part]).read_bytes() for part in ("request", "file"))
+    found = kinds_on_the_wire(*bodies, row["path"], int(row["status"]))
+    assert found == measured & set(detect.KINDS)
+
+
+@given(cuts=st.sets(st.integers(1, len(GEMMA_THOUGHT + GEMMA_CALL) - 1)))
+def test_a_leak_is_found_however_the_stream_cuts_its_markers(cuts):
+    text, edges = GEMMA_THOUGHT + GEMMA_CALL, sorted(cuts)
+    pieces = [text[start:end] for start, end in zip([0, *edges], [*edges, None], strict=True)]
+    events = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces]
+    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
+    request = (CAPTURES / "0.19.0-incident-after-tool.request.json").read_bytes()
+    assert kinds_on_the_wire(request, stream) == {"tool-call-leaked", "reasoning-leaked"}
+
+
+@given(st.lists(st.sampled_from([*MARKERS, *' \n`{}["<:', "exec", "call:"]) | st.text(max_size=3)))
+def test_evidence_is_always_the_text_at_its_offset(pieces):
+    text = "".join(pieces)
+    for finding in findings_in(exchange_of(text, model="main")):
+        assert finding.evidence.text
+        assert text.startswith(finding.evidence.text, finding.evidence.offset)
+
+
+def test_the_evidence_names_the_choice():
+    choices = (Choice(content="Fine."), Choice(content=GEMMA_CALL), Choice(content=GEMMA_CALL))
+    (finding,) = findings_in(replace(exchange_of(), reply=Reply(choices=choices)))
+    assert finding.evidence.choice == 1
+
+
+def test_an_exchange_that_was_not_decoded_has_no_findings():
+    assert findings_in(Exchange(path="/health", status=200)) == []
+
+
+@pytest.mark.parametrize(("path", "found"), [("/v1/chat/completions", 1), ("/v1/completions", 0)])
+def test_a_reply_is_judged_even_if_its_request_was_not_kept(path, found):
+    assert len(findings_in(Exchange(path=path, reply=exchange_of(GEMMA_CALL).reply))) == found
+
+
+class History(tuple):
+    def __iter__(self):
+        raise AssertionError("the whole history was read")
+
+    __reversed__ = __iter__
+
+
+@pytest.mark.parametrize("reply", ["The disk is half full.", GEMMA_CALL, GEMMA_THOUGHT])
+def test_a_clean_reply_or_a_plain_leak_costs_no_reading_of_the_history(reply):
+    exchange = exchange_of(reply, history=[("tool", "50% used")])
+    unreadable = replace(exchange.request, messages=History(exchange.request.messages))
+    assert findings_in(replace(exchange, request=unreadable)) == findings_in(exchange)
+
+
+def fail(*_):
+    raise RuntimeError("broken")
+
+
+def test_a_detector_that_raises_costs_only_its_own_finding(monkeypatch):
+    monkeypatch.setattr(tool_call_leaked, "find", fail)
+    exchange, errors = exchange_of(GEMMA_THOUGHT + GEMMA_CALL), []
+    findings = findings_in(exchange, lambda kind, error: errors.append((kind, str(error))))
+    assert [finding.kind for finding in findings] == [reasoning_leaked.KIND]
+    assert errors == [("tool-call-leaked", "broken")]
+    with pytest.raises(RuntimeError):
+        findings_in(exchange)
+
+
+def test_a_finding_outlives_a_failure_to_name_its_cause(monkeypatch):
+    monkeypatch.setattr(detect, "cause_of", fail)
+    errors = []
+    (finding,) = findings_in(exchange_of(GEMMA_CALL), lambda kind, _: errors.append(kind))
+    assert (finding.cause, errors) == (None, ["tool-call-leaked"])

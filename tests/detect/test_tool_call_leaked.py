@@ -1,0 +1,156 @@
+import pytest
+
+from dgxlens.detect import findings_in
+from dgxlens.records import Api, Evidence, ToolCall
+from dgxlens_lint.knowledge import families
+from tests.detect.exchanges import GEMMA_CALL, exchange_of, kinds_in
+
+LEAKED = ["tool-call-leaked"]
+JSON_CALL = '{"name": "exec", "arguments": {"command": "ls"}}'
+BAR = "\N{FULLWIDTH VERTICAL LINE}"
+
+
+def wide(text):
+    return text.replace("|", BAR)
+
+
+MARKED = {
+    "gemma": GEMMA_CALL,
+    "gemma without the word call": "<|tool_call>:exec{command:ls}<tool_call|>",
+    "hermes": f"<tool_call>\n{JSON_CALL}\n</tool_call>",
+    "qwen xml": "<tool_call>\n<function=exec>\n<parameter=command>\nls\n</parameter>\n"
+    "</function>\n</tool_call>",
+    "qwen xml without its wrapper": "<function=exec>\n<parameter=command>ls</parameter></function>",
+    "deepseek v3": wide(
+        "<|tool▁calls▁begin|><|tool▁call▁begin|>function<|tool▁sep|>exec\n"
+        '```json\n{"command": "ls"}\n```<|tool▁call▁end|><|tool▁calls▁end|>'
+    ),
+    "deepseek v3.1": wide(
+        '<|tool▁calls▁begin|><|tool▁call▁begin|>exec<|tool▁sep|>{"command": "ls"}<|tool▁call▁end|>'
+    ),
+    "deepseek dsml": wide(
+        '<|DSML|tool_calls>\n<|DSML|invoke name="exec">\n</|DSML|invoke>\n</|DSML|tool_calls>'
+    ),
+    "glm": "<tool_call>exec\n<arg_key>command</arg_key>\n<arg_value>ls</arg_value>\n</tool_call>",
+    "llama 3": '<|python_tag|>{"name": "exec", "parameters": {"command": "ls"}}',
+    "llama 4": '<|python_start|>[exec(command="ls")]<|python_end|>',
+    "mistral as a list": f"[TOOL_CALLS] [{JSON_CALL}]",
+    "mistral by name": '[TOOL_CALLS]exec[ARGS]{"command": "ls"}',
+    "kimi": "<|tool_calls_section_begin|><|tool_call_begin|>functions.exec:0"
+    '<|tool_call_argument_begin|>{"command": "ls"}<|tool_call_end|><|tool_calls_section_end|>',
+    "minimax m2": '<minimax:tool_call>\n<invoke name="exec">\n<parameter name="command">ls'
+    "</parameter>\n</invoke>\n</minimax:tool_call>",
+    "minimax m3": ']<]minimax[>[<tool_call>\n]<]minimax[>[<invoke name="exec">'
+    "]<]minimax[>[</invoke>\n]<]minimax[>[</tool_call>",
+}
+STRIPPED = {
+    "gemma": "call:exec{command:ls}",
+    "gemma after prose": "Let me look at the filescall:exec{command:ls}",
+    "gpt-oss": 'assistantcommentary to=functions.exec json{"command": "ls"}',
+    "gpt-oss with its channel": '<|channel|>commentary to=functions.exec<|message|>{"a": 1}',
+    "llama 3": '{"name": "exec", "parameters": {"command": "ls"}}',
+    "llama 4": '[exec(command="ls")]',
+    "mistral as a list": f"[{JSON_CALL}]",
+    "mistral by name": 'exec{"command": "ls"}',
+    "kimi": 'functions.exec:0{"command": "ls"}',
+}
+
+
+@pytest.mark.parametrize("family", families(), ids=lambda family: family.name)
+def test_the_samples_cover_each_family_that_has_markers(family):
+    if family.markers.tool_call:
+        assert any(m in text for m in family.markers.tool_call for text in MARKED.values())
+    assert kinds_in(MARKED["hermes"], model=family.name) == LEAKED
+
+
+@pytest.mark.parametrize("field", ["content", "reasoning"])
+@pytest.mark.parametrize(
+    ("before", "after"), [("", ""), ("I will look.", ""), ("One moment.\n\n", "\nThat will tell.")]
+)
+@pytest.mark.parametrize("call", MARKED.values(), ids=MARKED)
+def test_a_marked_call_is_found_and_cited_from_its_start(call, before, after, field):
+    (finding,) = findings_in(exchange_of(**{field: before + call + after}, model="main"))
+    assert finding.message == f"A call to exec reached the client as text in the {field}."
+    assert finding.evidence == Evidence(text=(call + after)[:200], field=field, offset=len(before))
+
+
+@pytest.mark.parametrize("call", MARKED.values(), ids=MARKED)
+def test_a_marked_call_to_a_tool_that_was_never_offered_is_found(call):
+    assert kinds_in(call, tools=()) == LEAKED
+
+
+@pytest.mark.parametrize("call", STRIPPED.values(), ids=STRIPPED)
+def test_a_stripped_call_counts_only_if_its_tool_was_offered(call):
+    assert kinds_in(call) == LEAKED
+    assert kinds_in(call, tools=("search",)) == []
+
+
+@pytest.mark.parametrize("call", [*MARKED.values(), *STRIPPED.values()])
+def test_a_call_in_a_code_block_is_an_example(call):
+    assert kinds_in(f"A call looks so:\n\n````\n{call}\n````") == []
+
+
+def test_a_call_that_is_cut_short_is_found():
+    assert kinds_in("<|tool_call>call:exec", finish_reason="length") == LEAKED
+
+
+def test_a_call_beside_a_parsed_one_is_found():
+    assert kinds_in(GEMMA_CALL, calls=(ToolCall(name="exec"),)) == LEAKED
+
+
+def test_a_call_drafted_in_reasoning_and_then_made_is_fine():
+    assert kinds_in(reasoning=GEMMA_CALL, calls=(ToolCall(name="exec"),)) == []
+
+
+@pytest.mark.parametrize("role", ["system", "user", "assistant", "tool"])
+def test_an_earlier_leak_in_the_history_does_not_hide_the_next(role):
+    history = [(role, f"Remembered: {GEMMA_CALL}"), ("user", "Try again.")]
+    assert kinds_in(f"Trying again.{GEMMA_CALL}", history=history) == LEAKED
+
+
+def test_a_call_with_prose_after_it_is_excused_by_a_user_but_not_by_the_model():
+    reply = f"The text {GEMMA_CALL} is a call that was not parsed."
+    assert kinds_in(reply, history=[("user", "What is <|tool_call>?")]) == []
+    assert kinds_in(reply, history=[("assistant", GEMMA_CALL)]) == LEAKED
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Gemma opens a call with <|tool_call> and closes it with <tool_call|>",
+        "<|tool_call> is a control token. It comes before a tool such as exec.",
+        "It wraps each one in <tool_call></tool_call> tags.",
+        "It writes <tool_call>...</tool_call> and then stops, so that exec can run.",
+        f"You would see `{GEMMA_CALL}`",
+        f"You wrote:\n> {GEMMA_CALL}",
+        f"For example:\n\n    {GEMMA_CALL}",
+        f"The answer is cut short in its example:\n```\n{GEMMA_CALL}",
+        '{"example": "<|tool_call>call:exec{command:ls}<tool_call|>"}',
+        "{%- for c in calls -%}\n{{- '<|tool_call>call:' + c.name + '{' -}}\n{%- endfor -%}",
+        "{{- '<tool_call>\\n{\"name\": \"' + c.name }}\n{{- '}\\n</tool_call>' }}",
+        'Hermes writes <tool_call>{"name": "get_time"}</tool_call> for a call with no arguments.',
+        "I will call: exec {when you agree}",
+        '{"name": "widget", "parameters": {"width": 3}}',
+        "[exec](https://example.com/exec) is a link.",
+        "| token | use |\n|---|---|\n" + "| <|tool_call> | opens a call |\n" * 500,
+        "<|tool_call>",
+        "The disk is half full.<tool_call|>",
+    ],
+    ids=lambda reply: reply[:40],
+)
+def test_talk_about_calls_is_fine(reply):
+    assert kinds_in(reply) == []
+
+
+def test_a_harness_that_asks_for_calls_as_text_is_fine():
+    history = [("system", "To use a tool, answer with <tool_call>JSON</tool_call>.")]
+    assert kinds_in(MARKED["hermes"], history=history, tools=()) == []
+
+
+def test_an_agent_that_writes_a_template_through_a_tool_is_fine():
+    edit = ToolCall(name="exec", arguments=f'{{"command": "echo {GEMMA_CALL} >> chat.jinja"}}')
+    assert kinds_in("I am editing the template.", calls=(edit,)) == []
+
+
+def test_a_raw_completion_is_meant_to_be_raw():
+    assert kinds_in(GEMMA_CALL, api=Api.COMPLETIONS) == []
