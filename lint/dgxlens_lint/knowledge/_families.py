@@ -30,9 +30,10 @@ class Family(NamedTuple):
     reported: tuple[str, ...]
     markers: Markers
     reasoning_parsers: tuple[str, ...] | None = None
-    harmless_reasoning_parsers: tuple[str, ...] = ()
     reasoning_parser_is_automatic: bool = False
     tool_parsers: tuple[str, ...] | None = None
+    tool_parser_is_optional: bool = False
+    plugin_parsers: tuple[str, ...] = ()
     thinking: Literal["on", "off", "always", "never"] | None = None
     switches: tuple[str, ...] = ()
     switch_on: tuple[bool | str, ...] = (True,)
@@ -62,6 +63,9 @@ class Family(NamedTuple):
     @property
     def thinks_by_default(self) -> bool | None:
         return None if self.thinking is None else self.thinking in ("on", "always")
+
+    def parsers(self, kind: Literal["reasoning", "tool"]) -> tuple[str, ...] | None:
+        return self.reasoning_parsers if kind == "reasoning" else self.tool_parsers
 
     def template_kwargs(self, thinking: bool) -> dict[str, bool | str]:
         """The `chat_template_kwargs` that ask for this; empty if the family has no switch."""

@@ -1,0 +1,70 @@
+"""What readers make of files: servers and clients, each value with its place."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from dgxlens_lint.syntax.tree import Node
+from dgxlens_lint.text import Text
+
+FileFinder = Callable[[Text], Text | None]
+"""From a path as a process sees it to the file's content, if that is in sight."""
+
+
+class Port(NamedTuple):
+    """A container's port that the host publishes."""
+
+    address: str
+    outside: str
+    inside: str
+
+
+class Server(NamedTuple):
+    at: Text
+    """Where it is started."""
+    words: Sequence[Text] = ()
+    """What follows `vllm serve`."""
+    config: Node | None = None
+    """The vLLM config file that it loads."""
+    is_partial: bool = False
+    """It may well have more flags than are in sight."""
+    image: Text | None = None
+    release: Text | None = None
+    """Named by something other than the image, such as a pip pin."""
+    is_patched: bool = False
+    """Another Transformers is installed on top of the image's."""
+    model_hints: Sequence[Text] = ()
+    """Names for a model that the command gives only as a path."""
+    environment: Mapping[str, Text] = MappingProxyType({})
+    environment_is_whole: bool = True
+    find_file: FileFinder | None = None
+    hosts: Sequence[str] = ()
+    """Names by which a client may reach it."""
+    network: Literal["host", "private"] = "private"
+    ports: Sequence[Port] = ()
+    is_on_spark: bool = False
+    doubled_command: Sequence[Text] = ()
+    """A program named after an image whose entrypoint already runs vLLM."""
+    lacks_command: bool = False
+    """Its image has no such entrypoint, and only vLLM's arguments follow it."""
+    cut_off: Text | None = None
+    """A flag on a line that was meant to continue the command, and does not."""
+    secrets: Sequence[Text] = ()
+    """`NAME=secret` words on the command line that starts it."""
+    variables: Mapping[str, str] = MappingProxyType({})
+    """For one that our role installs, the variable behind each flag and request field."""
+    own_clients: Sequence["Client"] = ()
+    """Clients that are known to be its own, and need no joining."""
+
+
+class Client(NamedTuple):
+    at: Text
+    body: Node
+    """The fields that it adds to each request."""
+    model: Text | None = None
+    url: Text | None = None
+    sends_tools: bool = False
+    is_for_vllm: bool = False
+    """Its config says that vLLM is what it talks to."""
+    sets_thinking_itself: bool = False
+    """It decides the thinking switch at run time."""

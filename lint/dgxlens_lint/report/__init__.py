@@ -1,0 +1,1 @@
+"""A report -> text, JSON, SARIF or GitHub annotations. Each module has `render(report)`."""

@@ -1,0 +1,20 @@
+"""A rule's page, in Markdown: what `--explain` prints, and what docs/rules/ holds."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from dgxlens_lint.rules import Rule
+
+
+def render(rule: Rule) -> str:
+    changed = {name: text for name, text in rule.passes.items() if rule.fails.get(name) != text}
+    sections = [f"# {rule.id}", rule.summary, rule.explanation]
+    sections += ["## Fails", _files(rule.fails), "## Passes", _files(changed)]
+    return "\n\n".join(sections) + "\n"
+
+
+def _files(files: Mapping[str, str]) -> str:
+    return "\n\n".join(
+        f"`{name}`:\n\n```{PurePath(name).suffix[1:] or name.lower()}\n{text}```"
+        for name, text in files.items()
+    )

@@ -1,0 +1,75 @@
+"""Servers and clients -> findings.
+
+A *setup* is one server with one of its clients, or with none. A *rule* is one module here, named
+as its id is. Its docstring is its page in the manual, `FAILS` and `PASSES` are the examples there,
+and `check(setup)` yields *faults*, and what it could not check.
+"""
+
+import importlib
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from dgxlens_lint.findings import Finding, Unchecked, printable, without_secrets
+from dgxlens_lint.rules._fault import Fault
+from dgxlens_lint.rules._setup import Setup
+from dgxlens_lint.text import Place
+
+
+class Rule(NamedTuple):
+    id: str
+    summary: str
+    explanation: str
+    fails: Mapping[str, str]
+    """An example, as file names and their content."""
+    passes: Mapping[str, str]
+    check: Callable[[Setup], Iterable[Fault | Unchecked]]
+
+
+@cache
+def rules() -> Mapping[str, Rule]:
+    names = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
+    return {rule.id: rule for rule in map(_rule, names)}
+
+
+def check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:
+    findings, unchecked = [], list(setup.blind_spots())
+    for rule in rules().values():
+        for result in rule.check(setup):
+            if isinstance(result, Unchecked):
+                unchecked.append(result)
+            else:
+                findings.append(_finding(rule, result, setup))
+    return findings, unchecked
+
+
+def _rule(name: str) -> Rule:
+    module = importlib.import_module(f"{__name__}.{name}")
+    summary, _, explanation = (module.__doc__ or "").strip().partition("\n\n")
+    fails, passes = (
+        {"serve.sh": example} if isinstance(example, str) else example
+        for example in (module.FAILS, module.PASSES)
+    )
+    return Rule(name.replace("_", "-"), summary, explanation, fails, passes, module.check)
+
+
+def _finding(rule: Rule, fault: Fault, setup: Setup) -> Finding:
+    declared = [setup.server.at, *([setup.client.at] if setup.client else [])]
+    related = tuple(place for text in declared if (place := text.place))
+    place = fault.at.place or next(iter(related), Place(""))
+    variable = fault.at.source and fault.at.source.variable
+    names_one = any(name in fault.fix for name in setup.server.variables.values())
+    fix = f"{fault.fix} (edit {variable})" if variable and not names_one else fault.fix
+    return Finding(
+        rule=rule.id,
+        severity=fault.severity,
+        message=printable(fault.message),
+        fix=printable(fix),
+        path=place.path,
+        line=place.line,
+        column=place.column,
+        source_line=without_secrets(place.source_line),
+        edit=fault.edit,
+        related=related,
+    )

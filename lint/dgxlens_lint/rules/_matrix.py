@@ -1,0 +1,87 @@
+"""What the measured matrix says of a setup that serves Gemma 4.
+
+A configuration *misbehaves* if an ordinary conversation fails under every template that the model
+may have. It is *at risk* if that depends on the template, the model's mood or the client.
+"""
+
+from typing import NamedTuple
+
+from dgxlens_lint.findings import Severity
+from dgxlens_lint.knowledge.releases import Configuration, failures
+from dgxlens_lint.rules._setup import Setup
+
+_FAMILY = "gemma-4"
+_MODELS_TEMPLATES = ("spring", "july")
+_UNASKED_THOUGHT = "after_tool_ghost"
+_REASONING_SENT_BACK = "after_tool_replay"
+
+
+class Verdict(NamedTuple):
+    severity: Severity
+    on: str
+    """The releases that it is true of, as the start of a sentence."""
+    failures: dict[str, str]
+    """The scenarios behind it, each with its faults."""
+
+    def shows(self, fault: str) -> bool:
+        return any(fault in faults for faults in self.failures.values())
+
+
+def configuration(setup: Setup) -> Configuration | None:
+    """The setup's row in the matrix, if it has one."""
+    reasoning, thinking = setup.parser("reasoning"), setup.thinking
+    if not setup.family or setup.family.name != _FAMILY or thinking.is_on is None:
+        return None
+    if reasoning not in ("gemma4", None) or not (reasoning or setup.sees_every_flag):
+        return None
+    if thinking.is_on:
+        switch = "request" if thinking.by_client else "server"
+    else:
+        switch = "unset" if thinking.set_at is None else "false"
+    has_tools = setup.parser("tool") == "gemma4"
+    return Configuration(
+        "", reasoning or "none", "gemma4" if has_tools else "none", switch, _skip(setup)
+    )
+
+
+def verdict(setup: Setup, row: Configuration) -> Verdict | None:
+    """The worst that happens on any release that the setup may run."""
+    style = setup.template and setup.template.gemma_style(bool(setup.thinking.is_on))
+    excused = {_UNASKED_THOUGHT} | (set() if _sends_reasoning(setup) else {_REASONING_SENT_BACK})
+    worst = None
+    for release in setup.release.stand_ins("thinking"):
+        each = [
+            failures(release, row._replace(template=template))
+            for template in ([style] if style else _MODELS_TEMPLATES)
+        ]
+        on = f"On vLLM {release}"
+        if release != setup.release.name:
+            on += ", which this may be," if not setup.release.name else ", the nearest measured,"
+        if all(failed.keys() - excused for failed in each):
+            return Verdict("error", on, {s: f for s, f in each[0].items() if s not in excused})
+        if any(each) and setup.release.name:
+            worst = Verdict("warning", on, {s: f for failed in each for s, f in failed.items()})
+    return worst
+
+
+def with_thinking_off(setup: Setup) -> Verdict | None:
+    """The verdict on the reasoning parser with thinking off, if that is what the setup has."""
+    row = configuration(setup)
+    return verdict(setup, row) if row and is_parsing_nothing(setup) else None
+
+
+def is_parsing_nothing(setup: Setup) -> bool:
+    row = configuration(setup)
+    return row is not None and row.reasoning_parser == "gemma4" and not setup.thinking.is_on
+
+
+def _skip(setup: Setup) -> str:
+    setting = setup.skip_special_tokens
+    if setting:
+        return "true" if str(setting.value).lower() == "true" else "false"
+    # A client that is not in sight gets the benefit of the doubt, unless the release is known.
+    return "unset" if setup.client or setup.release.name else "false"
+
+
+def _sends_reasoning(setup: Setup) -> bool:
+    return any(one["reasoning"] and one["tool_calls"] for one in setup.request["messages"])

@@ -1,0 +1,294 @@
+"""One server and one of its clients, with what follows from their settings."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import TYPE_CHECKING, NamedTuple
+
+from dgxlens_lint.arguments import Arguments, config_path
+from dgxlens_lint.findings import Unchecked
+from dgxlens_lint.knowledge import Family, family_of
+from dgxlens_lint.knowledge.releases import (
+    ParserKind,
+    Release,
+    flags_of,
+    measured,
+    release_named,
+)
+from dgxlens_lint.knowledge.reported import image_named
+from dgxlens_lint.records import Client, Server
+from dgxlens_lint.syntax.tree import ABSENT, Node
+from dgxlens_lint.text import UNKNOWN, Text
+
+if TYPE_CHECKING:
+    from dgxlens_lint.rules._template import ChatTemplate
+
+PARSER_FLAGS: Mapping[ParserKind, str] = {
+    "reasoning": "--reasoning-parser",
+    "tool": "--tool-call-parser",
+}
+PLUGIN_FLAGS = {"reasoning": "--reasoning-parser-plugin", "tool": "--tool-parser-plugin"}
+DEFAULT_KWARGS = "--default-chat-template-kwargs"
+GENERATION_CONFIG = "--override-generation-config"
+
+
+class Assumptions(NamedTuple):
+    """What the user tells the linter that their files do not."""
+
+    release: Release | None = None
+    model: str | None = None
+    images: Mapping[str, Release] = MappingProxyType({})
+    models: Mapping[str, str] = MappingProxyType({})
+
+
+class Thinking(NamedTuple):
+    is_on: bool | None
+    """None if that cannot be told."""
+    set_at: Text | None = None
+    """None where the model is left to its default."""
+    by_client: bool = False
+
+
+class Setup:
+    def __init__(
+        self, server: Server, client: Client | None = None, assumed: Assumptions | None = None
+    ) -> None:
+        self.server = server
+        self.client = client
+        self.assumed = assumed or Assumptions()
+        self.image = image_named(server.image) if server.image else None
+        self.release = self._release()
+        self.arguments = Arguments(server.words, flags_of(self.release), server.config or ABSENT)
+        self.request = client.body if client else ABSENT
+
+    @property
+    def sees_every_flag(self) -> bool:
+        """Only then may a rule conclude anything from a flag's absence."""
+        return not (self.server.is_partial or self.arguments.unresolved or self._unseen_config)
+
+    @cached_property
+    def model_names(self) -> list[str]:
+        """What may tell the model's family, the most telling first."""
+        served = self.arguments["--served-model-name"]
+        model = self.arguments.model
+        names = [*([model] if model else []), *self.server.model_hints]
+        declared = [self.assumed.models[name] for name in names if name in self.assumed.models]
+        is_hub_id = model and re.fullmatch(r"\w[\w.-]*/[\w.-]+", model)
+        aliases = served.values if served and not is_hub_id else []
+        return [*declared, *names, *filter(None, [self.assumed.model]), *aliases]
+
+    @cached_property
+    def family(self) -> Family | None:
+        if self._is_pooling:
+            return None
+        family = next(filter(None, map(family_of, self.model_names)), None)
+        # The gemma4 reasoning parser starts with no other model's tokenizer.
+        return family or (family_of("gemma-4") if self.parser("reasoning") == "gemma4" else None)
+
+    def parser(self, kind: ParserKind) -> Text | None:
+        name = self.arguments.value(PARSER_FLAGS[kind])
+        if kind == "tool":
+            return name
+        if name is None:
+            return self.arguments.tree("--structured-outputs-config")["reasoning_parser"].text
+        return None if name == "none" and self.release.is_recent else name
+
+    def at_parser(self, kind: ParserKind) -> Text:
+        given = self.arguments[PARSER_FLAGS[kind]]
+        return given.word if given else self.server.at
+
+    @property
+    def at_template(self) -> Text:
+        return self.arguments.value("--chat-template") or self.server.at
+
+    @property
+    def knows_value_syntax(self) -> bool:
+        """False where the release may be from before the measured ones, which took other forms."""
+        return bool(self.release.name and self.release.stand_ins("flags"))
+
+    @property
+    def port(self) -> str:
+        return self.arguments.value("--port") or "8000"
+
+    @property
+    def served_names(self) -> list[Text]:
+        given, model = self.arguments["--served-model-name"], self.arguments.model
+        return list(given.values) if given else [model] if model else []
+
+    def answers_to(self, model: Text) -> bool | None:
+        names = self.served_names
+        if model.is_known and model in names:
+            return True
+        is_sure = names and all(name.is_known for name in (model, *names))
+        return (
+            False
+            if is_sure and self.sees_every_flag and not self.arguments["--enable-lora"]
+            else None
+        )
+
+    def template_kwargs(self) -> list[Node]:
+        """The request's, which win, and then the server's."""
+        return [self.request["chat_template_kwargs"], self.arguments.tree(DEFAULT_KWARGS)]
+
+    @cached_property
+    def thinking(self) -> Thinking:
+        family = self.family
+        if family is None or (self.client and self.client.sets_thinking_itself):
+            return Thinking(None)
+        requested, by_default = self.template_kwargs()
+        asked = self._switch_in(requested, family) or self._effort(family)
+        if asked:
+            return asked._replace(by_client=True)
+        if asked := self._switch_in(by_default, family):
+            return asked
+        may_be_set = not self.sees_every_flag or (self.arguments[DEFAULT_KWARGS] and not by_default)
+        if family.switch and may_be_set:
+            return Thinking(None)
+        if family.switch and self.template and self.template.heeds(family):
+            return Thinking(self.template.thinks_by_default(family))
+        return Thinking(family.thinks_by_default)
+
+    @property
+    def why_thinking(self) -> str:
+        """Whether thinking is on and who decided, as a clause."""
+        thinking, title = self.thinking, self.family.title if self.family else "the model"
+        state = "on" if thinking.is_on else "off"
+        if thinking.set_at is not None:
+            is_apart = thinking.by_client and not self.server.own_clients and thinking.set_at.place
+            return (
+                f"the client at {thinking.set_at.place} turns thinking {state}"
+                if is_apart
+                else f"thinking is {state}"
+            )
+        if self.family and self.family.thinking in ("always", "never"):
+            return f"{title} {'always does its thinking' if thinking.is_on else 'does no thinking'}"
+        return f"thinking is {state}, as it is by default for {title}"
+
+    @property
+    def skip_special_tokens(self) -> Node:
+        """The setting that vLLM will use; absent if it is left at its default, true."""
+        on_server = self.arguments.tree(GENERATION_CONFIG)["skip_special_tokens"]
+        is_heeded = self.release.does("server-sets-skip") is not False
+        return self.request["skip_special_tokens"] or (on_server if is_heeded else ABSENT)
+
+    @cached_property
+    def template(self) -> "ChatTemplate | None":
+        """The template that --chat-template gives, if it is in sight."""
+        given = self.arguments.value("--chat-template")
+        if given is None:
+            return None
+        is_inline = "{%" in given or "{{" in given
+        text = given if is_inline else self.server.find_file and self.server.find_file(given)
+        if text is None:
+            return None
+        from dgxlens_lint.rules._template import ChatTemplate  # Jinja is slow to import.
+
+        return ChatTemplate(text)
+
+    @property
+    def has_custom_template(self) -> bool:
+        """Whether it passes a template that is not vLLM's own for the family."""
+        given = self.arguments.value("--chat-template")
+        name = re.search(r"tool_chat_template_([\w.]+)\.jinja$", given or "")
+        usual = self.family and self.family.chat_template
+        return bool(given) and not (
+            name and ((usual or "").endswith(name[0]) or family_of(name[1]) == self.family)
+        )
+
+    def to_set(self, flag: str, value: str) -> str:
+        """The edit in the user's own terms: a flag, a config key or a role variable."""
+        variable = self.server.variables.get(flag)
+        if variable and variable != "vllm_extra_args":
+            return f"set {variable}: {value}"
+        if self.server.config and not self.server.words:
+            return f"set {flag.removeprefix('--')}: {value}"
+        return f"{'use' if self.arguments[flag] else 'add'} {flag} {value}"
+
+    def to_remove(self, flag: str) -> str:
+        variable = self.server.variables.get(flag)
+        if variable and variable != "vllm_extra_args":
+            return f"set {variable}: none"
+        return f"remove {flag} {self.arguments.value(flag) or ''}".rstrip()
+
+    def to_switch_thinking(self, on: bool) -> str:
+        kwargs = json.dumps(self.family.template_kwargs(on) if self.family else {})
+        if variable := self.server.variables.get("chat_template_kwargs"):
+            return f"set {variable}: {json.dumps(on)}"
+        if self.thinking.by_client:
+            return f"have the client send chat_template_kwargs: {kwargs}"
+        return self.to_set(DEFAULT_KWARGS, f"'{kwargs}'" if self.server.words else kwargs)
+
+    def to_move_to(self, release: str) -> str:
+        variable = self.server.variables.get("release")
+        return f"set {variable}: {release}" if variable else f"move to vLLM {release}"
+
+    def unchecked(self, at: Text, reason: str) -> Unchecked:
+        return Unchecked.at(at if at.source else self.server.at, reason)
+
+    def blind_spots(self) -> Iterator[Unchecked]:
+        for word in self.server.words:
+            if not word.is_known and not self._is_secret(word):
+                unknown = word[word.index(UNKNOWN) :]
+                yield self.unchecked(unknown, f"a value is not known: {word.why_unknown}")
+        if path := self._unseen_config:
+            yield self.unchecked(path, f"the config file {path} is not in sight")
+        if self.has_custom_template and not self.template:
+            path = self.at_template
+            yield self.unchecked(path, f"the chat template {path} is not in sight")
+        if doubt := self._doubt_of_release():
+            yield self.unchecked(self.server.release or self.server.image or Text(), doubt)
+        if self.family is None and not self._is_pooling:
+            model = self.arguments.model or Text()
+            name = f"{model} is" if model.is_known and model else "the model is"
+            reason = f"{name} of no known family, so its parsers and thinking were not checked"
+            yield self.unchecked(model, f"{reason}; name a like model with --model")
+
+    def _doubt_of_release(self) -> str | None:
+        if self.release.name is None:
+            return "the vLLM release is not known; name it with --vllm-version"
+        if self.release.is_measured:
+            return None
+        if not (stand_ins := self.release.stand_ins("flags")):
+            oldest = measured("flags")[0]
+            return f"{self.release} is older than {oldest}, so its flags and parsers are not known"
+        return f"{self.release} has not been measured; it was judged as {' and '.join(stand_ins)}"
+
+    def _release(self) -> Release:
+        pinned = self.server.release and release_named(self.server.release)
+        declared = self.assumed.images.get(self.server.image or "")
+        tagged = self.image and release_named(self.image.release or "")
+        return self.assumed.release or pinned or declared or tagged or Release()
+
+    def _is_secret(self, word: Text) -> bool:
+        """No rule needs to know a key, and it is right to keep one out of the files."""
+        uses = filter(None, (self.arguments["--api-key"], self.arguments["--hf-token"]))
+        return any(value is word for use in uses for value in use.values)
+
+    @property
+    def _unseen_config(self) -> Text | None:
+        return config_path(self.server.words) if self.server.config is None else None
+
+    @property
+    def _is_pooling(self) -> bool:
+        jobs = {self.arguments.value(flag) for flag in ("--runner", "--convert", "--task")}
+        return bool(jobs & {"pooling", "embed", "embedding", "classify", "reward", "score"})
+
+    def _switch_in(self, kwargs: Node, family: Family) -> Thinking | None:
+        switch = next((kwargs[key] for key in family.switches if kwargs[key]), None)
+        if switch is None:
+            return None
+        if not switch.at.is_known:
+            return Thinking(None, switch.at)
+        # A template only asks whether the value is true, as any string but "" is.
+        return Thinking(bool(switch.value) and switch.value not in family.switch_off, switch.at)
+
+    def _effort(self, family: Family) -> Thinking | None:
+        effort = self.request["reasoning_effort"].text
+        if effort is None:
+            return None
+        counts = "enable_thinking" in family.switches and self.release.does("effort-sets-thinking")
+        if family.effort_is_the_switch or counts:
+            return Thinking(effort != "none", effort)
+        return Thinking(None, effort) if counts is None else None

@@ -1,0 +1,32 @@
+"""A command ends before its last flags.
+
+A line lacks its backslash, or a blank line or a comment follows one. vLLM starts without the flags
+below that point, and only when it exits does the shell complain of them.
+"""
+
+from collections.abc import Iterator
+
+from dgxlens_lint.rules._fault import Fault
+from dgxlens_lint.rules._setup import Setup
+
+FAILS = """\
+vllm serve meta-llama/Llama-3.1-8B-Instruct \\
+  # --enforce-eager \\
+  --max-model-len 16384
+"""
+PASSES = """\
+# --enforce-eager
+vllm serve meta-llama/Llama-3.1-8B-Instruct \\
+  --max-model-len 16384
+"""
+
+
+def check(setup: Setup) -> Iterator[Fault]:
+    if (word := setup.server.cut_off) is not None:
+        yield Fault(
+            "error",
+            word,
+            f"The command ends above this line, so vLLM never gets {word.partition('=')[0]}"
+            " or what follows it.",
+            "end each line of the command with a backslash, with no comment or blank line between",
+        )

@@ -1,0 +1,74 @@
+"""This release has no such flag, so the server does not start.
+
+The flags of each release are taken from its own argument parser. On a release that has not been
+measured a flag that may be new is never an error: it is a warning if it looks like a slip for a
+known one, and otherwise it is listed as unchecked.
+"""
+
+import difflib
+from collections.abc import Iterator
+
+from dgxlens_lint.arguments import Mistake
+from dgxlens_lint.findings import Unchecked
+from dgxlens_lint.knowledge.releases import releases_with_flag
+from dgxlens_lint.knowledge.reported import retired_flags
+from dgxlens_lint.rules._fault import Fault, error_if, remove, replace
+from dgxlens_lint.rules._setup import Setup
+
+_SCRIPT = """\
+pip install vllm==0.31.0
+vllm serve Qwen/Qwen3-32B --reasoning-parser qwen3 %s 32768
+"""
+FAILS = _SCRIPT % "--max-model-length"
+PASSES = _SCRIPT % "--max-model-len"
+
+_SLIP = 0.85
+"""How alike two names are when one is a slip for the other."""
+
+
+def check(setup: Setup) -> Iterator[Fault | Unchecked]:
+    for mistake in setup.arguments.mistakes:
+        word = mistake.word
+        if mistake.kind == "ambiguous" and setup.release.is_measured:
+            names = ", ".join(name for name in setup.arguments.flags if name.startswith(word))
+            message = f"{word} is short for several flags, so {setup.release} will not start."
+            yield Fault("error", word, message, f"write one of {names}")
+        elif mistake.kind == "unknown":
+            is_known_elsewhere = word in retired_flags() or releases_with_flag(word)
+            yield (_of_other_releases if is_known_elsewhere else _never_seen)(setup, mistake)
+
+
+def _of_other_releases(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
+    word, release = mistake.word, setup.release
+    if not release.stand_ins("flags"):
+        return setup.unchecked(word, f"whether {release} has {word} is not known")
+    others = releases_with_flag(word)
+    history = f"It is in vLLM {others[0]} to {others[-1]}." if others else "It was removed."
+    instead = retired_flags().get(word)
+    is_needless = word in retired_flags() and not instead
+    harm = f"{release} will not start" if release.name else "only an old vLLM will start"
+    return Fault(
+        error_if(release.name),
+        word,
+        f"With {word}, {harm}. {history}",
+        f"use {instead}" if instead else f"remove {word}",
+        remove(setup.server.words, word) if is_needless and release.name else None,
+    )
+
+
+def _never_seen(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
+    word, names = mistake.word, setup.arguments.flags
+    spelled = "--" + word.lstrip("-").lower()
+    slips = difflib.get_close_matches(spelled, names, 2, _SLIP)
+    if not setup.release.is_measured:
+        if not slips:
+            return setup.unchecked(word, f"no measured vLLM has the flag {word}")
+        return Fault("warning", word, f"No measured vLLM has {word}.", f"did you mean {slips[0]}?")
+    nearest = slips or difflib.get_close_matches(spelled, names, 1)
+    return Fault(
+        "error",
+        word,
+        f"{setup.release} has no flag {word}, so it will not start.",
+        f"did you mean {nearest[0]}?" if nearest else f"remove {word}",
+        replace(word, slips[0]) if len(slips) == 1 else None,
+    )
