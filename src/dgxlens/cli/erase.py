@@ -32,6 +32,8 @@ def run(args: argparse.Namespace) -> int:
                 say(as_json({"log": log.name, **asdict(receipt)}))
             else:
                 say(line(f"{log.name}: erased {counted(receipt.erased, 'exchange')}"))
+            if not receipt.rewritten:
+                note("warning: scraps may remain. Free twice the store's size, and erase again.")
             if receipt.still_open:
                 under_way = counted(receipt.still_open, "exchange")
                 note(f"warning: {under_way} had not ended. Erase again if they might match.")

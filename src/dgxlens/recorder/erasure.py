@@ -4,6 +4,7 @@ Anyone who can write the data folder may place an **order** there, as a file. Th
 it out, and replaces it with a **receipt**. An order outlives a crash, and is then done again.
 """
 
+import logging
 import os
 import secrets
 import time
@@ -18,15 +19,18 @@ from dgxlens.records import Gap, Query
 from dgxlens.spool import Reader
 from dgxlens.spool.writer import SEGMENT_SECONDS, TICK_SECONDS
 from dgxlens.store import Writer
-from dgxlens.store.writer import damaged_stores
+from dgxlens.store.file import damaged_stores
 
 # By then the relay has closed the segment that it was writing, so a purge reaches all of it.
 _PURGE_SECONDS = SEGMENT_SECONDS + 4 * TICK_SECONDS
 _FOLDER = "erasures"
 
+log = logging.getLogger(__name__)
+
 
 class Receipt(Struct):
     erased: int = 0
+    rewritten: bool = False  # the store, which takes free space of twice its size
     still_open: int = 0  # exchanges of anyone that were under way, and will be recorded
     not_reached: list[str] = []  # damaged stores, which cannot be searched
 
@@ -57,12 +61,18 @@ class Erasure:
         self._reader = reader
         self._query = msgspec.json.decode(order.read_bytes(), type=Query)
         self._erased = 0
+        self._rewritten: bool | None = None
         self._purged_at = time.monotonic() + _PURGE_SECONDS
 
     @classmethod
     def pending(cls, data: Path, writer: Writer, reader: Reader) -> "Erasure | None":
-        order = min((data / _FOLDER).glob("*.order"), default=None)
-        return cls(order, writer, reader) if order else None
+        for order in sorted((data / _FOLDER).glob("*.order")):
+            try:
+                return cls(order, writer, reader)
+            except ValueError:
+                log.error("%s is not an order to erase, and is set aside", order)
+                order.rename(order.with_suffix(".unreadable"))
+        return None
 
     def remove_some(self) -> bool:
         """Call it when the spool has been read to its end. Returns whether it found any."""
@@ -71,6 +81,7 @@ class Erasure:
             if starts:
                 gap = Gap(since=min(starts), until=max(starts), reason="erased", lost=len(starts))
                 self._writer.widen_gap(self._order.stem, gap)
+                self._rewritten = None
         self._erased += len(starts)
         return bool(starts)
 
@@ -78,13 +89,16 @@ class Erasure:
         """Call it when `remove_some` finds none. Returns False if it must be called again."""
         if not self._reader.release(purge=True) and time.monotonic() < self._purged_at:
             return False
-        self._writer.tidy(names=True)
-        if not self._writer.settle():
+        if self._rewritten is None:
+            self._writer.tidy(names=True)
+            self._rewritten = self._writer.file.rewrite()
+        if not self._writer.file.settle():
             return False
         receipt = Receipt(
             erased=self._erased,
+            rewritten=self._rewritten,
             still_open=sum(1 for _ in self._reader.unfinished()),
-            not_reached=[store.name for store in damaged_stores(self._writer.path.parent)],
+            not_reached=[store.name for store in damaged_stores(self._writer.file.path.parent)],
         )
         _write(self._order.with_suffix(".receipt"), receipt)
         self._order.unlink()
@@ -97,6 +111,8 @@ def _write(path: Path, record: Struct) -> None:
     folder.mkdir(mode=0o700, exist_ok=True)
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
         file.write(msgspec.json.encode(record))
+        file.flush()
+        os.fsync(file.fileno())
     if os.geteuid() == 0:
         owner = folder.parent.stat()
         for made in (folder, draft):

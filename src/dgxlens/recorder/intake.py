@@ -21,7 +21,6 @@ from dgxlens.store.ids import exchange_id
 from dgxlens.wire import decode
 from dgxlens.wire.agents import bounded, name_agent
 from dgxlens.wire.conversations import Placement, place
-from dgxlens.wire.personas import Personas
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +39,6 @@ class Intake:
 
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._personas = Personas(writer.past)
 
     def take(self, capture: Capture, *, decoding: bool = True) -> None:
         exchange = _as_captured(capture)
@@ -55,7 +53,7 @@ class Intake:
         with self._step("attribute"):
             exchange.agent, exchange.agent_rule = name_agent(
                 exchange,
-                self._personas,
+                self._writer.past,
                 in_path=capture.start.path_agent or "",
                 of_key=capture.start.key_agent or "",
             )
@@ -65,8 +63,13 @@ class Intake:
             exchange.findings = tuple(findings_in(exchange, self._count_fault))
         if exchange.findings and exchange.outcome is Outcome.OK:
             exchange.outcome = Outcome.WRONG
-        self._writer.add(exchange, capture.request, capture.response, placement.marks)
-        metrics.count_exchange(self._writer.counters, exchange)
+        with self._step("store"):
+            self._writer.add(exchange, capture.request, capture.response, placement.marks)
+            metrics.count_exchange(self._writer.counters, exchange)
+            return
+        # One exchange that cannot be stored must not hold up all that follow it.
+        at = exchange.started_at
+        self.add_gap(exchange.id, Gap(since=at, until=at, reason="recorder-fault", lost=1))
 
     def take_gap(self, gap: spool.Gap) -> None:
         since, until = moment(gap.since), moment(gap.until)
@@ -84,7 +87,7 @@ class Intake:
         try:
             yield
         except sqlite3.Error:
-            raise
+            raise  # the store is at fault, and the batch will be tried again
         except Exception as error:
             self._count_fault(name, error)
 

@@ -9,7 +9,7 @@ from dgxlens.recorder.pulse import Pulse
 from dgxlens.recorder.session import Session
 from dgxlens.recorder.upkeep import Retention
 from dgxlens.store import StoreError
-from dgxlens.store.writer import set_aside
+from dgxlens.store.file import set_aside
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 1

@@ -44,7 +44,7 @@ class Session:
         checking = time.monotonic() >= self._check_at
         if checking:
             self._check_at, self._settled = time.monotonic() + CHECK_SECONDS, False
-            self._writer.check_file()
+            self._writer.file.check()
         # Before the batch, which must then read all that had ended when the order was placed.
         self._erasure = self._erasure or Erasure.pending(self._data, self._writer, self._reader)
         caught_up = self._record_batch(checking)
@@ -55,7 +55,7 @@ class Session:
             if self._erasure.finish():
                 self._erasure = None
         if not self._settled and time.monotonic() >= self._quiet_at:
-            self._settled = self._writer.settle()
+            self._settled = self._writer.file.settle()
         return more or not caught_up
 
     def _record_batch(self, noting: bool) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from dgxlens.store import Writer
-from dgxlens.store.writer import damaged_stores
+from dgxlens.store.file import damaged_stores
 
 _EXPIRE_EVERY_SECONDS = 60
 _LONGEST_DAYS = 36500
@@ -46,17 +46,17 @@ class Upkeep:
 
     def _shrink(self) -> bool:
         max_size = self._retention.max_size
-        if not max_size or self._writer.size() <= max_size:
+        if not max_size or self._writer.file.size() <= max_size:
             return False
         with self._writer.transaction():
-            removed = self._writer.removal.shrink(self._writer.size() - max_size)
-        more = removed and self._writer.size() > max_size
+            removed = self._writer.removal.shrink(self._writer.file.size() - max_size)
+        more = removed and self._writer.file.size() > max_size
         if removed and not more:
             self._writer.tidy()
         return more
 
     def _expire_damaged_stores(self, cutoff: datetime) -> None:
-        for store in damaged_stores(self._writer.path.parent):
+        for store in damaged_stores(self._writer.file.path.parent):
             if store.stat().st_mtime < cutoff.timestamp():
                 for file in store.parent.glob(f"{store.name}*"):
                     file.unlink()

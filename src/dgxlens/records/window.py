@@ -45,4 +45,5 @@ class Coverage(Struct, frozen=True, kw_only=True):
     since: datetime | None = None
     until: datetime | None = None
     gaps: tuple[Gap, ...] = ()
+    under_way: int = 0  # exchanges that will be listed when they end
     warnings: tuple[str, ...] = ()  # why the newest exchanges may be missing

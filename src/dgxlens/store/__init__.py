@@ -5,6 +5,7 @@ bodies), which is stored as a **delta** against an earlier one. Deltas form **ch
 and replies are never stored decoded, so a better decoder also improves old exchanges.
 
     database   the schema, its version, and how the file is opened
+    file       its size, its write-ahead log, and what to do when it is damaged
     writer     adds exchanges, runs and gaps; `past` answers what attribution asks meanwhile
     log        answers queries, with `selection` and `paging`; `coverage` says what they speak for
     removal    retention and erasure, which mend the chains that they cut

@@ -5,7 +5,7 @@ import time
 from typing import NamedTuple
 
 MAX_AGENTS = 100
-MAX_MODELS = 10
+MAX_MODELS = 16
 OTHER = "_other"
 
 

@@ -20,7 +20,7 @@ from dgxlens.store import paging
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Series, read_counters
 from dgxlens.store.coverage import coverage
-from dgxlens.store.database import FILE_NAME, explained, open_to_read, scalar
+from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read, scalar
 from dgxlens.store.deltas import DamagedPayload, Payload
 from dgxlens.store.details import unpack_details
 from dgxlens.store.ids import row_of
@@ -112,20 +112,18 @@ class Log:
 
     def check(self, cursor: str | None = None) -> Checked:
         """Rebuild bodies and compare them with their hashes. The last part checks the file."""
-        checked, deadline = Checked(0, []), time.monotonic() + _TURN_SECONDS
-        with self._snapshot():
-            for row in paging.select(self._db, Query(), Order.RECORDED, _MOST_READ, cursor):
-                try:
-                    self._chains.get(row["id"])
-                except (DamagedPayload, sqlite3.DatabaseError) as error:
-                    checked.damage.append(Damage(paging.entry(row).id, str(error)))
-                checked.exchanges += 1
-                checked.next = paging.cursor_after(row)
-                if time.monotonic() > deadline:
-                    break
-            if checked.next is None:
-                complaints = self._db.execute("PRAGMA integrity_check(10)").fetchall()
-                checked.damage += [Damage(None, text) for (text,) in complaints if text != "ok"]
+        checked = Checked(0, [])
+        try:
+            with self._snapshot():
+                self._check_bodies(checked, cursor)
+                if checked.next is None:
+                    found = self._db.execute("PRAGMA integrity_check(10)").fetchall()
+                    checked.damage += [Damage(None, text) for (text,) in found if text != "ok"]
+        except StoreError as error:
+            if error.problem != "store-damaged":
+                raise
+            checked.damage.append(Damage(None, f"{error.__cause__}, so the check stops here"))
+            checked.next = None
         return checked
 
     def back_up(self, target: Path) -> None:
@@ -153,6 +151,18 @@ class Log:
     ) -> Coverage:
         with self._snapshot():
             return coverage(self._db, since, until, live)
+
+    def _check_bodies(self, checked: Checked, cursor: str | None) -> None:
+        deadline = time.monotonic() + _TURN_SECONDS
+        for row in paging.select(self._db, Query(), Order.RECORDED, _MOST_READ, cursor):
+            try:
+                self._chains.get(row["id"])
+            except (DamagedPayload, sqlite3.DatabaseError) as error:
+                checked.damage.append(Damage(paging.entry(row).id, str(error)))
+            checked.exchanges += 1
+            checked.next = paging.cursor_after(row)
+            if time.monotonic() > deadline:
+                return
 
     def _find(self, exchange_id: str) -> tuple[sqlite3.Row, Payload]:
         row = paging.select_one(self._db, row_of(self._db, exchange_id))

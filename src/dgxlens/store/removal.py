@@ -25,15 +25,17 @@ class Removal:
         """Remove what started before a moment. Returns whether there is more to remove."""
         cutoff = to_micros(before)
         rows = self._db.execute(
-            "SELECT id FROM exchanges WHERE started < ? AND NOT pinned ORDER BY started LIMIT ?",
+            "SELECT id, started FROM exchanges WHERE started < ? AND NOT pinned"
+            " ORDER BY started LIMIT ?",
             (cutoff, BATCH),
         ).fetchall()
-        self._remove([row for (row,) in rows])
-        self._move_horizon(cutoff)
-        # Whole agents go, since a histogram that lost one bucket would count backwards.
+        if rows:
+            self._remove([row for row, _ in rows])
+            self._move_horizon(rows[-1][1] + 1)
+        # An agent's series for a model go together: a histogram cannot lose just one bucket.
         self._db.execute(
-            "DELETE FROM counters WHERE agent IN (SELECT agent FROM counters WHERE agent <> ''"
-            " GROUP BY agent HAVING max(updated) < ?)",
+            "DELETE FROM counters WHERE (agent, model) IN (SELECT agent, model FROM counters"
+            " WHERE agent <> '' GROUP BY agent, model HAVING max(updated) < ?)",
             (cutoff,),
         )
         return len(rows) == BATCH

@@ -1,8 +1,8 @@
 """Adds to the store. There is one writer at a time, and it works in transactions."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import UTC, datetime
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -13,17 +13,16 @@ from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Counters
 from dgxlens.store.database import (
     FILE_NAME,
-    StoreError,
     explained,
     fact,
     from_micros,
-    open_to_read,
     open_to_write,
     scalar,
     to_micros,
 )
 from dgxlens.store.deltas import Payload
 from dgxlens.store.details import pack_details
+from dgxlens.store.file import StoreFile
 from dgxlens.store.ids import row_of, split_id
 from dgxlens.store.past import StoredPast
 from dgxlens.store.removal import Removal
@@ -37,10 +36,10 @@ class Writer:
     """After a transaction that fails, close it and make another: its caches are not rolled back."""
 
     def __init__(self, data: Path) -> None:
-        self.path = data / FILE_NAME
-        with explained(self.path):
-            self._db = open_to_write(self.path)
-            self._inode = self.path.stat().st_ino
+        self._path = data / FILE_NAME
+        with explained(self._path):
+            self._db = open_to_write(self._path)
+            self.file = StoreFile(self._path, self._db)
             self.counters = Counters(self._db)
         self._chains = Chains(self._db)
         self.past = StoredPast(self._db)
@@ -54,7 +53,7 @@ class Writer:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with explained(self.path):
+        with explained(self._path):
             self._db.execute("BEGIN IMMEDIATE")
             with self._db:
                 yield
@@ -64,25 +63,15 @@ class Writer:
         return row_of(self._db, exchange_id) is not None
 
     def add(self, exchange: Exchange, request: bytes, response: bytes, marks: Marks) -> None:
-        parent = row_of(self._db, exchange.parent)
-        row = self._insert(exchange, parent, marks)
-        self._db.executemany(
-            "INSERT INTO findings VALUES (?, ?, ?, ?)",
-            [
-                (row, to_micros(exchange.started_at), finding.kind, _json(finding))
-                for finding in exchange.findings
-            ],
-        )
-        kind = exchange.agent, exchange.path
-        anchor, uses = self._anchors.get(kind, (None, 0))
-        bases = parent, anchor if uses < _ANCHOR_USES else None
-        base = self._chains.put(row, Payload(pack_details(exchange), request, response), bases)
-        if base is None:
-            if len(self._anchors) >= _MOST_ANCHORS:
-                self._anchors.clear()
-            self._anchors[kind] = row, 0
-        elif base == anchor:
-            self._anchors[kind] = base, uses + 1
+        """All of it or, if it raises, none."""
+        self._db.execute("SAVEPOINT exchange")
+        try:
+            self._add(exchange, Payload(pack_details(exchange), request, response), marks)
+        except Exception:
+            if self._db.in_transaction:  # a full disk rolls everything back by itself
+                self._db.execute("ROLLBACK TO exchange")
+            raise
+        self._db.execute("RELEASE exchange")
 
     def note_run(self, name: str, started: datetime, seen: datetime) -> None:
         """Say that a relay watched the wire for this long, and that the log has what it saw."""
@@ -112,33 +101,32 @@ class Writer:
                 (to_micros(gap.since), to_micros(gap.until), gap.lost, name),
             )
 
-    def size(self) -> int:
-        with explained(self.path):
-            sql = "SELECT (page_count - freelist_count) * page_size FROM pragma_page_count,"
-            return int(scalar(self._db, f"{sql} pragma_freelist_count, pragma_page_size"))
-
     def tidy(self, *, names: bool = False) -> None:
         """After a removal: sweep up, and give the free pages back to the disk."""
         with self.transaction():
             self.removal.sweep(names=names)
-        with explained(self.path):
-            self._db.executescript("PRAGMA incremental_vacuum")
+        self.file.shrink()
 
-    def settle(self) -> bool:
-        """Empty the write-ahead log. Returns False if a reader is in the way, and never waits."""
-        with explained(self.path):
-            patience = scalar(self._db, "PRAGMA busy_timeout")
-            self._db.execute("PRAGMA busy_timeout = 0")
-            busy = scalar(self._db, "PRAGMA wal_checkpoint(TRUNCATE)")
-            self._db.execute(f"PRAGMA busy_timeout = {patience}")
-        return not busy
-
-    def check_file(self) -> None:
-        """Raise if the file was removed, replaced or overwritten, which our own cache can hide."""
-        with explained(self.path), closing(open_to_read(self.path)) as db:
-            db.execute("SELECT max(id) FROM exchanges").fetchone()
-            if self.path.stat().st_ino != self._inode:
-                raise StoreError("store-missing", f"{self.path} was replaced")
+    def _add(self, exchange: Exchange, payload: Payload, marks: Marks) -> None:
+        parent = row_of(self._db, exchange.parent)
+        row = self._insert(exchange, parent, marks)
+        self._db.executemany(
+            "INSERT INTO findings VALUES (?, ?, ?, ?)",
+            [
+                (row, to_micros(exchange.started_at), finding.kind, _json(finding))
+                for finding in exchange.findings
+            ],
+        )
+        kind = exchange.agent, exchange.path
+        anchor, uses = self._anchors.get(kind, (None, 0))
+        bases = parent, anchor if uses < _ANCHOR_USES else None
+        base = self._chains.put(row, payload, bases)
+        if base is None:
+            if len(self._anchors) >= _MOST_ANCHORS:
+                self._anchors.clear()
+            self._anchors[kind] = row, 0
+        elif base == anchor:
+            self._anchors[kind] = base, uses + 1
 
     def _insert(self, exchange: Exchange, parent: int | None, marks: Marks) -> int:
         parts = split_id(exchange.id)
@@ -196,19 +184,6 @@ class Writer:
             return int(known)
         values = to_micros(seen), described
         return self._db.execute("INSERT INTO deployments VALUES (NULL, ?, ?)", values).lastrowid
-
-
-def set_aside(data: Path) -> Path:
-    """Move a damaged store out of the way, for `sqlite3 .recover`. No writer may be open."""
-    aside = data / f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S}.sqlite"
-    for suffix in ("-shm", "-wal", ""):
-        if (file := data / f"{FILE_NAME}{suffix}").exists():
-            file.rename(f"{aside}{suffix}")
-    return aside
-
-
-def damaged_stores(data: Path) -> list[Path]:
-    return sorted(data.glob("damaged-*.sqlite"))
 
 
 def _json(record: msgspec.Struct) -> str:

@@ -1,7 +1,8 @@
 """The admin port's routes, and who may call them."""
 
+import asyncio
 import hmac
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from ipaddress import IPv6Address, ip_address
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from dgxlens.errors import UserError
 from dgxlens.store import DamagedExchange, StoreError, UnknownExchange
 from dgxlens.web import api, metrics
 
+MAX_QUERIES = 8  # at once; others wait, and /healthz and /metrics never wait behind them
 _FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
@@ -41,6 +43,7 @@ class _Guard:
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app
         self._token = token.encode()
+        self._queries = asyncio.Semaphore(MAX_QUERIES)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_inert(message: Message) -> None:
@@ -51,7 +54,8 @@ class _Guard:
             await send(message)
 
         if self._admits(Request(scope)):
-            await self._app(scope, receive, send_inert)
+            async with self._queries if scope["path"].startswith("/api/") else nullcontext():
+                await self._app(scope, receive, send_inert)
             return
         message = "the admin token is missing or wrong. Send it as `Authorization: Bearer TOKEN`."
         refusal = _problem(401, "unauthorized", message)

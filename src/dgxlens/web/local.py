@@ -33,7 +33,9 @@ class LocalLog(Log):
             warnings = warnings[:1]
         if health.problems and health.spool.backlog_bytes:
             warnings.append(f"{health.spool.backlog_bytes:,} bytes wait in the spool")
-        return replace(self._coverage(since, until, live), warnings=tuple(warnings))
+        under_way = health.spool.status.open_exchanges if health.spool.status else 0
+        covered = self._coverage(since, until, live)
+        return replace(covered, under_way=under_way, warnings=tuple(warnings))
 
     def erase(self, query: Query) -> erasure.Receipt:
         if query == Query() or query.grep is not None:

@@ -23,7 +23,7 @@ from dgxlens.recorder import metrics, pulse
 from dgxlens.store import Log, StoreError
 from dgxlens.store.counters import Series
 from dgxlens.store.database import FILE_NAME
-from dgxlens.store.writer import damaged_stores
+from dgxlens.store.file import damaged_stores
 from dgxlens.web.api import as_json
 
 Totals = dict[Series, float]

@@ -4,8 +4,8 @@
 JSON within limits (`documents`), and hands over to the module of the API: `chat` (completions too),
 `responses` or `messages`. Each fills in a `draft` of the reply.
 
-`agents` names who sent an exchange, with `personas` for those known only by their system prompt.
-`conversations` finds the exchange that it continues.
+`agents` names who sent an exchange, with `personas` and `prompts` for those known only by their
+system prompt. `conversations` finds the exchange that it continues.
 """
 
 from dgxlens.wire.decoder import decode, header

@@ -8,7 +8,7 @@ from itertools import takewhile
 from dgxlens.records import AgentRule, Exchange, Headers, Request
 from dgxlens.wire.decoder import header
 from dgxlens.wire.documents import mapping, text
-from dgxlens.wire.personas import Personas
+from dgxlens.wire.personas import KnownPersonas, persona_name
 
 MAX_NAME_LENGTH = 128
 
@@ -16,7 +16,7 @@ _OPENCLAW = re.compile(r"Runtime: agent=([^\s|]+)")
 
 
 def name_agent(
-    exchange: Exchange, personas: Personas, *, in_path: str = "", of_key: str = ""
+    exchange: Exchange, personas: KnownPersonas, *, in_path: str = "", of_key: str = ""
 ) -> tuple[str, AgentRule]:
     """`in_path` is the NAME of `/agent/NAME/v1`, and `of_key` the agent tied to the API key."""
     for rule, given in _candidates(exchange, personas, in_path, of_key):
@@ -33,7 +33,7 @@ def bounded(name: str) -> str:
 
 
 def _candidates(
-    exchange: Exchange, personas: Personas, in_path: str, of_key: str
+    exchange: Exchange, personas: KnownPersonas, in_path: str, of_key: str
 ) -> Iterator[tuple[AgentRule, str]]:
     request, headers = exchange.request or Request(), exchange.request_headers
     yield AgentRule.HEADER, header(headers, "x-dgxlens-agent")
@@ -43,7 +43,7 @@ def _candidates(
     yield AgentRule.USER, text(request.settings.get("user"))
     yield AgentRule.USER, text(mapping(request.settings.get("metadata")).get("user_id"))
     yield AgentRule.KEY, of_key
-    yield AgentRule.SYSTEM_PROMPT, personas.name(prompt) if prompt.strip() else ""
+    yield AgentRule.SYSTEM_PROMPT, persona_name(prompt, personas) if prompt.strip() else ""
 
 
 def _system_prompt(request: Request) -> str:

@@ -24,6 +24,7 @@ _REASONS = {
     "damaged": "the spool was damaged",
     "power-cut": "the machine lost power",
     "store-lost": "the store was damaged, removed or replaced",
+    "recorder-fault": "the recorder failed on an exchange",
     "erased": "records were erased",
 }
 
@@ -108,6 +109,8 @@ class Answer:
         if len(gaps) > _MOST_GAPS:
             yield f"  the latest {_MOST_GAPS} follow; a narrower window shows the others"
         yield from map(self._describe_gap, gaps[-_MOST_GAPS:])
+        if coverage.under_way and not asked.until:
+            yield f"  under way, and not listed yet: {counted(coverage.under_way, 'exchange')}"
         yield from (f"warning: {warning}" for warning in coverage.warnings)
 
     def _describe_gap(self, gap: Gap) -> str:
