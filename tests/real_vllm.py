@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 TOOLS = Path(__file__).parents[1] / "tools/vllm"
-CACHE = Path(os.environ.get("DGXLENS_TEST_CACHE", Path.home() / ".cache/dgxlens-test")) / "vllm"
+CACHE = Path.home() / ".cache/dgxlens-test/vllm"
 SERVED_NAME = "gemma-4-standin"
 START_LIMIT_SECONDS = 600
 
@@ -22,6 +22,7 @@ def python_command(release):
     environment = {**os.environ, "PYTHON": sys.executable}
     subprocess.run([TOOLS / "setup.sh", CACHE, release], check=True, env=environment)
     environment["PYTHONPATH"] = f"{CACHE / 'vllm' / release}:{TOOLS}"
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # compiling vLLM is half of a start
     return [str(CACHE / "env/bin/python")], environment
 
 
