@@ -1,0 +1,1 @@
+"""What watches the host. `gpus` turns the readings of NVML into metrics."""
