@@ -1,0 +1,142 @@
+"""The test host, as its operator and its agents reach it."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parents[3]
+WORK = Path.home() / ".cache/dgxlens-test/host"
+ADDRESS = "10.182.0.2"
+KEPT = WORK / "state/controller/hosts/testhost"
+SERVICES = {
+    "vllm",
+    "wirelog",
+    "node-exporter",
+    "gpu-exporter",
+    "prometheus",
+    "alertmanager",
+    "grafana",
+}
+INCIDENT = {
+    "vllm_version": "0.19.0",
+    "vllm_reasoning_parser": "gemma4",
+    "vllm_enable_thinking": False,
+}
+RULE = "tool-calls-gated-on-reasoning"
+AFTER_A_TOOL = json.loads(
+    (ROOT / "tests/captures/0.19.0-incident-after-tool.request.json").read_text()
+)
+
+
+def on_host(script, check=True):
+    """Run a shell script as root. It goes by standard input, so `ps` does not show it."""
+    command = [ROOT / "tools/testhost/testhost.sh", "ssh", "sudo bash -e"]
+    done = subprocess.run(command, input=script, capture_output=True, text=True)
+    assert not (check and done.returncode), done.stdout + done.stderr
+    return done.stdout.strip()
+
+
+def _run(module, *words, **environment):
+    """Run a command as a user would, with both its outputs in `stdout`."""
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    return subprocess.run(
+        [sys.executable, "-m", module, *words],
+        cwd=ROOT,
+        env={**ours, "DGXLENS_STATE": str(KEPT.parents[1]), **environment},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def dgxlens(*words, **environment):
+    return _run("dgxlens", *words, **environment)
+
+
+def playbook(play, *arguments):
+    """Run a play of the user's own."""
+    path = WORK / "state/play.json"
+    path.write_text(json.dumps([play]))
+    return _run("ansible", "playbook", "-i", WORK / "inventory.yml", path, *arguments).stdout
+
+
+def deploy(*arguments, expect=0, token="", command="deploy", **variables):
+    extra = WORK / "state/variables.json"
+    extra.write_text(json.dumps(variables))
+    words = [command, "--", "-i", WORK / "inventory.yml", "-e", f"@{extra}", *arguments]
+    done = dgxlens(*words, HF_TOKEN=token)
+    assert expect is None or done.returncode == expect, done.stdout[-6000:]
+    return done.stdout
+
+
+def logged(*filters):
+    lines = dgxlens("log", "--format", "json", *filters).stdout.splitlines()
+    return [json.loads(line) for line in lines if line.startswith("{")]
+
+
+def kept(name):
+    return (KEPT / name).read_text().strip()
+
+
+def ask_for_a_call(agent, key=None, **fields):
+    """Stream the turn after a tool result, and return its deltas joined by field."""
+    reply = httpx.post(
+        f"http://{ADDRESS}:8001/v1/chat/completions",
+        json={**AFTER_A_TOOL, "model": "default", **fields},
+        headers={"Authorization": f"Bearer {key or kept('api-key')}", "X-Dgxlens-Agent": agent},
+        timeout=60,
+    )
+    assert reply.status_code == 200, reply.text
+    events = [
+        json.loads(line[5:]) for line in reply.text.splitlines() if line.startswith("data: {")
+    ]
+    deltas = [choice["delta"] for event in events for choice in event["choices"]]
+    calls = [call["function"] for delta in deltas for call in delta.get("tool_calls") or ()]
+    return {
+        "content": "".join(delta.get("content") or "" for delta in deltas),
+        "reasoning": "".join(delta.get("reasoning") or "" for delta in deltas),
+        "name": "".join(call.get("name") or "" for call in calls),
+        "arguments": "".join(call.get("arguments") or "" for call in calls),
+    }
+
+
+def prometheus(expression):
+    script = (
+        f"curl -s 127.0.0.1:9090/api/v1/query --data-urlencode query@- <<'END'\n{expression}\nEND"
+    )
+    answer = json.loads(on_host(script, check=False) or '{"data": {"result": []}}')
+    assert "data" in answer, answer
+    return answer["data"]["result"]
+
+
+def jobs_up():
+    """Only scrapes since this Prometheus started count."""
+    started = "scalar(process_start_time_seconds{job='prometheus'})"
+    found = prometheus(f"up == 1 and timestamp(up) > {started} and timestamp(up) > time() - 15")
+    return {series["metric"]["job"] for series in found}
+
+
+def running_services():
+    names = on_host("docker ps --format '{{.Names}}'").split()
+    return {name.removeprefix("dgxlens-") for name in names}
+
+
+def vllm_as_it_stands():
+    return on_host(
+        "systemctl show -p InvocationID dgxlens-vllm; docker images -q vllm/vllm-openai | sort;"
+        " sha256sum /etc/systemd/system/dgxlens-vllm.service /etc/dgxlens/vllm/*"
+    )
+
+
+def eventually(look, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (seen := look()):
+        assert time.monotonic() < deadline, f"still {seen!r} after {seconds} s"
+        time.sleep(1)
+    return seen

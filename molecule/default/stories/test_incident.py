@@ -1,0 +1,92 @@
+"""The incident on real vLLM 0.19.0: deployed by the role, then started by hand."""
+
+import json
+
+import httpx
+from stage import (
+    ADDRESS,
+    INCIDENT,
+    RULE,
+    ask_for_a_call,
+    deploy,
+    dgxlens,
+    eventually,
+    logged,
+    on_host,
+    prometheus,
+)
+
+WAIVERS = [{"rule": RULE, "reason": "to watch it leak"}]
+SINK = """
+systemd-run --unit=sink python3 -c '
+from http.server import *
+class Sink(BaseHTTPRequestHandler):
+    def do_POST(self):
+        print(self.rfile.read(int(self.headers["Content-Length"])).decode(), flush=True)
+        self.send_response(200); self.end_headers()
+HTTPServer(("127.0.0.1", 18300), Sink).serve_forever()'
+"""
+BY_HAND = """
+systemctl disable --now dgxlens-vllm
+docker run --detach --name mine --publish 8000:8000 vllm/vllm-openai:v0.19.0 \
+    google/gemma-4-E4B-it --served-model-name default --api-key their-own-key \
+    --reasoning-parser gemma4 --tool-call-parser gemma4 --enable-auto-tool-choice
+"""
+
+
+def assert_the_first_leak_is_flagged_with_its_cause(agent):
+    reply = ask_for_a_call(agent)
+    assert reply["content"].startswith("<|tool_call>call:exec{")
+    assert reply["name"] == ""
+    [exchange] = eventually(lambda: logged("--agent", agent, "--finding", "tool-call-leaked"))
+    assert (exchange["status"], exchange["outcome"]) == (200, "wrong")
+    assert RULE in dgxlens("show", exchange["id"]).stdout
+
+
+def test_a_server_that_exits_fails_the_play_at_once_with_its_last_lines():
+    # The stand-in model has nine attention heads, which no linter can know.
+    odd = 'it\'s "100%" $HOME \\n; %h'
+    output = deploy(
+        "--tags=vllm", expect=1, vllm_tensor_parallel_size=2, vllm_served_model_name=odd
+    )
+    assert "dgxlens-vllm.service exited" in output
+    assert "must be divisible by tensor parallel size" in output
+    arguments = eventually(
+        lambda: on_host("docker inspect -f '{{json .Args}}' dgxlens-vllm", check=False)
+    )
+    assert odd in json.loads(arguments)
+
+
+def test_with_the_rule_waived_the_call_leaks_and_is_flagged_and_alerted():
+    on_host(SINK)
+    output = deploy(
+        **INCIDENT, vllm_lint_waivers=WAIVERS, alertmanager_webhook_url="http://127.0.0.1:18300/"
+    )
+    assert f"waived {RULE}: to watch it leak" in output
+    assert_the_first_leak_is_flagged_with_its_cause("butler")
+    eventually(lambda: prometheus("dgxlens_findings_total{agent='butler'} > 0"))
+    alert = "tool-call-leaked in a reply to butler on testhost"
+    eventually(lambda: alert in on_host("journalctl -u sink --all --output=cat"))
+
+
+def test_the_same_holds_in_front_of_a_vllm_started_by_hand():
+    def status():
+        try:
+            return httpx.get(f"http://{ADDRESS}:8000/v1/models").status_code
+        except httpx.TransportError:
+            return None
+
+    def started_at():
+        return on_host("docker inspect -f '{{.State.StartedAt}} {{.State.Running}}' mine")
+
+    on_host(BY_HAND)
+    eventually(status)
+    before = started_at()
+    assert "wirelog_upstream_key" in deploy(expect=1, vllm_managed=False)
+
+    output = deploy("-vvv", vllm_managed=False, wirelog_upstream_key="their-own-key")
+    assert RULE in output
+    assert "What is sent straight to port 8000 is not logged" in output
+    assert "their-own-key" not in output
+    assert started_at() == before
+    assert_the_first_leak_is_flagged_with_its_cause("gardener")

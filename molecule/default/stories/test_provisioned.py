@@ -1,0 +1,161 @@
+"""After a deploy with the defaults."""
+
+import json
+import re
+import subprocess
+import sys
+import threading
+
+import httpx
+import yaml
+from stage import (
+    ADDRESS,
+    KEPT,
+    ROOT,
+    SERVICES,
+    ask_for_a_call,
+    deploy,
+    dgxlens,
+    eventually,
+    jobs_up,
+    kept,
+    logged,
+    on_host,
+    prometheus,
+    running_services,
+)
+
+
+def test_a_streamed_tool_call_arrives_as_a_call_with_its_reasoning_apart():
+    reply = ask_for_a_call("planner")
+    assert (reply["name"], json.loads(reply["arguments"])) == ("exec", {"command": "df -h /data"})
+    assert reply["reasoning"] == "Let me weigh the request."
+    assert reply["content"] == ""
+
+
+def test_the_log_shows_it_through_ssh():
+    [exchange] = eventually(lambda: logged("--agent", "planner"))
+    assert (exchange["host"], exchange["client"]) == ("testhost", "default")
+    assert (exchange["status"], exchange["outcome"], exchange["findings"]) == (200, "ok", [])
+    assert "df -h /data" in dgxlens("show", exchange["id"]).stdout
+
+
+def test_prometheus_has_every_target_up():
+    jobs = {"vllm", "wirelog", "node", "gpu", "prometheus", "alertmanager"}
+    eventually(lambda: jobs_up() == jobs)
+    assert prometheus("up == 0") == []
+
+
+def test_only_the_sidecar_and_grafana_listen_outside_and_the_sidecar_asks_for_a_key():
+    sockets = [line.split()[4] for line in on_host("ss -Hltun").splitlines()]
+    outside = {one.rpartition(":")[2] for one in sockets if not one.startswith("127.")}
+    assert outside == {"22", "3000", "8001", "8002"}
+    for url in ("8001/v1/models", "8001/invocations", "8002/metrics", "8002/api/v1/exchanges"):
+        assert httpx.get(f"http://{ADDRESS}:{url}").status_code in (401, 403), url
+
+
+def test_vllm_gets_the_gpus_and_the_weights_that_were_there():
+    [vllm] = json.loads(on_host("docker inspect dgxlens-vllm"))
+    assert "/home/ops/.cache/huggingface:/root/.cache/huggingface" in vllm["HostConfig"]["Binds"]
+    assert vllm["Id"] in on_host("cat /var/log/gpu-requests.jsonl")
+    assert on_host("docker exec dgxlens-vllm sh -c 'cat $HF_TOKEN_PATH'").startswith("hf_")
+
+
+def test_the_other_containers_are_confined():
+    assert running_services() == SERVICES
+    for name in SERVICES - {"vllm"}:
+        [container] = json.loads(on_host(f"docker inspect dgxlens-{name}"))
+        assert re.fullmatch(r"[1-9]\d*:\d+", container["Config"]["User"]), name
+        assert container["HostConfig"]["ReadonlyRootfs"], name
+
+
+def test_the_client_settings_work_and_agree_with_the_server():
+    curl = subprocess.check_output([KEPT / "clients/curl.sh"], text=True)
+    assert json.loads(curl)["choices"][0]["message"]["reasoning"] == "Let me weigh the request."
+    sdk = subprocess.check_output([sys.executable, KEPT / "clients/openai_sdk.py"], text=True)
+    assert sdk == "The disk is half full.\n"
+    openclaw = json.loads(kept("clients/openclaw.json"))
+    assert openclaw["models"]["providers"]["dgxlens"]["baseUrl"] == f"http://{ADDRESS}:8001/v1"
+    assert openclaw["agents"]["defaults"]["models"]["dgxlens/default"]["params"]["extra_body"] == {
+        "chat_template_kwargs": {"enable_thinking": True},
+        "skip_special_tokens": False,
+    }
+
+
+def test_grafanas_container_sees_its_data_source_and_dashboard():
+    files = httpx.get(f"http://{ADDRESS}:3000/").json()
+    [source] = yaml.safe_load(files["/etc/grafana/provisioning/datasources/dgxlens.yml"])[
+        "datasources"
+    ]
+    [provider] = yaml.safe_load(files["/etc/grafana/provisioning/dashboards/dgxlens.yml"])[
+        "providers"
+    ]
+    panels = json.loads(files[f"{provider['options']['path']}/overview.json"])["panels"]
+    assert {panel["datasource"]["uid"] for panel in panels if "targets" in panel} == {source["uid"]}
+    assert "Ready" in on_host(f"curl -s {source['url']}/-/ready")
+    assert on_host("cat /etc/dgxlens/grafana/admin-password") == kept("grafana-password")
+
+
+def test_every_panel_has_data():
+    panels = json.loads((ROOT / "roles/grafana/files/overview.json").read_text())["panels"]
+    for query in (target["expr"] for panel in panels for target in panel.get("targets", ())):
+        if "dgxlens_findings_total" not in query:  # test_incident.py gives that one its data
+            filled = re.sub(r"\$__(range|rate_interval)", "5m", query.replace("$__range_s", "300"))
+            eventually(lambda filled=filled: prometheus(filled), 120)
+
+
+def test_a_dry_run_finds_nothing_to_do():
+    assert re.search(r"testhost +: ok=\d+ +changed=0 ", deploy("--check", "--diff"))
+
+
+def test_new_secrets_show_nowhere_and_the_sidecar_takes_them_without_refusing_a_connection():
+    token, key = "hf_aSecondToken0123456789", "a-key-for-the-gateway"
+    webhook = "http://127.0.0.1:18300/a-secret-path"
+    before = kept("api-key")
+    on_host("cd /etc/dgxlens; rm wirelog/api-key wirelog/admin-token grafana/admin-password")
+    stop, statuses, seen_in_ps = threading.Event(), [], []
+
+    def watch():
+        while not stop.wait(0.1):
+            try:
+                statuses.append(httpx.get(f"http://{ADDRESS}:8001/health", timeout=60).status_code)
+            except httpx.TransportError as error:
+                statuses.append(error)
+            # The test host's processes are among this machine's.
+            seen_in_ps.append(subprocess.check_output(["ps", "-eww", "-o", "args"], text=True))
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        output = deploy(
+            "-vvv",
+            "--diff",
+            token=token,
+            wirelog_api_keys={"gateway": key},
+            alertmanager_webhook_url=webhook,
+        )
+    finally:
+        stop.set()
+        watcher.join()
+
+    assert set(statuses) == {200}
+    assert kept("api-key") != before
+    assert ask_for_a_call("tenant", key)["name"] == "exec"
+    assert eventually(lambda: logged("--agent", "tenant"))[0]["client"] == "gateway"
+    secrets = [token, key, webhook, *map(kept, ("api-key", "admin-token", "grafana-password"))]
+    places = {
+        "Ansible's output": output,
+        "ps": "\n".join(set(seen_in_ps)),
+        "the journal": on_host("journalctl --no-pager"),
+        "docker inspect": on_host("docker inspect $(docker ps -q)"),
+    }
+    assert [(place, one) for place in places for one in secrets if one in places[place]] == []
+    patterns = "\n".join(secrets)
+    search = "grep -rlsF -f - /etc /opt /home /run /srv /tmp /var/lib/dgxlens /var/log /var/tmp"
+    assert "/etc/dgxlens/vllm/hf-token" in on_host(
+        f"{search} <<'END'\n{patterns}\nEND", check=False
+    )
+    for uid in (1000, 472, 65534):
+        as_another = f"setpriv --reuid={uid} --regid={uid} --clear-groups {search}"
+        assert on_host(f"{as_another} <<'END'\n{patterns}\nEND", check=False) == ""
+    assert [path for path in KEPT.rglob("*") if path.stat().st_mode & 0o077] == []

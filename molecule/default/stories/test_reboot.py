@@ -1,0 +1,58 @@
+"""The host comes back by itself, also when its address is late."""
+
+import httpx
+import pytest
+from stage import (
+    ADDRESS,
+    SERVICES,
+    ask_for_a_call,
+    deploy,
+    eventually,
+    jobs_up,
+    logged,
+    on_host,
+    running_services,
+)
+
+
+def reboot():
+    def boot():
+        return on_host("systemctl show -p UserspaceTimestampMonotonic", check=False)
+
+    before = boot()
+    on_host("systemctl reboot", check=False)
+    eventually(lambda: boot() not in ("", before))
+
+
+def answers(url):
+    try:
+        return httpx.get(url).is_success
+    except httpx.TransportError:
+        return False
+
+
+def test_all_of_it_is_back_after_a_reboot():
+    reboot()
+    eventually(lambda: answers(f"http://{ADDRESS}:8001/health"))
+    eventually(lambda: len(jobs_up()) == 6)
+    assert running_services() == SERVICES
+    assert answers(f"http://{ADDRESS}:3000/api/health")
+    assert ask_for_a_call("planner")["name"] == "exec"
+    eventually(lambda: len(logged("--agent", "planner")) == 2)
+
+
+@pytest.mark.slow
+def test_an_address_that_comes_late_at_boot_does_no_harm():
+    late = "10.182.0.3"
+    on_host(f"ip address add {late}/24 dev eth0")
+    output = deploy(wirelog_listen_address=late, wirelog_public_name=late)
+    assert f"http://{late}:8001/v1" in output
+    assert "did not answer" not in output
+    assert not answers(f"http://{ADDRESS}:8001/health")
+
+    on_host(f"ip address del {late}/24 dev eth0")
+    reboot()
+    eventually(lambda: "wirelog" in jobs_up() and "vllm" in jobs_up())
+    on_host(f"ip address add {late}/24 dev eth0")
+    assert answers(f"http://{late}:8001/health")
+    eventually(lambda: answers(f"http://{late}:3000/api/health"))

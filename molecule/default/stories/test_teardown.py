@@ -1,0 +1,16 @@
+"""Taking it all away again."""
+
+from stage import deploy, logged, on_host, running_services
+
+
+def test_teardown_removes_the_services_and_keeps_the_data():
+    assert logged("--agent", "planner")
+    deploy(command="teardown")
+    assert running_services() == {"mine"}
+    assert on_host("systemctl list-unit-files --no-legend 'dgxlens-*'", check=False) == ""
+    assert on_host("ls /var/lib/dgxlens/prometheus/wal /etc/dgxlens/wirelog/api-key")
+    log = on_host(
+        "PYTHONPATH=/opt/dgxlens/current python3 -m dgxlens log --data /var/lib/dgxlens/wirelog"
+    )
+    assert "planner" in log
+    assert "changed=0" in deploy(command="teardown").partition("testhost  ")[2]

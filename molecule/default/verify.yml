@@ -1,0 +1,13 @@
+---
+- name: Verify
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    # Each story takes the host as the one before left it.
+    - name: Live with the host
+      ansible.builtin.command:
+        cmd: >-
+          pytest -x --durations=10
+          test_provisioned.py test_gate.py test_reboot.py test_incident.py test_teardown.py
+        chdir: "{{ playbook_dir }}/stories"
+      changed_when: false

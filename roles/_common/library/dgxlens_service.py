@@ -1,0 +1,76 @@
+"""Make a unit run with the files that are now on disk.
+
+A handler is forgotten when a play dies between the change and the restart. This module instead
+notes what each unit was started with, so the next play finishes the job.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from ansible.module_utils.basic import AnsibleModule
+
+DOCUMENTATION = """
+module: dgxlens_service
+short_description: Enable a unit and restart or reload it if its files changed
+description: Returns C(action), which is C(restart), C(reload), C(enable) or null.
+options:
+  unit: {description: The unit's name., type: str, required: true}
+  restart_on: {description: What it reads at start., type: list, elements: path}
+  reload_on: {description: What a reload reads again., type: list, elements: path}
+"""
+
+NOTES = Path("/var/lib/dgxlens/applied")
+
+
+def digest(paths: list[str]) -> str:
+    """A link counts by where it points, and a folder by all that is in it."""
+    total = hashlib.sha256()
+    for top in map(Path, paths):
+        for path in sorted(top.rglob("*")) if top.is_dir() and not top.is_symlink() else [top]:
+            if path.is_symlink():
+                total.update(repr((path, os.readlink(path))).encode())
+            elif path.is_file():
+                total.update(repr((path, path.read_bytes())).encode())
+    return total.hexdigest()
+
+
+def main() -> None:
+    paths = {"type": "list", "elements": "path", "default": []}
+    module = AnsibleModule(
+        {"unit": {"required": True}, "restart_on": paths, "reload_on": paths},
+        supports_check_mode=True,
+    )
+    unit = module.params["unit"]
+    note = NOTES / unit
+    wanted = {
+        "restart": digest([f"/etc/systemd/system/{unit}", *module.params["restart_on"]]),
+        "reload": digest(module.params["reload_on"]),
+    }
+    try:
+        applied = json.loads(note.read_text())
+    except (OSError, ValueError):
+        applied = {}
+
+    def unit_is(state: str) -> bool:
+        return bool(module.run_command(["systemctl", f"is-{state}", unit])[0] == 0)
+
+    if not unit_is("active") or applied.get("restart") != wanted["restart"]:
+        action = "restart"
+    elif applied.get("reload") != wanted["reload"]:
+        action = "reload"
+    else:
+        action = None if unit_is("enabled") else "enable"
+    if action and not module.check_mode:
+        for words in dict.fromkeys([("daemon-reload",), ("enable", unit), (action, unit)]):
+            module.run_command(["systemctl", *words], check_rc=True)
+        NOTES.mkdir(mode=0o700, exist_ok=True)
+        note.write_text(json.dumps(wanted))
+    module.exit_json(changed=bool(action), action=action)
+
+
+if __name__ == "__main__":
+    main()

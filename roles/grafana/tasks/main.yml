@@ -1,0 +1,17 @@
+---
+- name: Provision Grafana
+  vars:
+    _common_service: "{{ _grafana_service }}"
+  block:
+    - name: Preflight
+      ansible.builtin.import_tasks: preflight.yml
+      tags: [preflight]
+    - name: Install
+      ansible.builtin.import_role: {name: _common, tasks_from: install}
+      tags: [install]
+    - name: Configure
+      ansible.builtin.import_tasks: configure.yml
+      tags: [configure]
+    - name: Run
+      ansible.builtin.import_role: {name: _common, tasks_from: run}
+      tags: [run]

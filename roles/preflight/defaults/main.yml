@@ -1,0 +1,4 @@
+---
+preflight_skip: []
+preflight_may_restart_docker: false
+preflight_toolkit_repository: https://nvidia.github.io/libnvidia-container

@@ -1,0 +1,18 @@
+---
+argument_specs:
+  main: &main
+    short_description: Check the host, and install Docker and NVIDIA's container toolkit
+    options:
+      preflight_skip:
+        type: list
+        elements: str
+        description: >-
+          Checks to leave out, of `os`, `driver`, `docker`, `ports`, `disk`, `memory` and `token`.
+      preflight_may_restart_docker:
+        type: bool
+        description: >-
+          Install the toolkit even though the restart of Docker stops your containers.
+      preflight_toolkit_repository:
+        type: str
+        description: Where the toolkit comes from, if apt does not know it yet.
+  preflight: *main

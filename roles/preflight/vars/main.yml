@@ -1,0 +1,2 @@
+---
+_preflight_lacks_toolkit: "{{ _common_host.gpus is truthy and not _common_host.docker.has_toolkit }}"

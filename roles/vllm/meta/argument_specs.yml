@@ -1,0 +1,91 @@
+---
+argument_specs:
+  main: &main
+    short_description: Serve a model with vLLM on loopback, behind the lint gate
+    options:
+      vllm_managed:
+        type: bool
+        description: >-
+          False leaves a hand-started vLLM alone, lints its flags and puts the sidecar in front.
+      vllm_profile:
+        type: str
+        description: >-
+          `spark`, `dgx`, `generic` or `cpu`. `auto` chooses from the host's facts.
+      vllm_version:
+        type: str
+        description: The vLLM release. With `vllm_image`, the release inside that image.
+      vllm_image:
+        type: str
+        description: >-
+          `auto` is the official image of that release.
+      vllm_model:
+        type: str
+        description: >-
+          A Hugging Face id, or an absolute path on the host. `auto` is the profile's.
+      vllm_served_model_name:
+        type: str
+        description: The name that clients ask for. It stays when the model changes.
+      vllm_reasoning_parser:
+        type: raw
+        description: >-
+          `auto` follows the model's family; `none` passes no parser.
+      vllm_tool_call_parser:
+        type: raw
+        description: >-
+          `auto` follows the model's family; `none` turns tool calls off.
+      vllm_enable_thinking:
+        type: bool
+        description: Goes into the server's defaults and the client settings.
+      vllm_skip_special_tokens:
+        type: bool
+        description: Goes into the client settings and, from vLLM 0.33.0, the server's defaults.
+      vllm_chat_template:
+        type: raw
+        description: >-
+          `auto` is the family's template if the image holds it, else the model's own; `none` is
+          the model's own. An absolute path outside `/vllm-workspace` is a file on the host.
+      vllm_gpu_memory_utilization:
+        type: raw
+        description: vLLM's share of the GPU's memory. `auto` is the profile's.
+      vllm_tensor_parallel_size:
+        type: raw
+        description: >-
+          `auto` is the fewest GPUs that hold the model with room to spare, or all if its size is
+          not known.
+      vllm_max_model_len:
+        type: raw
+        description: >-
+          `auto` is the longest context that fits.
+      vllm_port:
+        type: int
+        description: vLLM's port, on loopback.
+      vllm_extra_args:
+        type: raw
+        description: >-
+          More arguments for `vllm serve`, as a list or one string. They come last and are linted
+          with the rest.
+      vllm_environment:
+        type: dict
+        description: More environment variables for vLLM. They are treated as secrets.
+      vllm_hf_token:
+        type: str
+        no_log: true
+        description: The Hugging Face token. The host keeps it, so later runs need none.
+      vllm_hf_cache:
+        type: str
+        description: >-
+          A Hugging Face cache on the host. `auto` takes the login user's or root's if it holds
+          the model, else `/var/lib/dgxlens/huggingface`.
+      vllm_start_timeout:
+        type: int
+        description: Seconds to wait for the model, download included.
+      vllm_lint_waivers:
+        type: list
+        elements: dict
+        description: >-
+          Rules that the gate lets pass, each as `{rule: ID, reason: TEXT}`.
+      vllm_client_configs:
+        type: list
+        elements: path
+        description: Your clients' config files on the controller, to lint against this server.
+  preflight: *main

@@ -1,0 +1,22 @@
+---
+- name: Record the plan
+  ansible.builtin.copy:
+    content: "{{ _vllm_planned | to_nice_json }}\n"
+    dest: /etc/dgxlens/vllm/deployment.json
+    mode: "0644"
+
+# A file, where `docker inspect` does not show it. A later run without a token keeps this one.
+- name: Store the Hugging Face token
+  ansible.builtin.copy:
+    content: "{{ _vllm_token }}"
+    dest: /etc/dgxlens/vllm/hf-token
+    mode: "0600"
+  when: _vllm_token is truthy
+  no_log: true
+
+- name: Write vLLM's environment
+  ansible.builtin.template:
+    src: environment.j2
+    dest: /etc/dgxlens/vllm/environment
+    mode: "0600"
+  no_log: true

@@ -1,0 +1,25 @@
+---
+- name: Preflight
+  ansible.builtin.import_tasks: preflight.yml
+  when: _vllm_notes is not defined
+  tags: [preflight]
+
+- name: Provision vLLM
+  when: vllm_managed | bool
+  vars:
+    _common_service: "{{ _vllm_service }}"
+  block:
+    - name: Install
+      ansible.builtin.import_role: {name: _common, tasks_from: install}
+      tags: [install]
+    - name: Configure
+      ansible.builtin.import_tasks: configure.yml
+      tags: [configure]
+    - name: Run
+      ansible.builtin.import_role: {name: _common, tasks_from: run}
+      tags: [run]
+
+- name: Tell the sidecar about the hand-started vLLM
+  ansible.builtin.import_tasks: publish.yml
+  when: not vllm_managed | bool
+  tags: [configure]

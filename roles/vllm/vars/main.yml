@@ -1,0 +1,74 @@
+---
+# All that the gate sees. The token is not among it.
+_vllm_settings:
+  vllm_profile: "{{ vllm_profile }}"
+  vllm_version: "{{ vllm_version }}"
+  vllm_image: "{{ vllm_image }}"
+  vllm_model: "{{ vllm_model }}"
+  vllm_served_model_name: "{{ vllm_served_model_name }}"
+  vllm_reasoning_parser: "{{ vllm_reasoning_parser }}"
+  vllm_tool_call_parser: "{{ vllm_tool_call_parser }}"
+  vllm_enable_thinking: "{{ vllm_enable_thinking }}"
+  vllm_skip_special_tokens: "{{ vllm_skip_special_tokens }}"
+  vllm_chat_template: "{{ vllm_chat_template }}"
+  vllm_gpu_memory_utilization: "{{ vllm_gpu_memory_utilization }}"
+  vllm_tensor_parallel_size: "{{ vllm_tensor_parallel_size }}"
+  vllm_max_model_len: "{{ vllm_max_model_len }}"
+  vllm_port: "{{ vllm_port }}"
+  vllm_extra_args: "{{ vllm_extra_args }}"
+  vllm_lint_waivers: "{{ vllm_lint_waivers }}"
+  vllm_client_configs: "{{ vllm_client_configs }}"
+
+# Evaluated afresh at each use, and it fails unless the gate passes. Every step that touches vLLM
+# begins by using it, so no --tags, --skip-tags or --start-at-task leads around the gate.
+_vllm_plan: "{{ _vllm_settings | dgxlens_linted_plan(_common_host) }}"
+
+_vllm_token: "{{ vllm_hf_token | dgxlens_secret('vllm_hf_token') }}"
+_vllm_listener: "{{ _common_host | dgxlens_listener_on(vllm_port) }}"
+
+_vllm_deployment: >-
+  {{ _vllm_planned if vllm_managed | bool
+     else _vllm_running | dgxlens_sensor_deployment(_vllm_listener) }}
+_vllm_planned:
+  release: "{{ _vllm_plan.release }}"
+  image: "{{ _vllm_plan.image }}"
+  model: "{{ _vllm_plan.model }}"
+  served_name: "{{ _vllm_plan.served_name }}"
+  arguments: "{{ _vllm_plan.arguments }}"
+  managed: true
+
+# A server that is not ours keeps its own thinking switch.
+_vllm_request: >-
+  {{ _vllm_plan.request if vllm_managed | bool
+     else {'skip_special_tokens': vllm_skip_special_tokens | bool} }}
+
+_vllm_service:
+  name: vllm
+  description: vLLM
+  image: "{{ _vllm_plan.image }}"
+  ports: {vllm_port: "{{ vllm_port }}"}
+  folders:
+    - {path: /etc/dgxlens/vllm}
+    - {path: /var/lib/dgxlens/vllm}
+  before_start: "{{ [_vllm_publish] + (_vllm_drop_caches if _vllm_plan.profile == 'spark' else []) }}"
+  options: "{{ _vllm_options + _vllm_plan.docker_options }}"
+  arguments: "{{ ['serve'] + _vllm_plan.arguments }}"
+  restart_on: [/etc/dgxlens/vllm/environment]
+  health_url: http://127.0.0.1:{{ vllm_port }}/health
+  start_seconds: "{{ vllm_start_timeout }}"
+  secret_files: [/etc/dgxlens/vllm/hf-token]
+
+_vllm_options:
+  - --ipc=host
+  - --env-file=/etc/dgxlens/vllm/environment
+  - --volume=/etc/dgxlens/vllm:/etc/dgxlens/vllm:ro
+  # Compiled kernels, which take minutes to make again.
+  - --volume=/var/lib/dgxlens/vllm:/root/.cache/vllm
+
+# Done at each start, so that the sidecar is told what runs and not what is about to.
+_vllm_publish:
+  [install, -D, -m644, /etc/dgxlens/vllm/deployment.json, /var/lib/dgxlens/live/deployment.json]
+
+# On a Spark the page cache takes from the GPU's memory.
+_vllm_drop_caches:
+  - [sh, -c, sync; echo 3 >/proc/sys/vm/drop_caches || true]

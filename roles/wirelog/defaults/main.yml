@@ -1,0 +1,13 @@
+---
+wirelog_image: python:3.13.14-slim-trixie
+wirelog_listen_address: 0.0.0.0
+wirelog_public_name: "{{ ansible_host | default(inventory_hostname) }}"
+wirelog_port: 8001
+wirelog_admin_port: 8002
+
+wirelog_api_keys: {}
+wirelog_upstream_key: ""
+
+wirelog_retention_days: 30
+wirelog_max_size: 20GB
+wirelog_extra_args: []

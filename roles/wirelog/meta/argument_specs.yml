@@ -1,0 +1,43 @@
+---
+argument_specs:
+  main: &main
+    short_description: Run the wire-logging sidecar, and write the client settings
+    options:
+      wirelog_image:
+        type: str
+        description: An image with Python 3.13, for the sidecar and the GPU exporter.
+      wirelog_listen_address:
+        type: str
+        description: The IP address on which the sidecar and Grafana listen.
+      wirelog_public_name:
+        type: str
+        description: >-
+          The name by which agents and people reach the host. By default the address that Ansible
+          connects to.
+      wirelog_port:
+        type: int
+        description: The port for agents.
+      wirelog_admin_port:
+        type: int
+        description: The port of the log's API and metrics.
+      wirelog_api_keys:
+        type: dict
+        no_log: true
+        description: >-
+          More keys, as `NAME: KEY`. The name is the client in the log. One called `default` is
+          generated.
+      wirelog_upstream_key:
+        type: str
+        no_log: true
+        description: The API key of a hand-started vLLM, if it has one.
+      wirelog_retention_days:
+        type: int
+        description: How long exchanges are kept.
+      wirelog_max_size:
+        type: str
+        description: The most disk that the log may take.
+      wirelog_extra_args:
+        type: list
+        elements: str
+        description: More arguments for `dgxlens proxy`, one an item.
+  preflight: *main

@@ -1,0 +1,16 @@
+---
+# The filters refuse a bad value here, where no_log does not hide why.
+- name: Check the addresses and the keys
+  ansible.builtin.assert:
+    that:
+      - _wirelog_listen is sequence
+      - _wirelog_upstream_key is string
+      - wirelog_api_keys | dgxlens_key_lines is sequence
+      - wirelog_public_name is match('[\w.:-]+$')
+    fail_msg: wirelog_public_name must be a host name or an IP address, without http:// or a port.
+    quiet: true
+
+- name: Claim the ports
+  ansible.builtin.import_role: {name: _common, tasks_from: claim}
+  vars:
+    _common_service: "{{ _wirelog_service }}"

@@ -1,0 +1,106 @@
+"""The roles' filters: plain data in and out, and each error as a message."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+
+from dgxlens.deploy import addresses, bundle, credentials, gate, hosts, preflight, sensor, units
+from dgxlens.deploy.container import docker_options
+from dgxlens.deploy.host import Host, listener_on, plan_on
+from dgxlens.errors import UserError
+from dgxlens_lint.deployment import VariableError, boolean
+from dgxlens_lint.findings import LintError
+
+_REFUSALS = (UserError, VariableError, LintError)
+
+
+def lint(settings: Mapping[str, Any], host: Host | None = None) -> dict[str, Any]:
+    try:
+        verdict = gate.on_host(settings, host) if host else gate.before_connecting(settings)
+    except _REFUSALS as error:
+        return {"passed": False, "report": str(error)}
+    return {"passed": not verdict.rejected, "report": verdict.report}
+
+
+def linted_plan(settings: Mapping[str, Any], host: Host) -> dict[str, Any]:
+    """The only way from the role's variables to vLLM's arguments. Fails unless the gate passes."""
+    plan = gate.passing_plan(settings, host)
+    return {**plan._asdict(), "docker_options": docker_options(plan, host)}
+
+
+def check_host(
+    host: Host,
+    *,
+    settings: Mapping[str, Any] | None,
+    services: Mapping[str, Mapping[str, Any]],
+    listen_address: str,
+    token_given: bool,
+    may_restart_docker: object,
+    skip: Sequence[str],
+) -> dict[str, Any]:
+    needs = preflight.Needs(
+        plan=plan_on(settings, host) if settings else None,
+        ports={
+            variable: (int(port), f"dgxlens-{name}")
+            for name, ports in services.items()
+            for variable, port in ports.items()
+        },
+        listen_address=listen_address,
+        token_given=token_given,
+        may_restart_docker=boolean("preflight_may_restart_docker", may_restart_docker),
+    )
+    return {
+        "problems": preflight.report(host, needs, skip),
+        "unchecked": preflight.unchecked(host, needs, skip),
+    }
+
+
+def vllm_address(host: Host, port: int | str) -> str:
+    """Loopback, unless a hand-started server is bound to one other address."""
+    listener = listener_on(host, int(port))
+    return addresses.dial(listener["address"] if listener else addresses.LOOPBACK, port)
+
+
+def _plain(value: Any) -> Any:
+    """Ansible hands over lazy containers and tagged strings."""
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return "".join(value) if isinstance(value, str) else value
+
+
+def _as_filter(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def call(*arguments: Any, **named: Any) -> Any:
+        try:
+            return _plain(function(*_plain(arguments), **_plain(named)))
+        except _REFUSALS as error:
+            raise AnsibleFilterError(str(error)) from None
+
+    return call
+
+
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "authority": addresses.authority,
+    "bundle_name": bundle.name,
+    "check_host": check_host,
+    "command_line": units.command_line,
+    "dial": addresses.dial,
+    "environment_lines": credentials.environment_lines,
+    "host_folder": lambda name: str(hosts.folder_of(name)),
+    "key_lines": credentials.key_lines,
+    "lint": lint,
+    "linted_plan": linted_plan,
+    "listen": addresses.listen,
+    "listener_on": lambda host, port: listener_on(host, int(port)),
+    "misspellings": gate.misspellings,
+    "secret": credentials.one_word,
+    "sensor_deployment": sensor.deployment,
+    "sensor_notes": sensor.notes,
+    "sensor_problem": sensor.problem,
+    "vllm_address": vllm_address,
+}
+FILTERS = {f"dgxlens_{name}": _as_filter(function) for name, function in _FUNCTIONS.items()}

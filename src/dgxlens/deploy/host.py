@@ -1,0 +1,103 @@
+"""What the `dgxlens_host` module reports, and what follows from it."""
+
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+from dgxlens.errors import UserError
+from dgxlens_lint.deployment import PROFILES, Plan, plan_for
+
+
+class Gpu(TypedDict):
+    name: str
+    driver: str
+    memory_gb: float | None
+    """None on a Spark, whose GPU shares the host's memory."""
+    free_gb: float | None
+
+
+class Docker(TypedDict):
+    installed: bool
+    has_toolkit: bool
+    error: str | None
+    root: str
+    images: list[str]
+    containers: list[str]
+
+
+class Listener(TypedDict):
+    address: str
+    port: int
+    pids: list[int]
+    process: str | None
+    container: str | None
+    image: str | None
+
+
+class Weights(TypedDict):
+    size_gb: float
+    whole: bool
+
+
+class Cache(TypedDict):
+    path: str
+    has_token: bool
+    models: dict[str, Weights]
+
+
+class Disk(TypedDict):
+    device: int
+    free_gb: float
+
+
+class Host(TypedDict):
+    distribution: str
+    distribution_version: str
+    architecture: str
+    has_systemd: bool
+    is_dgx: bool
+    memory_gb: float
+    available_memory_gb: float
+    login: str
+    gpus: list[Gpu]
+    driver_error: str | None
+    docker: Docker
+    hf_caches: list[Cache]
+    has_stored_token: bool
+    disks: dict[str, Disk]
+    listeners: list[Listener]
+    has_listen_address: bool
+
+
+def profiles_allowed(settings: Mapping[str, Any]) -> list[str]:
+    wanted = str(settings.get("vllm_profile", "auto")).strip().lower()
+    if wanted != "auto" and wanted not in PROFILES:
+        raise UserError(f"vllm_profile is {wanted!r}. Set it to auto, {', '.join(PROFILES)}.")
+    return list(PROFILES) if wanted == "auto" else [wanted]
+
+
+def profile_of(host: Host) -> str:
+    if any("GB10" in gpu["name"] for gpu in host["gpus"]):
+        return "spark"
+    # A GPU with a broken driver is a problem to report, never a reason to serve from the CPU.
+    if host["gpus"] or host["driver_error"]:
+        return "dgx" if host["is_dgx"] else "generic"
+    return "cpu"
+
+
+def plan_on(settings: Mapping[str, Any], host: Host) -> Plan:
+    allowed = profiles_allowed(settings)
+    profile = allowed[0] if len(allowed) == 1 else profile_of(host)
+    gpus = [] if profile == "cpu" else host["gpus"]
+    smallest = min((gpu["memory_gb"] or 0 for gpu in gpus), default=0)
+    return plan_for(settings, profile, len(gpus), smallest or None)
+
+
+def cache_for(host: Host, model: str) -> Cache:
+    """The cache that already holds the model, else the first: no download goes into a home."""
+    holding = [cache for cache in host["hf_caches"] if model in cache["models"]]
+    holding.sort(key=lambda cache: not cache["models"][model]["whole"])
+    return (holding or host["hf_caches"])[0]
+
+
+def listener_on(host: Host, port: int) -> Listener | None:
+    return next((one for one in host["listeners"] if one["port"] == port), None)

@@ -1,0 +1,220 @@
+"""A host and what the deploy needs of it -> every problem, each with its fix."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from dgxlens.deploy.host import Host, cache_for, listener_on
+from dgxlens.errors import UserError
+from dgxlens_lint.deployment import Plan, weights_gb
+
+_OLDEST_SYSTEMS = {"ubuntu": 22, "debian": 12}
+_ARCHITECTURES = ("x86_64", "aarch64")
+_CUDA_13_DRIVER = 580
+_CUDA_12_DRIVER = 525
+_VLLM_IMAGE_GB = 25
+_WORKING_ROOM_GB = 3
+
+
+class Needs(NamedTuple):
+    plan: Plan | None
+    """None where vLLM is not ours to start."""
+    ports: Mapping[str, tuple[int, str]]
+    """Role variable -> the port, and the container that is to hold it."""
+    listen_address: str
+    token_given: bool
+    may_restart_docker: bool
+
+
+class Problem(NamedTuple):
+    what: str
+    fix: str
+
+
+def report(host: Host, needs: Needs, skip: Sequence[str] = ()) -> str:
+    """Empty if the host is fit."""
+    if unknown := sorted(set(skip) - set(CHECKS)):
+        raise UserError(f"preflight_skip names {unknown[0]!r}. The checks: {', '.join(CHECKS)}.")
+    found = [
+        f"{name}: {problem.what}\n  fix: {problem.fix}"
+        for name, check in CHECKS.items()
+        if name not in skip
+        for problem in check(host, needs)
+    ]
+    return "\n".join(found)
+
+
+def unchecked(host: Host, needs: Needs, skip: Sequence[str] = ()) -> list[str]:
+    notes = [f"{name}: skipped, as preflight_skip asks." for name in skip]
+    if needs.plan and _size_of_weights(host, needs.plan.model) is None:
+        notes.append(f"disk, memory: the size of {needs.plan.model} is not known, so not counted.")
+    return notes
+
+
+def _os(host: Host, _: Needs) -> Iterator[Problem]:
+    name, version = host["distribution"], host["distribution_version"]
+    # Debian's testing and unstable carry no number.
+    if name not in _OLDEST_SYSTEMS or (version and _major(version) < _OLDEST_SYSTEMS[name]):
+        yield Problem(
+            f"{name} {version} is not supported.", "Use Ubuntu 22.04, Debian 12 or later."
+        )
+    if host["architecture"] not in _ARCHITECTURES:
+        yield Problem(f"There are no images for {host['architecture']}.", "Use amd64 or arm64.")
+    if not host["has_systemd"]:
+        yield Problem("systemd is not running.", "Deploy to the host itself, not to a container.")
+
+
+def _driver(host: Host, needs: Needs) -> Iterator[Problem]:
+    plan = needs.plan
+    if not plan or plan.profile == "cpu":
+        return
+    if not host["gpus"]:
+        yield Problem(
+            f"No GPU can be used: {host['driver_error'] or 'none was found'}",
+            "Install NVIDIA's driver and reboot; dgxlens never does. Or set vllm_profile: cpu.",
+        )
+        return
+    # The official images are built for CUDA 13 from 0.20.0 on, unless the tag says otherwise.
+    cuda_13 = re.search(r"cu13\d|vllm-openai:v(0\.[2-9]\d|[1-9])(?!.*cu12)", plan.image)
+    driver, least = host["gpus"][0]["driver"], _CUDA_13_DRIVER if cuda_13 else _CUDA_12_DRIVER
+    if _major(driver) < least:
+        yield Problem(
+            f"{plan.image} needs driver {least} or later, and this is {driver}.",
+            "Upgrade the driver, or set vllm_image to a build for an older CUDA (a -cu129 tag).",
+        )
+
+
+def _docker(host: Host, needs: Needs) -> Iterator[Problem]:
+    docker = host["docker"]
+    if docker["error"]:
+        yield Problem(
+            f"Docker is installed and does not answer: {docker['error']}",
+            "Start it with `systemctl enable --now docker`, or see `journalctl -u docker`.",
+        )
+    if docker["root"].startswith("/var/snap/"):
+        yield Problem(
+            "Docker is a snap, which cannot mount /etc/dgxlens.",
+            "Run `snap remove docker`. The next deploy installs docker.io.",
+        )
+    others = [name for name in docker["containers"] if not name.startswith("dgxlens-")]
+    if host["gpus"] and not docker["has_toolkit"] and others and not needs.may_restart_docker:
+        yield Problem(
+            "NVIDIA's container toolkit is missing. Installing it restarts Docker, which would"
+            f" stop {', '.join(others)}.",
+            "Set preflight_may_restart_docker: true, or install the toolkit when it suits you.",
+        )
+
+
+def _ports(host: Host, needs: Needs) -> Iterator[Problem]:
+    claimed: dict[int, str] = {}
+    for variable, (port, container) in needs.ports.items():
+        holder = listener_on(host, port)
+        fix = f"Set {variable} to a free port."
+        if not 1024 <= port <= 65535:
+            yield Problem(f"{variable} is {port}.", "Choose one from 1024 to 65535.")
+        elif port in claimed:
+            yield Problem(f"{claimed[port]} and {variable} are both {port}.", fix)
+        elif holder and holder["container"] != container:
+            who = f"container {holder['container']}" if holder["container"] else holder["process"]
+            if variable == "vllm_port":
+                fix += " If that is your own vLLM, vllm_managed: false watches it as it is."
+            yield Problem(f"Port {port} is held by {who or 'another program'}.", fix)
+        claimed[port] = variable
+    if not host["has_listen_address"]:
+        yield Problem(
+            f"No interface has the address {needs.listen_address}.",
+            "Bring the interface up (`tailscale up`), or correct wirelog_listen_address.",
+        )
+
+
+def _disk(host: Host, needs: Needs) -> Iterator[Problem]:
+    wanted: Counter[str] = Counter({"/var/lib/dgxlens": _WORKING_ROOM_GB})
+    if plan := needs.plan:
+        if plan.image not in host["docker"]["images"] and "@" not in plan.image:
+            wanted[host["docker"]["root"]] += _VLLM_IMAGE_GB
+        cache = cache_for(host, plan.model)
+        if not _has_weights(host, plan.model):
+            wanted[cache["path"]] += weights_gb(plan.model) or 0
+    by_device: dict[int, list[str]] = {}
+    for path in +wanted:
+        by_device.setdefault(host["disks"][path]["device"], []).append(path)
+    for paths in by_device.values():
+        free, total = host["disks"][paths[0]]["free_gb"], sum(wanted[path] for path in paths)
+        if free < total:
+            parts = ", ".join(f"{wanted[path]} in {path}" for path in paths)
+            yield Problem(
+                f"About {total} GB are needed ({parts}), and {free:.0f} are free.",
+                "Make room, or point vllm_hf_cache at a larger disk.",
+            )
+
+
+def _memory(host: Host, needs: Needs) -> Iterator[Problem]:
+    plan = needs.plan
+    if not plan:
+        return
+    gpus = host["gpus"][: plan.tensor_parallel_size]
+    if plan.profile != "cpu" and 0 < len(gpus) < plan.tensor_parallel_size:
+        yield Problem(
+            f"vllm_tensor_parallel_size is {plan.tensor_parallel_size}, with {len(gpus)} GPUs.",
+            "Lower it, or set it to auto.",
+        )
+    share = plan.memory_share or 1
+    on_the_host = (host["memory_gb"], host["available_memory_gb"])
+    pools = [on_the_host] if plan.profile == "cpu" else []
+    pools = pools or [
+        (gpu["memory_gb"], gpu["free_gb"] or 0) if gpu["memory_gb"] else on_the_host for gpu in gpus
+    ]
+    usable = share * sum(total for total, _ in pools)
+    weights = _size_of_weights(host, plan.model)
+    if pools and weights and weights > usable:
+        yield Problem(
+            f"{plan.model} takes about {weights:.0f} GB, and vLLM may use {usable:.0f}.",
+            "Set vllm_model to a smaller or a quantised model.",
+        )
+    # Our own vLLM gives its memory back when it restarts.
+    if plan.memory_share and "dgxlens-vllm" not in host["docker"]["containers"]:
+        for total, free in pools:
+            if free < share * total:
+                yield Problem(
+                    f"vLLM will ask for {share * total:.0f} GB, and {free:.0f} are free.",
+                    "Stop what else uses that memory, or lower vllm_gpu_memory_utilization.",
+                )
+                break
+
+
+def _token(host: Host, needs: Needs) -> Iterator[Problem]:
+    if not needs.plan or needs.token_given or host["has_stored_token"]:
+        return
+    model = needs.plan.model
+    if not (_has_weights(host, model) or cache_for(host, model)["has_token"]):
+        yield Problem(
+            f"{model} must be downloaded, and there is no Hugging Face token.",
+            "Run again with HF_TOKEN set, or put vllm_hf_token in a vault.",
+        )
+
+
+CHECKS: Mapping[str, Callable[[Host, Needs], Iterator[Problem]]] = {
+    "os": _os,
+    "driver": _driver,
+    "docker": _docker,
+    "ports": _ports,
+    "disk": _disk,
+    "memory": _memory,
+    "token": _token,
+}
+
+
+def _has_weights(host: Host, model: str) -> bool:
+    cached = cache_for(host, model)["models"].get(model)
+    return model.startswith("/") or bool(cached and cached["whole"])
+
+
+def _size_of_weights(host: Host, model: str) -> float | None:
+    cached = cache_for(host, model)["models"].get(model)
+    return weights_gb(model) or (cached["size_gb"] if cached and cached["whole"] else None)
+
+
+def _major(version: str) -> int:
+    digits = re.match(r"\d+", version)
+    return int(digits[0]) if digits else 0

@@ -1,0 +1,73 @@
+"""A vLLM that someone else started: lint it, and say what is live. It is never stopped for it."""
+
+import ipaddress
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+from dgxlens.deploy.gate import judge
+from dgxlens.deploy.host import Listener
+from dgxlens_lint.gate import check_running
+
+
+class Running(TypedDict):
+    status: int | None
+    """Of GET /v1/models; None if nothing answered."""
+    release: str | None
+    served_name: str | None
+    model: str | None
+    argv: list[str] | None
+    config_text: str | None
+
+
+def problem(running: Running, port: int) -> str | None:
+    """Why the sidecar cannot stand in front of it."""
+    if running["status"] in (401, 403):
+        return (
+            f"vLLM on port {port} asks for its API key.\n  fix: Put that key in"
+            " wirelog_upstream_key. To let clients keep it, add it to wirelog_api_keys too."
+        )
+    if running["status"] != 200:
+        return (
+            f"vllm_managed is false, and no vLLM answers on port {port}.\n"
+            "  fix: Start it, or set vllm_port to the port that it listens on."
+        )
+    return None
+
+
+def notes(running: Running, listener: Listener, settings: Mapping[str, Any]) -> list[str]:
+    found = []
+    if running["argv"] is None:
+        found.append("vLLM's flags were not linted: no `vllm serve` was found behind its port.")
+    else:
+        report = check_running(
+            running["argv"],
+            image=listener["image"],
+            release=running["release"],
+            config_text=running["config_text"],
+        )
+        if text := judge(report, settings).report:
+            found.append(f"The flags that vLLM runs with:\n{text}")
+    if not ipaddress.ip_address(listener["address"] or "0.0.0.0").is_loopback:
+        found.append(
+            f"vLLM itself listens on {listener['address']}. What is sent straight to port"
+            f" {listener['port']} is not logged, so move your clients, then bind it to 127.0.0.1."
+        )
+    return found
+
+
+def deployment(running: Running, listener: Listener) -> dict[str, Any]:
+    return {
+        "release": running["release"],
+        "image": listener["image"],
+        "model": running["model"],
+        "served_name": running["served_name"],
+        "arguments": _after_serve(running["argv"] or []),
+        "managed": False,
+    }
+
+
+def _after_serve(argv: list[str]) -> list[str] | None:
+    for index, word in enumerate(argv, 1):
+        if word == "serve" or word.startswith("vllm.entrypoints."):
+            return argv[index:]
+    return None

@@ -1,0 +1,44 @@
+"""Write docs/variables.md from the roles' argument specs and defaults."""
+
+import json
+from pathlib import Path
+
+import yaml
+
+ROOT = Path(__file__).parents[1]
+TARGET = ROOT / "docs/variables.md"
+ROLES = ("vllm", "wirelog", "preflight", "exporters", "prometheus", "alertmanager", "grafana")
+OPENING = """\
+# Role variables
+
+Set them in `inventory/group_vars/gpu_hosts.yml`, for one host in the inventory, or for one run with
+`-e`. Keep secrets in Ansible Vault or the environment, never after `-e`. `make generated` writes
+this page from each role's `meta/argument_specs.yml`.
+"""
+COMPUTED = {"vllm_hf_token": "`$HF_TOKEN`", "wirelog_public_name": ""}
+
+
+def text() -> str:
+    return "\n".join([OPENING, *map(_section, ROLES)])
+
+
+def _section(role: str) -> str:
+    folder = ROOT / "roles" / role
+    spec = yaml.safe_load((folder / "meta/argument_specs.yml").read_text())["argument_specs"][
+        "main"
+    ]
+    defaults = yaml.safe_load((folder / "defaults/main.yml").read_text())
+    lines = [f"## {role}", "", f"{spec['short_description']}.", ""]
+    lines += ["| Variable | Default | Meaning |", "|---|---|---|"]
+    for name, option in spec["options"].items():
+        default = COMPUTED.get(name, _shown(defaults[name]))
+        lines.append(f"| `{name}` | {default} | {option['description']} |")
+    return "\n".join([*lines, ""])
+
+
+def _shown(value: object) -> str:
+    return f"`{value if value and isinstance(value, str) else json.dumps(value)}`"
+
+
+if __name__ == "__main__":
+    TARGET.write_text(text())
