@@ -1,0 +1,50 @@
+# Every target sets up what it needs. Python 3.11 or later is all that must be there.
+PYTHON ?= python3
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo deploy teardown test test-full check generated lock
+
+demo: .venv/installed
+	@dgxlens demo $(shell [ -t 0 ] || echo --once)
+
+# make deploy HOST=ops@spark ARGS="--ask-become-pass"
+deploy teardown: .venv/installed
+	@dgxlens $@ $(HOST) -- $(ARGS)
+
+test: check test-host-packages
+	pytest
+
+test-full: check test-host-packages
+	pytest -m ""
+
+check: .venv/installed-dev
+	ruff check
+	ruff format --check
+	mypy
+	lint-imports
+	ansible-lint
+
+generated: .venv/installed-dev
+	python tools/dashboard.py
+	python tools/variables_page.py
+
+lock: .venv/installed-dev
+	tools/lock.sh
+
+.PHONY: test-host-packages
+test-host-packages:
+	@tools/testhost/install-packages.sh
+
+.venv/bin/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dgxlens needs Python 3.11 or later: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --constraint constraints.txt uv
+
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/uv
+	.venv/bin/uv pip install --quiet --python .venv --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | .venv/bin/uv
+	.venv/bin/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[dev]'
+	@touch $@
