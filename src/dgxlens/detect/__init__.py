@@ -1,6 +1,7 @@
 """Exchange ▶ findings. Plain functions of records, with no I/O.
 
     kinds/    one detector a file: is this fault in the exchange, and on what evidence?
+    replies   which choices to read, and how to cite them
     markers   the text that gives a leak away, from the linter's model families
     quoting   tells a marker that is talked about from one that leaked
     cause     asks the linter which flag or request field explains a finding
@@ -13,7 +14,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from dgxlens.detect.cause import cause_of
+from dgxlens.detect.cause import Suspect, cause_of
 from dgxlens.detect.kinds import reasoning_leaked, tool_call_leaked
 from dgxlens.records import Exchange, Finding
 
@@ -24,7 +25,7 @@ class Detector(Protocol):
     """What a module in kinds/ holds."""
 
     KIND: str
-    RULES: tuple[str, ...]  # the lint rules that can explain it, likeliest first
+    SUSPECTS: list[Suspect]  # likeliest first
 
     def find(self, exchange: Exchange) -> Finding | None: ...
 
@@ -45,7 +46,7 @@ def findings_in(
         finding = None
         try:
             if finding := detector.find(exchange):
-                cause = finding.cause or cause_of(exchange, detector.RULES)
+                cause = finding.cause or cause_of(exchange, detector.SUSPECTS)
                 finding = replace(finding, cause=cause)
         except Exception as error:
             if on_error is None:

@@ -6,14 +6,21 @@ An empty thought leaks control tokens but no thinking, so it is not a finding of
 import re
 
 from dgxlens.detect import markers
-from dgxlens.detect.cause import asked_to_think
+from dgxlens.detect.cause import Suspect, asked_to_think, family_serving
 from dgxlens.detect.quoting import Quotes, brought_up, is_in_a_sentence
 from dgxlens.detect.replies import evidence_at, parsed_choices
 from dgxlens.records import Choice, Exchange, Finding, Request
 from dgxlens_lint.knowledge import Family
 
 KIND = "reasoning-leaked"
-RULES: tuple[str, ...] = ("reasoning-parser-missing",)
+SUSPECTS = [
+    Suspect("switch-not-boolean", "chat_template_kwargs"),
+    Suspect("reasoning-parser-missing", "--reasoning-parser"),
+    Suspect("parser-wrong-for-model", "--reasoning-parser", says="--reasoning-parser"),
+    Suspect("special-tokens-stripped", "skip_special_tokens", streamed=False),
+    Suspect("reasoning-leaks-after-tool-result", "--reasoning-parser", streamed=True),
+    Suspect("empty-thought-leaks", "--reasoning-parser"),
+]
 
 _WORD_LIST = re.compile(r"\s*+[a-z]++[ ]*+(?:\n|\Z)")
 _FIRST_WORDS = "I|A|The|This|That|These|There|Here|It|You|Your|We|Yes|No|Sure|Based|Done"
@@ -22,7 +29,7 @@ _SEAM = re.compile(rf"[.!?](?<=[a-z].)(?:{_FIRST_WORDS})[ ,'!]")
 
 def find(exchange: Exchange) -> Finding | None:
     for request, index, choice in parsed_choices(exchange):
-        family, text = markers.family_serving(exchange), choice.content
+        family, text = family_serving(exchange), choice.content
         if (offset := _marked_thought(request, family, text)) is not None:
             how = "with its markers"
         elif _opens_with_stripped_thought(family, text):

@@ -11,12 +11,19 @@ from functools import cache
 from itertools import chain
 
 from dgxlens.detect import markers
+from dgxlens.detect.cause import Suspect
 from dgxlens.detect.quoting import Quotes, brought_up
 from dgxlens.detect.replies import evidence_at, parsed_choices
 from dgxlens.records import Cause, Exchange, Finding, Request
 
 KIND = "tool-call-leaked"
-RULES: tuple[str, ...] = ("tool-calls-gated-on-reasoning",)
+SUSPECTS = [
+    Suspect("parser-wrong-for-model", "--tool-call-parser", says="--tool-call-parser"),
+    Suspect("tool-calls-gated-on-reasoning", "--reasoning-parser", streamed=True),
+    Suspect("auto-tool-choice-missing", "--enable-auto-tool-choice"),
+    Suspect("tool-parser-missing", "--tool-call-parser"),
+    Suspect("stream-interval-breaks-calls", "--stream-interval", streamed=True),
+]
 
 _HEAD = 200  # a call names its tool within so many characters of its marker
 _CALL_SYNTAX = re.compile(
