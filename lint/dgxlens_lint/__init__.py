@@ -6,6 +6,36 @@
 The names below, `knowledge`, `gate`, `deployment` and `report` are the public interface.
 """
 
+from pathlib import Path
+from typing import TYPE_CHECKING
+
 from dgxlens_lint.findings import Finding, LintError, Report, Unchecked
 
-__all__ = ["Finding", "LintError", "Report", "Unchecked"]
+if TYPE_CHECKING:
+    from dgxlens_lint._fixes import Fixes
+
+__all__ = ["Finding", "LintError", "Report", "Unchecked", "lint", "plan_fixes"]
+
+
+def lint(
+    *paths: str | Path,
+    vllm_version: str | None = None,
+    model: str | None = None,
+    config: str | Path | None = None,
+) -> Report:
+    """Lint files and folders together, as `dgxlens lint` does. Raises LintError."""
+    from dgxlens_lint._run import Run  # Those who only want the knowledge do not pay for this.
+
+    return Run(paths, vllm_version, model, config).report()
+
+
+def plan_fixes(
+    *paths: str | Path,
+    vllm_version: str | None = None,
+    model: str | None = None,
+    config: str | Path | None = None,
+) -> "Fixes":
+    """The edits that have one right answer. Nothing changes until their `write()` is called."""
+    from dgxlens_lint import _fixes, _run
+
+    return _fixes.plan(_run.Run(paths, vllm_version, model, config))

@@ -11,7 +11,7 @@ from dgxlens_lint.records import Client, Server
 from dgxlens_lint.rules import rules
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.syntax.tree import Node, Unreadable
-from dgxlens_lint.text import Place, Source, Text
+from dgxlens_lint.text import Label, Source, Text
 
 if TYPE_CHECKING:
     from dgxlens_lint.deployment import Plan
@@ -75,13 +75,6 @@ def thinks(
     return _running(argv, image, release, None, request).thinking.is_on
 
 
-class _Label(Source):
-    """An origin that is no file, and so has no lines."""
-
-    def place(self, offset: int) -> Place:
-        return Place(self.path)
-
-
 def _running(
     argv: Sequence[str],
     image: str | None,
@@ -89,7 +82,7 @@ def _running(
     config_text: str | None,
     request: Mapping[str, Any] | None,
 ) -> Setup:
-    at, asked = _Label("command line", "").text, _Label("request", "").text
+    at, asked = Label("command line").text, Label("request").text
     words = [at.derive(word) for word in argv]
     server = Server(
         at=at,

@@ -53,6 +53,10 @@ class Server(NamedTuple):
     """`NAME=secret` words on the command line that starts it."""
     variables: Mapping[str, str] = MappingProxyType({})
     """For one that our role installs, the variable behind each flag and request field."""
+    refusal: Text | None = None
+    """Why our role would refuse its variables, at the place of the one at fault."""
+    waivers: Mapping[str, str] = MappingProxyType({})
+    """The rules that its inventory waives, each with the reason."""
     own_clients: Sequence["Client"] = ()
     """Clients that are known to be its own, and need no joining."""
 

@@ -7,7 +7,7 @@ it. What cannot be resolved is the character UNKNOWN, which carries the reason a
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple, SupportsIndex
 
@@ -40,6 +40,16 @@ class Source:
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(end.end() for end in re.finditer("\n", self.content))]
+
+
+class Label(Source):
+    """An origin that is no file, such as a running container, and so has no lines."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, "")
+
+    def place(self, offset: int) -> "Place":
+        return Place(self.path)
 
 
 class Place(NamedTuple):
@@ -111,6 +121,20 @@ class Text(str):
                 cursor = at + len(run)
                 parts.append(self[at:cursor])
         return joined(parts)
+
+    def replaced(
+        self, pattern: re.Pattern[str], replacement: Callable[["Text", re.Match[str]], "Text"]
+    ) -> "Text":
+        """As `re.sub`. The function gets the matched text, and then the match."""
+        parts, position = [], 0
+        for found in pattern.finditer(self):
+            matched = self[found.start() : found.end()]
+            parts += [self[position : found.start()], replacement(matched, found)]
+            position = found.end()
+        return joined([*parts, self[position:]]) if parts else self
+
+    def without(self, pattern: re.Pattern[str], filler: str = "") -> "Text":
+        return self.replaced(pattern, lambda matched, _: matched.derive(filler))
 
     def cut(self, separator: str) -> tuple["Text", "Text | None"]:
         """What is before and after the first separator; None after, if there is none."""

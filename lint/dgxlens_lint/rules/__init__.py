@@ -5,13 +5,14 @@ as its id is. Its docstring is its page in the manual, `FAILS` and `PASSES` are 
 and `check(setup)` yields *faults*, and what it could not check.
 """
 
+import difflib
 import importlib
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from dgxlens_lint.findings import Finding, Unchecked, printable, without_secrets
+from dgxlens_lint.findings import Finding, LintError, Unchecked, printable, without_secrets
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import Place
@@ -31,6 +32,13 @@ class Rule(NamedTuple):
 def rules() -> Mapping[str, Rule]:
     names = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py"))
     return {rule.id: rule for rule in map(_rule, names)}
+
+
+def rule_named(rule_id: str) -> Rule:
+    if rule_id not in rules():
+        nearest = difflib.get_close_matches(rule_id, rules(), 1, 0)[0]
+        raise LintError(f"there is no rule {rule_id}. Did you mean {nearest}?")
+    return rules()[rule_id]
 
 
 def check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:

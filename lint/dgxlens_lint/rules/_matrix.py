@@ -9,6 +9,7 @@ from typing import NamedTuple
 from dgxlens_lint.findings import Severity
 from dgxlens_lint.knowledge.releases import Configuration, failures
 from dgxlens_lint.rules._setup import Setup
+from dgxlens_lint.text import Text
 
 _FAMILY = "gemma-4"
 _MODELS_TEMPLATES = ("spring", "july")
@@ -32,7 +33,11 @@ def configuration(setup: Setup) -> Configuration | None:
     reasoning, thinking = setup.parser("reasoning"), setup.thinking
     if not setup.family or setup.family.name != _FAMILY or thinking.is_on is None:
         return None
-    if reasoning not in ("gemma4", None) or not (reasoning or setup.sees_every_flag):
+    if reasoning is None and not setup.sees_every_flag:
+        if not thinking.is_on:
+            return None
+        reasoning = Text("gemma4")  # The best case: without it, thinking leaks on every release.
+    if reasoning not in ("gemma4", None):
         return None
     if thinking.is_on:
         switch = "request" if thinking.by_client else "server"

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
@@ -62,6 +63,9 @@ class Setup:
         self.release = self._release()
         self.arguments = Arguments(server.words, flags_of(self.release), server.config or ABSENT)
         self.request = client.body if client else ABSENT
+
+    def with_client(self, client: Client) -> "Setup":
+        return Setup(self.server, client, self.assumed)
 
     @property
     def sees_every_flag(self) -> bool:
@@ -228,6 +232,8 @@ class Setup:
         return Unchecked.at(at if at.source else self.server.at, reason)
 
     def blind_spots(self) -> Iterator[Unchecked]:
+        if not (self.server.words or self.server.config):
+            return  # Its reader has said why nothing of it is in sight.
         for word in self.server.words:
             if not word.is_known and not self._is_secret(word):
                 unknown = word[word.index(UNKNOWN) :]
@@ -256,10 +262,12 @@ class Setup:
         return f"{self.release} has not been measured; it was judged as {' and '.join(stand_ins)}"
 
     def _release(self) -> Release:
-        pinned = self.server.release and release_named(self.server.release)
-        declared = self.assumed.images.get(self.server.image or "")
-        tagged = self.image and release_named(self.image.release or "")
-        return self.assumed.release or pinned or declared or tagged or Release()
+        globs = self.assumed.images.items()
+        declared = (one for glob, one in globs if fnmatchcase(self.server.image or "", glob))
+        named = self.server.release or (self.image and self.image.release)
+        return (
+            self.assumed.release or next(declared, None) or release_named(named or "") or Release()
+        )
 
     def _is_secret(self, word: Text) -> bool:
         """No rule needs to know a key, and it is right to keep one out of the files."""

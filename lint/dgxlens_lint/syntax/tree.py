@@ -79,6 +79,10 @@ class Node:
         return isinstance(self.value, list)
 
     @property
+    def fields(self) -> dict[str, "Node"]:
+        return dict(self.items())
+
+    @property
     def text(self) -> Text | None:
         """A scalar as a string."""
         if self.value is None or self.is_mapping or self.is_list:

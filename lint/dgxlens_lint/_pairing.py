@@ -1,0 +1,148 @@
+"""Which server each client talks to: as the settings declare, else by address and model name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+from typing import NamedTuple
+
+from dgxlens_lint._settings import Pair, Settings
+from dgxlens_lint.records import Client
+from dgxlens_lint.rules._setup import Setup
+from dgxlens_lint.text import Place
+
+_ANY = "*"
+_UNNAMED = "?"
+_EVERYWHERE = PurePath(_ANY)
+_URL = re.compile(
+    r"(?:(?P<scheme>\w+)://)?(?:[^/@]*@)?(?P<host>\[[^]]*\]|[^/:]*)(?::(?P<port>\d+))?"
+)
+_THIS_HOST = ("127.0.0.1", "0.0.0.0", "[::1]", "host.docker.internal")
+_HOSTED = re.compile(
+    r"openrouter|openai\.(com|azure)|anthropic|aliyuncs|deepseek\.com|together\.|fireworks|groq\.com"
+    r"|deepinfra|api\.nvidia|googleapis|mistral\.ai|moonshot|bigmodel|\bz\.ai|minimax\w*\.(io|com)"
+    r"|siliconflow|huggingface\.co|cerebras|\bx\.ai"
+)
+_OTHER_PROGRAMS_PORTS = ("4000", "11434", "1234")  # LiteLLM, Ollama, LM Studio
+_STAGES = {"prod": "production", "prd": "production", "stage": "staging", "stg": "staging"}
+_STAGE = re.compile(r"(?<![a-z])(production|prod|prd|staging|stage|stg|dev|test|qa)(?![a-z])")
+
+
+class _Key(NamedTuple):
+    host: str
+    port: str
+    model: str
+
+
+class Servers:
+    """An index of servers by how a client may ask for them, and by the folders that they are in."""
+
+    def __init__(self, setups: Sequence[Setup], settings: Settings) -> None:
+        self._setups = setups
+        self._settings = settings
+        self._index: dict[tuple[_Key, PurePath], list[Setup]] = defaultdict(list)
+        for setup in setups:
+            for key in _keys_of(setup):
+                for folder in _folders(_path(setup.server.at.place)):
+                    self._index[key, folder].append(setup)
+
+    def for_client(self, client: Client) -> list[Setup] | None:
+        """None if several that differ fit it equally well."""
+        path = _path(client.at.place)
+        if pairs := [
+            one for one in self._settings.pairs if self._settings.matches(path, one.client)
+        ]:
+            return self._declared(client, pairs)
+        stages = _stages(f"{path} {client.url or ''}")
+        for key in _keys_for(client):
+            for folder in _folders(path):
+                found = [
+                    one for one in self._index.get((key, folder), ()) if _may_serve(one, stages)
+                ]
+                found = [one for one in found if stages & _stages_of(one)] or found
+                if found:
+                    return found if _are_alike(found) else None
+        return []
+
+    def _declared(self, client: Client, pairs: Sequence[Pair]) -> list[Setup]:
+        found = [
+            setup
+            for setup in self._setups
+            for pair in pairs
+            if self._settings.matches(_path(setup.server.at.place), pair.server)
+            and pair.name in ("", *setup.server.hosts)
+        ]
+        named = [setup for setup in found if client.model and setup.answers_to(client.model)]
+        return named or found
+
+
+def is_hosted(client: Client) -> bool:
+    """Whether it talks to someone else's service."""
+    return bool(_HOSTED.search(_address(client)[0]))
+
+
+def _keys_of(setup: Setup) -> set[_Key]:
+    server = setup.server
+    hosts = {_ANY, *(host.lower() for host in server.hosts)}
+    ports = {
+        _ANY,
+        setup.port,
+        *(port.outside for port in server.ports if port.inside == setup.port),
+    }
+    is_named = setup.served_names and all(name.is_known for name in setup.served_names)
+    models = {_ANY, *setup.served_names, *([] if is_named else [_UNNAMED])}
+    return {_Key(host, port, model) for host in hosts for port in ports for model in models}
+
+
+def _keys_for(client: Client) -> Iterator[_Key]:
+    """From the surest sign to the weakest."""
+    host, port = _address(client)
+    model = client.model if client.model and client.model.is_known else _ANY
+    hosts = dict.fromkeys((host, host.partition(".")[0]))  # vllm.team.svc is the Service vllm.
+    ports = [port] if port in _OTHER_PROGRAMS_PORTS else [port, _ANY]
+    for name in (model, _UNNAMED):
+        yield from (_Key(one, number, name) for number in ports for one in hosts if one != _ANY)
+    yield from (_Key(_ANY, number, model) for number in ports)
+    if host != _ANY:
+        yield from (_Key(one, port, _ANY) for one in hosts)
+    yield _Key(_ANY, port, _UNNAMED)
+
+
+def _address(client: Client) -> tuple[str, str]:
+    url = _URL.match(client.url or "")
+    if not (url and client.url and url["scheme"]):
+        return _ANY, _ANY
+    host = "localhost" if url["host"] in _THIS_HOST else url["host"].lower()
+    return host, url["port"] or ("443" if url["scheme"] == "https" else "80")
+
+
+def _may_serve(setup: Setup, stages: set[str]) -> bool:
+    """A staging client is never production's."""
+    theirs = _stages_of(setup)
+    return not (stages - theirs and theirs - stages)
+
+
+def _stages_of(setup: Setup) -> set[str]:
+    return _stages(" ".join([_path(setup.server.at.place), *setup.server.hosts]))
+
+
+def _stages(text: str) -> set[str]:
+    return {_STAGES.get(word, word) for word in _STAGE.findall(text.lower())}
+
+
+def _are_alike(setups: Sequence[Setup]) -> bool:
+    """Replicas, or the hosts of one inventory: any of them may get the request."""
+    first = setups[0]
+    return all(
+        (one.server.words, one.release) == (first.server.words, first.release)
+        and (one.server.words or one is first)
+        for one in setups
+    )
+
+
+def _path(place: Place | None) -> str:
+    return place.path if place else ""
+
+
+def _folders(path: str) -> list[PurePath]:
+    return [*PurePath(path).parents, _EVERYWHERE]

@@ -1,0 +1,125 @@
+"""An image with its entrypoint and command -> the servers that it starts."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from dgxlens_lint.knowledge.reported import image_named
+from dgxlens_lint.readers import process
+from dgxlens_lint.readers.command_line import program, vllm_arguments
+from dgxlens_lint.readers.project import Reading
+from dgxlens_lint.records import FileFinder, Port, Server
+from dgxlens_lint.text import Text
+
+# SGLang shares many of vLLM's flags, but none of these.
+_ONLY_VLLM_HAS = re.compile(
+    r"--(enable.auto.tool|gpu.memory.util|max.model.len|default.chat.templ)"
+)
+_PROGRAMS = re.compile(r"python[\d.]*|vllm|serve")
+
+
+class Mount(NamedTuple):
+    target: str
+    source: Text
+    """A path on the host, or with `is_content` the file itself."""
+    is_content: bool = False
+
+
+class Container(NamedTuple):
+    outer: Server
+    command: Sequence[Text] = ()
+    entrypoint: Sequence[Text] | None = None
+    """None leaves the image's own."""
+    mounts: Sequence[Mount] = ()
+
+
+def servers_of(container: Container, reading: Reading) -> Iterator[Server]:
+    outer = container.outer._replace(find_file=_finder(container.mounts, reading))
+    for server in _started(container, outer, reading):
+        yield server._replace(
+            model_hints=[*server.model_hints, *_mounted_models(server, container)]
+        )
+
+
+def published(mapping: str) -> Port:
+    """From `[address:][outside:]inside[/protocol]`."""
+    *address, outside, inside = ["", *mapping.partition("/")[0].split(":")]
+    return Port(":".join(address[1:]), outside, inside)
+
+
+def bind(mapping: Text) -> list[Mount]:
+    """From `source:target[:options]`."""
+    source, rest = mapping.cut(":")
+    return [Mount(rest.partition(":")[0], source)] if rest else []
+
+
+def _started(container: Container, outer: Server, reading: Reading) -> Iterator[Server]:
+    words = [*(container.entrypoint or ()), *container.command]
+    image = image_named(outer.image or "")
+    if not words:
+        return
+    if container.entrypoint is None and image.starts_vllm:
+        yield from under_entrypoint(words, outer, reading)
+    elif not _are_arguments(words):
+        yield from process.servers_of(words, outer, reading)
+    elif image.starts_vllm is not None and words[0].is_known:
+        yield from process.serving(words, outer._replace(at=words[0], lacks_command=True))
+    elif any(map(_ONLY_VLLM_HAS.match, words)) or re.search(r"vllm(-openai.*)?$", image.repository):
+        # An image of the user's own is taken to start vLLM, and may add flags of its own.
+        is_partial = container.entrypoint is not None
+        yield from process.serving(words, outer._replace(is_partial=is_partial))
+
+
+def under_entrypoint(words: list[Text], outer: Server, reading: Reading) -> Iterator[Server]:
+    name = program(words[0])
+    if name in process.SHELLS:
+        inner = list(process.servers_of(words, outer, reading)) or [outer._replace(is_partial=True)]
+        yield from (server._replace(doubled_command=words[:1]) for server in inner)
+    else:
+        start = (vllm_arguments(words) or 1) if _PROGRAMS.fullmatch(name) else 0
+        yield from process.serving(words[start:], outer._replace(doubled_command=words[:start]))
+
+
+def _are_arguments(words: Sequence[Text]) -> bool:
+    """Whether a command begins with a flag or a model, and so with no program."""
+    first = words[0]
+    if first == "serve" or vllm_arguments(words) is not None:
+        return False
+    is_model = re.fullmatch(r"\w[\w.-]*/[\w.-]+|/(mnt/)?(models?|weights)\b.*", first)
+    is_script = first.endswith((".sh", ".py")) or "bin/" in first
+    is_flag = first.startswith("-") and not re.fullmatch(r"-[a-z]?c", first)
+    return is_flag or bool(is_model and not is_script) or not first.is_known
+
+
+def _finder(mounts: Sequence[Mount], reading: Reading) -> FileFinder:
+    def find(path: Text) -> Text | None:
+        for mount in sorted(mounts, key=lambda mount: -len(mount.target)):
+            rest = _within(mount.target, path)
+            if rest is not None:
+                return mount.source if mount.is_content else reading.find(str(mount.source) + rest)
+        # The image's own examples are not in the project, whatever there has the same name.
+        return (
+            None
+            if path.startswith(("/vllm-workspace/examples/", "examples/"))
+            else reading.find(path)
+        )
+
+    return find
+
+
+def _mounted_models(server: Server, container: Container) -> list[Text]:
+    words = server.words
+    paths = [*words[:1], *(words[i + 1] for i, word in enumerate(words[:-1]) if word == "--model")]
+    paths += [word[len("--model=") :] for word in words if word.startswith("--model=")]
+    return [
+        mount.source
+        for mount in container.mounts
+        if not mount.is_content and any(_within(mount.target, path) == "" for path in paths)
+    ]
+
+
+def _within(folder: str, path: str) -> str | None:
+    """The rest of a path that is in the folder, or is it."""
+    folder, path = posixpath.normpath(folder), posixpath.normpath(path)
+    return path[len(folder) :] if f"{path}/".startswith(f"{folder}/") else None

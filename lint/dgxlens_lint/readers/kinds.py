@@ -1,0 +1,183 @@
+"""Which reader a file is for: by its name first, and then by the shape of what it holds.
+
+Readers are imported as they are needed, since most runs need one or two.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from dgxlens_lint.readers.project import Reading
+from dgxlens_lint.records import Client, Server
+from dgxlens_lint.syntax.tree import Node, Unreadable
+from dgxlens_lint.text import Text
+
+Kind = Literal["shell", "yaml", "json", "dockerfile", "systemd", "env", "ini"]
+
+_BY_NAME: dict[Kind, str] = {
+    "yaml": r"\.ya?ml$",
+    "json": r"\.json[c5]?$",
+    "shell": r"\.(sh|bash|sbatch|slurm)$",
+    "systemd": r"\.service$",
+    "dockerfile": r"(^|\.)(docker|container)file($|[.-](?!.*ignore|md$))",
+    "env": r"^\.env($|\.)|\.env$",
+    "ini": r"\.ini$",
+}
+_BY_CONTENT: dict[Kind, str] = {
+    "shell": r"\A#!.*sh\b",
+    "systemd": r"^\[Service\]",
+    "dockerfile": r"^FROM \S+",
+    "ini": r"^\[[\w:-]+\]$",
+    "json": r"\A(\s|//.*\n)*+\{",
+    "yaml": r"\A(\s*(#.*|---)\n)*+\s*(- )?[\w-]+:(\s|$)",
+}
+_NAMES_VLLM = r"vllm|(tool.call|reasoning).parser|max.model.len|gpu.memory.util|tensor.parallel"
+_MAY_MATTER = re.compile(
+    rf"{_NAMES_VLLM}|served.model|template.kwargs|enable_thinking|skip_special|api_?base|baseurl"
+    r'|gpu_hosts|inferenceservice|"messages"|^\W*hosts:|^services:',
+    re.MULTILINE,
+)
+_SURELY_MATTERS = re.compile(rf"vllm[ /]|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs")
+_NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|\bgb10\b|sm_?121")
+
+
+def read(text: Text, reading: Reading) -> list[Server | Client]:
+    kind = _by_name(reading.path) or _by_content(text, reading)
+    if kind is None or not (reading.is_named or _MAY_MATTER.search(text.lower())):
+        return []
+    if "\0" in text:
+        raise Unreadable(text, "it is not text")
+    is_on_spark = "spark" in reading.path.name.lower() or bool(_NAMES_SPARK.search(text.lower()))
+    return [
+        record._replace(is_on_spark=True) if is_on_spark and isinstance(record, Server) else record
+        for record in _records(kind, text, reading)
+    ]
+
+
+def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[Server | Client]:
+    """A file that another holds or writes, such as a unit that a play renders."""
+    kind = _by_name(Path(name)) or ("shell" if text.startswith("#!") else None)
+    if kind in (None, "env", "ini") or not _MAY_MATTER.search(text.lower()):
+        return
+    try:
+        records = list(_records(kind, text, reading))
+    except Unreadable as error:
+        reading.note(error.at, f"{name} cannot be read: {error}")
+        return
+    # A config file counts only where a command loads it.
+    yield from (one for one in records if isinstance(one, Client) or one.words)
+
+
+def may_be_config(path: Path) -> bool:
+    return not path.suffix or _by_name(path) is not None
+
+
+def is_about_vllm(text: str) -> bool:
+    """Whether a file that cannot be read is worth a word."""
+    return bool(_SURELY_MATTERS.search(text.lower()))
+
+
+def _by_name(path: Path) -> Kind | None:
+    if {"group_vars", "host_vars"} & set(path.parts[-3:-1]):
+        return "yaml"
+    name = path.name.lower()
+    return next((kind for kind, pattern in _BY_NAME.items() if re.search(pattern, name)), None)
+
+
+def _by_content(text: Text, reading: Reading) -> Kind | None:
+    found = (
+        kind for kind, pattern in _BY_CONTENT.items() if re.search(pattern, text, re.MULTILINE)
+    )
+    kind = next(found, None)
+    if not reading.is_named:
+        return kind if kind in ("shell", "ini") else None
+    return kind or ("env" if "VLLM_EXTRA_ARGS=" in text and " serve " not in text else "shell")
+
+
+def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server | Client]:
+    if kind == "shell":
+        from dgxlens_lint.readers import shell
+
+        yield from shell.read(text, reading)
+    elif kind == "systemd":
+        from dgxlens_lint.readers import systemd
+
+        yield from systemd.read(text, reading)
+    elif kind == "dockerfile":
+        from dgxlens_lint.readers import dockerfile
+
+        yield from dockerfile.read(text, reading)
+    elif kind == "env":
+        from dgxlens_lint.readers import lone_env
+
+        yield from lone_env.read(text, reading)
+    elif kind == "json":
+        from dgxlens_lint.syntax import json_tree
+
+        yield from _structured([json_tree.document(text)], reading)
+    elif kind == "yaml":
+        from dgxlens_lint.syntax import yaml_tree
+
+        yield from _structured(yaml_tree.documents(text), reading)
+    else:
+        yield from _inventory(reading)
+
+
+def _structured(documents: list[Node], reading: Reading) -> Iterator[Server | Client]:
+    from dgxlens_lint.readers import clients
+
+    for document in documents:
+        if document["apiVersion"] and document["kind"]:
+            from dgxlens_lint.readers import kubernetes
+
+            yield from kubernetes.read(document, documents, reading)
+            for name, node in document["data"].items():
+                embedded = read_embedded(name, node.at, reading) if not name.endswith(".sh") else ()
+                yield from (one for one in embedded if isinstance(one, Client))
+        elif document.is_list and any("hosts" in one or "name" in one for one in document):
+            from dgxlens_lint.readers import playbook
+
+            yield from playbook.read(document, reading)
+        elif found := list(clients.read(document)):
+            yield from found
+        else:
+            yield from _settings(document, reading)
+
+
+def _settings(document: Node, reading: Reading) -> Iterator[Server]:
+    from dgxlens_lint.readers import inventory
+
+    if {"group_vars", "host_vars"} & set(reading.path.parts[-3:-1]) or inventory.is_yaml_inventory(
+        document
+    ):
+        yield from _inventory(reading)
+    elif document["services"].is_mapping:
+        from dgxlens_lint.readers import compose
+
+        yield from compose.read(document, reading)
+    elif document["servingEngineSpec"]:
+        from dgxlens_lint.readers import helm_values
+
+        yield from helm_values.read(document, reading)
+    elif document["command"].text and (document["defaults"] or document["recipe_version"]):
+        from dgxlens_lint.readers import recipe
+
+        yield from recipe.read(document, reading)
+    elif any(key.startswith("vllm_") for key, _ in document.items()):
+        from dgxlens_lint.readers import role_variables
+
+        variables = document.fields
+        is_a_roles_own = "roles" in reading.path.parts[-4:-2] and not reading.is_named
+        if role_variables.are_set(variables) and not is_a_roles_own:
+            yield from role_variables.read(variables, document.at, reading)
+    else:
+        from dgxlens_lint.readers import vllm_config
+
+        yield from vllm_config.read(document, reading)
+
+
+def _inventory(reading: Reading) -> Iterator[Server]:
+    from dgxlens_lint.readers import inventory, role_variables
+
+    return role_variables.read_inventory(inventory.folder_of(reading.path), reading)

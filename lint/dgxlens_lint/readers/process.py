@@ -1,0 +1,138 @@
+"""One command line -> the servers that it starts: itself, in a container, or in another shell.
+
+A server is built up as the readers go inward. `outer` is what is known of it so far: its image,
+ports, environment and release.
+"""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from dgxlens_lint.arguments import config_path
+from dgxlens_lint.readers.command_line import program, vllm_arguments
+from dgxlens_lint.readers.project import Project, Reading
+from dgxlens_lint.records import Server
+from dgxlens_lint.syntax.tree import Node, Unreadable
+from dgxlens_lint.text import Text
+
+SHELLS = ("sh", "bash", "dash", "zsh", "ash", "su")
+
+_ONLY_MENTION = re.compile(
+    r"echo|printf|log\w*|p?grep|pkill|which|man|cat|sed|ls|cp|scp|rsync|mv|rm|ln|chmod|chown|git"
+    r"|install|test|tee|touch|shellcheck|curl|wget"
+)
+_ENGINES = ("docker", "podman", "nerdctl")
+_RUN_A_STRING = ("ssh", "tmux", "screen", "sbatch", "script", "runuser")
+_PLACEHOLDER = re.compile(
+    r"\{\{[\s.\w-].*?\}\}|^<[A-Za-z][\w -]*>$|__[A-Z_]+__|@[A-Z_]+@|^\{\w+\}$"
+)
+
+
+def on_host(at: Text, reading: Reading) -> Server:
+    """A process outside any container, whose vLLM is the one that the project pins."""
+    pin = reading.project.once(_pin_for, reading.folder)
+    return Server(at, release=pin, network="host", hosts=("localhost",), find_file=reading.find)
+
+
+def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterator[Server]:
+    from dgxlens_lint.readers import docker_run  # It comes back here for the container's command.
+
+    start = vllm_arguments(words)
+    for index, word in enumerate(words[: None if start is None else start - 1]):
+        name, rest = program(word), words[index + 1 :]
+        if index <= 1 and _ONLY_MENTION.fullmatch(name):
+            return
+        if assignment := re.match(r"([A-Za-z_]\w*)=", word):
+            environment = {**outer.environment, assignment[1]: word[assignment.end() :]}
+            outer = outer._replace(environment=environment)
+        elif (name in _ENGINES or not word.is_known) and (options := docker_run.options_in(rest)):
+            yield from docker_run.servers_of(options, outer, reading)
+            return
+        elif name in (*_ENGINES, "kubectl"):
+            outer = Server(word, find_file=outer.find_file, environment_is_whole=False)
+        elif script := _script(name, word, rest, outer):
+            yield from servers_in_script(*script, outer, reading)
+            return
+    if start is not None:
+        at = words[start - 2 if words[start - 1] == "serve" else start - 1]
+        yield from serving(words[start:], with_installs(words[:start], outer)._replace(at=at))
+
+
+def serving(arguments: Sequence[Text], outer: Server) -> Iterator[Server]:
+    """The server that has these words after `vllm serve`, with the config file that they name."""
+    if any(word in ("-h", "--help") or word.startswith("--help=") for word in arguments):
+        return
+    words = [_without_placeholder(word) for word in arguments]
+    path = config_path(words)
+    text = outer.find_file(path) if path and outer.find_file else None
+    yield outer._replace(words=words, config=None if text is None else _config(text))
+
+
+def servers_in_script(
+    script: Text, arguments: Sequence[Text], outer: Server, reading: Reading
+) -> list[Server]:
+    from dgxlens_lint.readers.shell import Shell  # It comes back here for each command.
+
+    return Shell(outer, reading, arguments).run(script)
+
+
+def with_installs(words: Sequence[Text], outer: Server) -> Server:
+    """What a command such as `pip install vllm==0.31.0` changes."""
+    if not any(word in ("install", "add", "--with", "--from") or word == "uvx" for word in words):
+        return outer
+    replaces = any(word in ("-U", "--upgrade", "--pre", "--force-reinstall") for word in words)
+    for word in words:
+        if pin := re.match(r"vllm(\[.*\])?(==|@(?=\d))", word):
+            outer = outer._replace(release=word[pin.end() :])
+        elif (replaces and re.fullmatch(r"vllm(\[.*\])?", word)) or re.search(
+            r"/vllm(\.git|@|-\d)", word
+        ):
+            outer = outer._replace(release=word.unknown("another vLLM is installed"))
+        elif re.search(r"(^|/)transformers\b", word):
+            outer = outer._replace(is_patched=True)
+    return outer
+
+
+def _pin_for(project: Project, folder: Path) -> Text | None:
+    for name in ("requirements.txt", "pyproject.toml"):
+        with contextlib.suppress(Unreadable):
+            text = project.read(folder / name)
+            if pin := re.search(
+                r"^[^#\n]*?(?<![\w-])vllm(\[.*\])? *== *([\w.+]+)", text, re.MULTILINE
+            ):
+                return text[pin.start(2) : pin.end(2)]
+    is_top = folder == folder.parent or not project.covers(folder.parent)
+    return None if is_top else project.once(_pin_for, folder.parent)
+
+
+def _script(
+    name: str, word: Text, rest: Sequence[Text], outer: Server
+) -> tuple[Text, Sequence[Text]] | None:
+    """The shell script that this word has run, with its arguments."""
+    if name in SHELLS:
+        for position, option in enumerate(rest[:-1]):
+            if re.fullmatch(r"-[a-z]*c[a-z]*", option):
+                after = [one for one in rest[position + 1 :] if one != "--"]
+                return (after[0], after[2:]) if after else None
+    if name in _RUN_A_STRING:
+        for one in rest:
+            if "vllm" in one and " " in one:
+                return one[len("--wrap=") :] if one.startswith("--wrap=") else one, ()
+    if name.endswith(".sh") and outer.find_file and vllm_arguments(rest) is None:
+        script = outer.find_file(word)
+        return None if script is None else (script, rest)
+    return None
+
+
+def _without_placeholder(word: Text) -> Text:
+    """Another tool, such as Helm or sed, fills these in before vLLM sees them."""
+    if "{%" in word:
+        return word  # A chat template, given inline.
+    return word.replaced(_PLACEHOLDER, lambda at, _: at.unknown(f"{at} is a placeholder"))
+
+
+def _config(text: Text) -> Node:
+    from dgxlens_lint.syntax import yaml_tree  # Slow to import, and most scripts need none.
+
+    return yaml_tree.document(text)

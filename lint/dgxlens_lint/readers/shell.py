@@ -1,0 +1,314 @@
+"""Shell scripts, followed as they would go with no arguments and nothing in the environment.
+
+Nothing is run. Where a condition cannot be decided both ways are followed, and a variable on which
+they disagree is unknown from there on.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from dgxlens_lint.readers import process, shell_conditions
+from dgxlens_lint.readers.project import Reading
+from dgxlens_lint.records import Server
+from dgxlens_lint.syntax import words
+from dgxlens_lint.syntax.bash import Script, Statement
+from dgxlens_lint.syntax.tree import Unreadable
+from dgxlens_lint.text import Text, joined
+
+MOST_STATEMENTS = 50_000
+MOST_DEPTH = 12
+
+_MOST_TURNS = 50
+_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+
+
+def read(text: Text, reading: Reading) -> Iterator[Server]:
+    yield from Shell(process.on_host(text[:0], reading), reading).run(text)
+
+
+class Shell:
+    def __init__(self, outer: Server, reading: Reading, arguments: Sequence[Text] = ()) -> None:
+        self.outer = outer
+        self.reading = reading
+        self.variables: dict[str, words.Value] = {**outer.environment, "@": list(arguments)}
+        self._functions: dict[str, tuple[Script, Statement]] = {}
+        self._called: set[str] = set()
+        self._servers: list[Server] = []
+        self._just_started = False
+        self._has_left = False
+        """Whether this way through the script has met `exit` or `return`."""
+
+    def run(self, text: Text) -> list[Server]:
+        script = self.follow(text)
+        for name, (home, body) in list(self._functions.items()):
+            if name not in self._called and "vllm" in home[body].lower():
+                self._call(name, [home[body].unknown(f"{name} is called from outside this file")])
+        if error := script.error():
+            self._keep_despite(error)
+        return self._servers
+
+    def follow(self, text: Text) -> Script:
+        """Go through a script in this very shell, as `source` does."""
+        script = Script(text)
+        self._enter(script, script.root)
+        return script
+
+    def _keep_despite(self, error: Unreadable) -> None:
+        """The grammar lacks some of Bash. What comes before a stumble still stands."""
+        place = error.at.place
+        self._servers = [
+            server
+            for server in self._servers
+            if place and all((word.place or place)[:2] < place[:2] for word in server.words)
+        ]
+        if not self._servers:
+            raise error
+        self.reading.note(error.at, f"the rest of the script was not read: {error}")
+
+    def _enter(self, script: Script, node: Statement) -> None:
+        if self.reading.depth >= MOST_DEPTH:
+            self.reading.note(script[node], f"calls nest deeper than {MOST_DEPTH} levels")
+            return
+        self.reading.depth += 1
+        try:
+            self._statement(script, node)
+        finally:
+            self.reading.depth -= 1
+            self._has_left = False
+
+    def _statement(self, script: Script, node: Statement) -> bool | None:
+        """Follow one statement, and say whether it succeeds, if that can be told."""
+        self.reading.steps += 1
+        if self.reading.steps > MOST_STATEMENTS:
+            raise Unreadable(script[node], f"it runs over {MOST_STATEMENTS:,} statements")
+        match node.type:
+            case "command" | "redirected_statement":
+                return self._command(script, node)
+            case "variable_assignment":
+                self._assign(script, node)
+            case "unset_command":
+                self._forget(script[node].split()[1:])
+            case "function_definition":
+                self._functions[script[node.named_children[0]]] = (script, node.named_children[-1])
+            case "test_command":
+                return shell_conditions.test(script[node], self.variables)
+            case "negated_command":
+                outcome = self._statement(script, node.named_children[0])
+                return None if outcome is None else not outcome
+            case "list":
+                return self._and_or(script, node)
+            case "if_statement":
+                self._if(script, node.children)
+            case "case_statement":
+                self._case(script, node)
+            case "for_statement":
+                self._for(script, node)
+            case "while_statement":
+                self._while(script, node)
+            case _:
+                self._block(script, node.named_children)
+        return None
+
+    def _block(self, script: Script, nodes: Sequence[Statement]) -> bool | None:
+        outcome = None
+        for node in nodes:
+            if node.is_named and node.type != "comment":
+                outcome = self._statement(script, node)
+        return outcome
+
+    def _command(self, script: Script, node: Statement) -> bool | None:
+        redirects = [child for child in node.children if child.type in _REDIRECTS]
+        if node.type == "redirected_statement":
+            node = node.children[0]
+        if node.type != "command":
+            return self._statement(script, node)
+        parts = [child for child in node.children if child.type not in _REDIRECTS]
+        prefix = [child for child in parts if child.type == "variable_assignment"]
+        rest = parts[len(prefix) :]
+        argv = self._words(script.between(rest[0], rest[-1])) if rest else []
+        for redirect in redirects:  # The grammar takes words after a redirection for its own.
+            for extra in redirect.children_by_field_name("destination")[1:]:
+                argv += self._words(script[extra])
+        if heredoc := self._heredoc(script, redirects):
+            self._feed(argv, heredoc, script, redirects)
+        settings = [words.expand_word(script[one], self.variables) for one in prefix]
+        return self._execute(argv, settings) if argv else None
+
+    def _execute(self, argv: list[Text], settings: list[Text]) -> bool | None:
+        name, arguments = argv[0], argv[1:]
+        follows_server, self._just_started = self._just_started, False
+        if re.match(r"--?[a-z]", name):
+            if follows_server:
+                self._servers[-1] = self._servers[-1]._replace(cut_off=name, is_partial=True)
+        elif name in self._functions:
+            self._call(name, arguments)
+        elif name in ("source", ".") and arguments:
+            self._source(arguments[0])
+        elif name == "eval":
+            self.follow(joined(arguments, " "))
+        elif name in ("exit", "return"):
+            self._has_left = True
+        elif name in ("set", "shift"):
+            self._set_arguments(name, arguments)
+        elif name in ("read", "mapfile", "readarray", "printf"):
+            self._read_into(name, arguments)
+        elif name in ("true", "false", "getopts", "test"):
+            return shell_conditions.builtin(argv, self.variables)
+        else:
+            self._start([*settings, *argv])
+        return None
+
+    def _start(self, argv: list[Text]) -> None:
+        self.outer = process.with_installs(argv, self.outer)
+        found = list(process.servers_of(argv, self._surroundings(), self.reading))
+        self._servers += found
+        self._just_started = bool(found)
+
+    def _surroundings(self) -> Server:
+        scalars = {name: one for name, one in self.variables.items() if isinstance(one, Text)}
+        return self.outer._replace(environment=scalars)
+
+    def _words(self, text: Text) -> list[Text]:
+        return words.expand_words(text, self.variables)
+
+    def _assign(self, script: Script, node: Statement) -> None:
+        target, right = script[node].cut("=")
+        name, right = target.rstrip("+"), right or target[:0]
+        if "[" in name:
+            self._forget([name.partition("[")[0]], target)
+            return
+        earlier = self.variables.get(name, []) if target.endswith("+") else []
+        earlier = earlier if isinstance(earlier, list) else [earlier]
+        if right.startswith("("):
+            self.variables[name] = [*earlier, *self._words(right[1:-1])]
+        else:
+            self.variables[name] = joined([*earlier, words.expand_word(right, self.variables)])
+
+    def _forget(self, names: Sequence[str], at: Text | None = None) -> None:
+        for name in names:
+            self.variables.pop(name, None)
+            if at is not None:
+                self.variables[name] = at.unknown(f"${name} is set when the script runs")
+
+    def _read_into(self, builtin: Text, arguments: list[Text]) -> None:
+        if builtin != "printf" or arguments[:1] == ["-v"]:
+            self._forget([word for word in arguments if word.isidentifier()], builtin)
+
+    def _set_arguments(self, builtin: Text, arguments: list[Text]) -> None:
+        if builtin == "shift":
+            count = int(arguments[0]) if arguments and arguments[0].isdecimal() else 1
+            given = words.arguments_in(self.variables)
+            self.variables["@"] = given[count:] if joined(given).is_known else given
+        elif arguments[:1] == ["--"]:
+            self.variables["@"] = arguments[1:]
+
+    def _call(self, name: str, arguments: list[Text]) -> None:
+        self._called.add(name)
+        callers, self.variables["@"] = self.variables["@"], arguments
+        self._enter(*self._functions[name])
+        self.variables["@"] = callers
+
+    def _source(self, path: Text) -> None:
+        if path.endswith(("/activate", "conda.sh")):
+            return
+        text = self.outer.find_file(path) if self.outer.find_file else None
+        if text is None:
+            self.outer = self.outer._replace(environment_is_whole=False)
+            self.reading.note(path, f"{path} is not in sight, so what it sets was not seen")
+        else:
+            self.follow(text)
+
+    def _heredoc(self, script: Script, redirects: list[Statement]) -> Text | None:
+        parts = {child.type: child for one in redirects for child in one.children}
+        if "heredoc_body" not in parts:
+            return None
+        start = script.text.rfind("\n", 0, parts["heredoc_body"].start_byte) + 1
+        body = script.text[start : parts["heredoc_body"].end_byte]
+        is_quoted = re.search(r"""['"\\]""", script[parts["heredoc_start"]])
+        return body if is_quoted else words.interpolate(body, self.variables)
+
+    def _feed(
+        self, argv: list[Text], body: Text, script: Script, redirects: list[Statement]
+    ) -> None:
+        """A here-document is a file that the script writes, or a script for another shell."""
+        first_line = script.between(redirects[0], redirects[-1]).cut("\n")[0]
+        if "cat" in argv[:2] or "tee" in argv[:2]:
+            targets = [word for word in argv[1:] if word != "tee" and not word.startswith("-")]
+            if redirected := re.search(r"(?<![\d<])>\s*(\S+)", first_line):
+                targets += self._words(first_line[redirected.start(1) : redirected.end(1)])
+            self.reading.written |= {one.rpartition("/")[2]: body for one in targets[:1]}
+        elif "vllm" in body and {"ssh", *process.SHELLS} & set(argv):
+            self._servers += process.servers_in_script(body, (), self.outer, self.reading)
+
+    def _and_or(self, script: Script, node: Statement) -> bool | None:
+        left, right = node.named_children[0], node.named_children[-1]
+        goes_on_if = any(child.type == "&&" for child in node.children)
+        outcome = self._statement(script, left)
+        if outcome is not None:
+            return self._statement(script, right) if outcome is goes_on_if else outcome
+        if goes_on_if and "test_command" not in (left.type, *(one.type for one in left.children)):
+            return self._statement(script, right)  # Commands are taken to succeed.
+        self._either(script[left], partial(self._statement, script, right), lambda: None)
+        return None
+
+    def _if(self, script: Script, nodes: Sequence[Statement]) -> None:
+        """`nodes` are those of an if or an elif, and then the clauses that follow it."""
+        then = next((index for index, node in enumerate(nodes) if node.type == "then"), None)
+        if then is None:
+            self._block(script, nodes)
+            return
+        clauses = [node for node in nodes if node.type in ("elif_clause", "else_clause")]
+        body = [node for node in nodes[then:] if node not in clauses]
+        otherwise = [*clauses[0].children, *clauses[1:]] if clauses else []
+        ways = partial(self._block, script, body), partial(self._if, script, otherwise)
+        outcome = self._block(script, nodes[:then])
+        if outcome is None:
+            self._either(script.between(nodes[0], nodes[then]), *ways)
+        else:
+            ways[not outcome]()
+
+    def _case(self, script: Script, node: Statement) -> None:
+        at = script[node.named_children[0]]
+        subject = words.expand_word(at, self.variables)
+        ways: list[Callable[[], object]] = []
+        for item in (child for child in node.named_children if child.type == "case_item"):
+            patterns = item.children_by_field_name("value")
+            body = [child for child in item.named_children if child not in patterns]
+            ways.append(partial(self._block, script, body))
+            globs = [words.expand_word(script[one], self.variables) for one in patterns]
+            if subject.is_known and shell_conditions.matches(subject, globs):
+                ways[-1]()
+                return
+        if not subject.is_known:
+            self._either(at, *ways, lambda: None)
+
+    def _for(self, script: Script, node: Statement) -> None:
+        name, items = script[node.named_children[0]], node.children_by_field_name("value")
+        given = self._words(script.between(items[0], items[-1])) if items else None
+        for value in (words.arguments_in(self.variables) if given is None else given)[:_MOST_TURNS]:
+            is_pattern = re.search(r"[*?]|\{.*(\.\.|,).*\}", value)
+            self.variables[name] = value.unknown("it is a pattern") if is_pattern else value
+            self._statement(script, node.named_children[-1])
+
+    def _while(self, script: Script, node: Statement) -> None:
+        """A loop over known arguments is followed to its end, and any other is seen once."""
+        *condition, body = node.named_children
+        for _ in range(len(self.variables["@"]) + 1):
+            outcome = self._block(script, condition)
+            if outcome is None:
+                self._either(
+                    script[condition[0]], partial(self._statement, script, body), lambda: None
+                )
+            if outcome is None or outcome is (node.children[0].type == "until"):
+                return
+            self._statement(script, body)
+
+    def _either(self, condition: Text, *ways: Callable[[], object]) -> None:
+        before, ends = self.variables, []
+        for way in ways:
+            self.variables, self._has_left = dict(before), False
+            way()
+            ends += [] if self._has_left else [self.variables]
+        self._has_left = False
+        self.variables = shell_conditions.merged(ends or [before], condition)
