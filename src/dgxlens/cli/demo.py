@@ -1,0 +1,27 @@
+"""`dgxlens demo`: the incident from lint to fix, on a simulated server."""
+
+import argparse
+
+from dgxlens.demo.screen import Screen
+from dgxlens.demo.stage import Stage, Stopped
+from dgxlens.demo.story import Story
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--once", action="store_true", help="exit at the end, instead of leaving the sidecar up"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    screen = Screen()
+    try:
+        with Stage(screen.columns) as stage:
+            story = Story(stage, screen)
+            sidecar = story.tell()
+            if not args.once:
+                story.invite(sidecar)
+                stage.wait_for_a_signal()
+    except Stopped as stopped:
+        return 128 + stopped.number
+    return 0

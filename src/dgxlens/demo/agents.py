@@ -1,0 +1,83 @@
+"""Three small agents. Like real ones, they trust any reply that has status 200."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from dgxlens.demo import StoryBroke
+from dgxlens.records import Choice, Exchange, ToolCall
+from dgxlens.wire import decode
+
+CHAT = "/v1/chat/completions"
+_EXEC = {
+    "type": "function",
+    "function": {
+        "name": "exec",
+        "description": "Run a shell command.",
+        "parameters": {"type": "object", "properties": {"command": {"type": "string"}}},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    task: str
+    streams: bool
+    outputs: dict[str, str] = field(default_factory=dict)  # by command; none is really run
+
+    def work(self, client: httpx.Client, model: str) -> Iterator[Choice]:
+        """Yield each of the model's replies, until one calls no tool."""
+        messages: list[dict[str, Any]] = [{"role": "user", "content": self.task}]
+        body: dict[str, Any] = {"model": model, "messages": messages, "stream": self.streams}
+        if self.outputs:
+            body["tools"] = [_EXEC]
+        for _ in range(len(self.outputs) + 1):
+            reply = self._ask(client, body)
+            yield reply
+            if not reply.calls:
+                return
+            messages += self._answer(reply.calls[0])
+
+    def _ask(self, client: httpx.Client, body: dict[str, Any]) -> Choice:
+        try:
+            response = client.post(CHAT, json=body, headers={"X-Dgxlens-Agent": self.name})
+        except httpx.TransportError as error:
+            raise StoryBroke(f"agent {self.name} could not reach the sidecar: {error}") from None
+        head = Exchange(path=CHAT, response_headers=tuple(response.headers.items()))
+        reply = decode(head, b"", response.content).reply
+        if response.status_code != 200 or not reply or not reply.choices:
+            raise StoryBroke(f"agent {self.name} got {response.status_code}: {response.text}")
+        return reply.choices[0]
+
+    def _answer(self, call: ToolCall) -> list[dict[str, Any]]:
+        function = {"name": call.name, "arguments": call.arguments}
+        sent = {"id": call.id, "type": "function", "function": function}
+        return [
+            {"role": "assistant", "content": None, "tool_calls": [sent]},
+            {"role": "tool", "tool_call_id": call.id, "content": self.outputs[command_of(call)]},
+        ]
+
+
+def command_of(call: ToolCall) -> str:
+    return str(json.loads(call.arguments)["command"])
+
+
+AGENTS = (
+    Agent("chat", "How full is the disk?", streams=True),
+    Agent(
+        "nightly",
+        "Run `restic backup /data`, then `restic check`.",
+        streams=False,
+        outputs={"restic backup /data": "snapshot saved", "restic check": "no errors were found"},
+    ),
+    Agent(
+        "ops",
+        "Look at the disk with `df -h /data`, then see what fills it with `du -sh *`.",
+        streams=True,
+        outputs={"df -h /data": "50% used", "du -sh *": "1.7T models"},
+    ),
+)

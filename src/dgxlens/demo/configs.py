@@ -1,0 +1,32 @@
+"""The incident's config and the fixed one. Linter, simulator and sidecar all get the same words."""
+
+import shlex
+from dataclasses import dataclass
+
+from dgxlens.records import Deployment
+
+MODEL = "google/gemma-4-31B-it"
+
+
+@dataclass(frozen=True)
+class Config:
+    release: str
+    lines: tuple[str, ...]  # what follows `vllm serve`
+
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        return tuple(shlex.split(" ".join(self.lines)))
+
+    def script(self) -> str:
+        return f"pip install vllm=={self.release}\nvllm serve " + " \\\n  ".join(self.lines) + "\n"
+
+    def deployment(self) -> Deployment:
+        return Deployment(release=self.release, model=MODEL, arguments=self.arguments)
+
+
+_SERVER = f"{MODEL} --host 127.0.0.1"
+_PARSERS = ("--reasoning-parser gemma4", "--tool-call-parser gemma4 --enable-auto-tool-choice")
+_THINKING = """--default-chat-template-kwargs '{"enable_thinking": true}'"""
+
+INCIDENT = Config("0.19.0", (_SERVER, *_PARSERS))
+FIXED = Config("0.31.0", (_SERVER, _THINKING, *_PARSERS))
