@@ -18,7 +18,9 @@ from pathlib import Path
 
 import httpx
 
+from dgxlens.recorder.metrics import EXCHANGES
 from dgxlens.sidecar.supervisor import MODULES
+from dgxlens.store import Log
 
 DGXLENS = [sys.executable, "-m", "dgxlens"]
 PATIENCE = 60
@@ -65,7 +67,7 @@ class Sidecar:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
-        print(self.output)  # pytest shows it if the test failed
+        print(self.output, file=sys.stderr)  # pytest shows it if the test failed
         self._output.close()
 
     @property
@@ -104,6 +106,11 @@ class Sidecar:
         lines = httpx.get(f"{self.admin_url}/metrics", timeout=PATIENCE).text.splitlines()
         samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
         return {series: float(value) for series, _, value in samples}
+
+    def recorded(self):
+        """How many exchanges the store has taken. It is cheaper than `log`."""
+        with Log(self.data) as log:
+            return sum(n for series, n in log.counters().items() if series.metric == EXCHANGES)
 
     def command(self, *words):
         """Run a command that reads this sidecar's log."""

@@ -17,21 +17,31 @@ from dgxlens.relay.settings import Settings
 from dgxlens.sidecar.config import Config
 from dgxlens.sidecar.endpoints import parse_endpoint, parse_upstream
 from dgxlens.sidecar.estate import Estate
-from dgxlens.sidecar.secret_files import generated_secret_file, read_keys, read_secret
+from dgxlens.sidecar.files import generated_secret_file, read_flags, read_keys, read_secret
 from dgxlens.sidecar.supervisor import SIGNALS, Supervisor
 
 RELAY_PORT, ADMIN_PORT = 8001, 8002
 MAX_BODY_LIMIT = 1 << 30
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "@FILE reads flags from FILE, one to a line. SIGHUP redeploys; SIGTERM drains."
-    parser.fromfile_prefix_chars = "@"
-    parser.convert_arg_line_to_args = _words_of_line  # type: ignore[method-assign,assignment]
+class _FlagsFile(argparse.Action):
+    """argparse's own @FILE knows no comments, and reads in the locale's encoding."""
 
+    def __call__(self, parser: Any, namespace: Any, word: Any, option_string: Any = None) -> None:
+        if word is None:
+            return
+        if namespace.file or not word.startswith("@"):
+            parser.error(f"unexpected {word!r}: there can be flags, and one @FILE")
+        namespace.file = word
+        parser.parse_args(read_flags(Path(word[1:])), namespace)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "--upstream and --data are needed. SIGHUP redeploys, and SIGTERM drains."
     add = parser.add_argument
-    add("--upstream", required=True, metavar="URL", help="the model server")
-    add("--data", required=True, type=Path, metavar="DIR", help="where the log is kept")
+    add("file", nargs="?", action=_FlagsFile, metavar="@FILE", help="more flags, one to a line")
+    add("--upstream", metavar="URL", help="the model server")
+    add("--data", type=Path, metavar="DIR", help="where the log is kept")
     many: dict[str, Any] = {"action": "append", "default": []}
     add("--listen", **many, metavar="HOST:PORT", help="for clients (127.0.0.1:8001); repeatable")
     add("--admin", **many, metavar="HOST:PORT", help="API and metrics (127.0.0.1:8002); repeatable")
@@ -55,18 +65,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-bodies", **many, metavar="CLIENT", help="record these without their bodies")
 
     add = parser.add_argument_group("limits").add_argument
-    add("--retention-days", type=_positive, metavar="N", help="the log's age (30)")
-    add("--max-size", type=_size, metavar="SIZE", help="the log's size (20GB)")
+    add("--retention-days", type=_number, metavar="N", help="the log's age (30); 0 is no limit")
+    add("--max-size", type=_size, metavar="SIZE", help="the log's size (20GB); 0 is no limit")
     add("--max-body", type=_size, metavar="SIZE", help="of one body, as recorded (64MiB)")
     add("--max-spool", type=_size, metavar="SIZE", help="waiting for the recorder (1GiB)")
     add("--max-connections", type=_count, metavar="N", help="of clients (4096)")
-    add("--idle-timeout", type=_positive, metavar="SECONDS", help="for a silent client (120)")
-    add("--drain-timeout", type=_positive, metavar="SECONDS", help="for open streams (600)")
+    add("--idle-timeout", type=_number, metavar="SECONDS", help="for a silent client (120)")
+    add("--drain-timeout", type=_number, metavar="SECONDS", help="for open streams (600)")
 
 
 def run(args: argparse.Namespace) -> int:
     logging.basicConfig(format="dgxlens proxy: %(message)s")
-    os.umask(0o077)
+    if not (args.upstream and args.data):
+        raise UserError("name the model server and the log's folder: --upstream URL --data DIR.")
     estate = Estate.inherited()
     settings = _relay_settings(args)
     listen = [parse_endpoint(text, RELAY_PORT) for text in args.listen or [""]]
@@ -76,11 +87,12 @@ def run(args: argparse.Namespace) -> int:
     if args.check and estate is None:
         return 0
 
+    os.umask(0o077)
     data = _data_folder(Path(settings.data))
     settings.fingerprint_key = read_secret(generated_secret_file(data / "fingerprint-key"))
     token_file = args.admin_token_file or generated_secret_file(data / "admin-token")
     flags = {"--retention-days": args.retention_days, "--max-size": args.max_size}
-    recorder_flags = [f"{flag}={value}" for flag, value in flags.items() if value]
+    recorder_flags = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
     config = Config(settings, listen, admin, token_file.absolute(), recorder_flags)
     estate = estate or Estate(lifeline=os.pipe())
     estate.acquire(config)
@@ -98,6 +110,8 @@ def _relay_settings(args: argparse.Namespace) -> Settings:
         "idle_seconds": args.idle_timeout,
         "drain_seconds": args.drain_timeout,
     }
+    if 0 in limits.values():
+        raise UserError("a limit on bodies, the spool, connections or time must be above 0.")
     settings = Settings(
         data=str(args.data.resolve()),
         upstream=parse_upstream(args.upstream),
@@ -159,14 +173,6 @@ def _data_folder(data: Path) -> Path:
     return data
 
 
-def _words_of_line(line: str) -> list[str]:
-    """One argument, or a flag and its value. Comments and blank lines are skipped."""
-    line = line.lstrip("\ufeff").strip()
-    if not line or line.startswith("#"):
-        return []
-    return line.split(None, 1) if re.match(r"--[a-z-]+\s", line) else [line]
-
-
 def _entries(values: list[str]) -> list[str]:
     return [entry.strip() for value in values for entry in value.split(",")]
 
@@ -175,22 +181,19 @@ def _absolute(path: Path | None) -> str | None:
     return str(path.absolute()) if path else None
 
 
-def _positive(text: str) -> float:
-    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text) or not float(text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
-    return float(text) if "." in text else int(text)
+def _number(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, 0 or more")
+    return float(text)
 
 
 def _count(text: str) -> int:
-    return max(int(_positive(text)), 1)
+    return int(_number(text))
 
 
 def _size(text: str) -> int:
-    match = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?) ?(?:([KMGT])(I?))?B?", text.strip().upper())
-    size = 0
-    if match:
-        power = " KMGT".index(match[2] or " ")
-        size = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
-    if size <= 0:
+    match = re.fullmatch(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(?:([KMGT])(I?))?B?", text.strip().upper())
+    if match is None:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 20GB or 512MiB")
-    return size
+    power = " KMGT".index(match[2] or " ")
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** power)

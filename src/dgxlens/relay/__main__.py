@@ -10,6 +10,7 @@ import os
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -20,13 +21,20 @@ from dgxlens.relay.settings import CUT, HAND_OVER, Settings
 
 # Longer than the 5 s for which the usual clients keep an idle connection, so they close first.
 HAND_OVER_PATIENCE = 6
+STOP_PATIENCE = 0.2
 
 
 async def serve(settings: Settings, sockets: list[socket.socket]) -> None:
     relay = Relay(settings)
     await relay.listen(sockets)
-    endings = {
-        signal.SIGTERM: partial(relay.drain, patience=0.2, limit=settings.drain_seconds),
+
+    def stop() -> None:
+        if relay.busy and not relay.draining:
+            logging.warning("waiting for open exchanges to end; Ctrl-C cuts them")
+        relay.drain(patience=STOP_PATIENCE, limit=settings.drain_seconds)
+
+    endings: dict[int, Callable[[], None]] = {
+        signal.SIGTERM: stop,
         HAND_OVER: partial(relay.drain, patience=HAND_OVER_PATIENCE, limit=settings.drain_seconds),
         CUT: partial(relay.drain, patience=0, limit=0),
     }

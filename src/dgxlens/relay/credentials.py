@@ -19,7 +19,7 @@ _SCHEME = re.compile(r"(?:bearer|basic|digest|token) +", re.IGNORECASE)
 _BEARER = re.compile(r"bearer +\S+", re.IGNORECASE)
 _WELL_KNOWN_SHAPE = re.compile(r"\b(?:sk-|hf_|nvapi-|eyJ)[A-Za-z0-9_.-]{16,}")
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]+(?=@)")
-_PARAMETER = re.compile(r"(?<=[?&;#])([^=&;#]*=)?([^&#]+)")
+_PARAMETER = re.compile(r"(?<=[?&;#])([^=&;#]*=)?([^&#]*)")
 _LONGEST_PLAIN_PARAMETER = 19  # a longer value could be a secret under any name
 _SHORTEST_SOUGHT_SECRET = 8  # shorter ones, such as "EMPTY", are also words
 
@@ -59,7 +59,7 @@ class Fingerprinter:
     def _parameter(self, match: re.Match[str]) -> str:
         name, value = match[1] or "", match[2]
         secret = len(value) > _LONGEST_PLAIN_PARAMETER or "=" in unquote_plus(value)
-        if secret or _SECRET_NAME.search(unquote_plus(name[:-1])):
+        if value and (secret or _SECRET_NAME.search(unquote_plus(name[:-1]))):
             return name + self.of(unquote_plus(value))
         return match[0]
 

@@ -60,6 +60,10 @@ class Relay:
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._capacity = min(settings.max_connections, (descriptors - SPARE_DESCRIPTORS) // 2)
 
+    @property
+    def busy(self) -> bool:
+        return any(client.transit for client in self._clients)
+
     async def listen(self, sockets: Iterable[socket.socket]) -> None:
         tls = listener_tls(self.settings)
         for listener in sockets:

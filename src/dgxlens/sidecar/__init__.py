@@ -2,6 +2,6 @@
 
 The `Supervisor` (supervisor) owns the listening sockets (endpoints), so a child that dies costs no
 connection that has yet to be accepted. It starts each child through `child`, from a `Config`
-(config) whose secrets come from files (secret_files). On SIGHUP it runs its own command line
+(config), with the flags and secrets that it reads (files). On SIGHUP it runs its own command line
 again and leaves that program its `Estate` (estate): the sockets, the lock and the children.
 """

@@ -172,9 +172,6 @@ class Supervisor:
         for descriptor in self._estate.listen.values():
             os.close(descriptor)
         self._signal_relays(signal.SIGTERM)
-        status = spool.health(self._config.data).status
-        if status and status.open_exchanges:
-            log.warning("waiting for open exchanges to end; Ctrl-C cuts them")
         while RELAY in self._children.values():
             if self._wait() == signal.SIGINT:
                 self._signal_relays(CUT)

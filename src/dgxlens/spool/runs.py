@@ -62,10 +62,12 @@ def spool_folder(data: Path) -> Path:
     return data / "spool"
 
 
+def fill_slot(payload: bytes) -> bytes:
+    return (_SLOT.pack(len(payload), zlib.crc32(payload)) + payload).ljust(SLOT_SIZE, b"\0")
+
+
 def write_slot(descriptor: int, slot: int, value: Status | Cursor) -> None:
-    payload = msgspec.msgpack.encode(value)
-    content = _SLOT.pack(len(payload), zlib.crc32(payload)) + payload
-    os.pwrite(descriptor, content.ljust(SLOT_SIZE, b"\0"), slot)
+    os.pwrite(descriptor, fill_slot(msgspec.msgpack.encode(value)), slot)
 
 
 def read_slot(descriptor: int, slot: int, kind: type[_T]) -> _T | None:

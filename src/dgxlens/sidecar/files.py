@@ -1,4 +1,4 @@
-"""Keys and tokens, from files. No message here quotes what a file holds."""
+"""Flags, keys and tokens, from files. No message here quotes what a file holds."""
 
 import codecs
 import logging
@@ -17,6 +17,15 @@ log = logging.getLogger(__name__)
 
 _SECRET = re.compile(r"[!-~]+")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
+
+
+def read_flags(path: Path) -> list[str]:
+    """A line is one argument, or a flag and its value. Nothing is quoted."""
+    words = []
+    for line in map(str.strip, _text(path).splitlines()):
+        if line and not line.startswith("#"):
+            words += line.split(None, 1) if re.match(r"--[a-z-]+\s", line) else [line]
+    return words
 
 
 def read_keys(path: Path) -> list[Key]:
@@ -61,19 +70,22 @@ def _generate(path: Path) -> Path:
     return path
 
 
-def _lines(path: Path) -> list[tuple[int, list[str]]]:
+def _text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE + 1)
         if len(content) > MAX_FILE:
             raise UserError(f"{path} is over 1 MiB. Is it the right file?")
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = content.decode("utf-16" if wide else "utf-8-sig")
+        return content.decode("utf-16" if wide else "utf-8-sig")
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise UserError(f"{path} is not text. Save it as UTF-8.") from None
-    lines = (_COMMENT.sub("", line).split() for line in text.splitlines())
+
+
+def _lines(path: Path) -> list[tuple[int, list[str]]]:
+    lines = (_COMMENT.sub("", line).split() for line in _text(path).splitlines())
     return [(number, words) for number, words in enumerate(lines, 1) if words]
 
 
