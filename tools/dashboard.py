@@ -58,7 +58,8 @@ def rows() -> dict[str, list[Any]]:
                 "`wrong` is a 2xx reply with a finding.",
                 "reqps",
                 {
-                    "{{outcome}}": "sum by (outcome) (rate(dgxlens_exchanges_total[$__rate_interval]))"
+                    "{{outcome}}": "sum by (outcome)"
+                    " (rate(dgxlens_exchanges_total[$__rate_interval]))"
                 },
             ),
             graph(

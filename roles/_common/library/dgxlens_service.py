@@ -58,6 +58,7 @@ def main() -> None:
     def unit_is(state: str) -> bool:
         return bool(module.run_command(["systemctl", f"is-{state}", unit])[0] == 0)
 
+    action: str | None
     if not unit_is("active") or applied.get("restart") != wanted["restart"]:
         action = "restart"
     elif applied.get("reload") != wanted["reload"]:

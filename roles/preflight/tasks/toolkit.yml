@@ -1,7 +1,11 @@
 ---
+- name: Refresh the package lists
+  ansible.builtin.apt:
+    update_cache: true
+
 # DGX OS has a source for it already, and a second one with another key would break apt.
 - name: Ask apt for the toolkit
-  ansible.builtin.shell: apt-get update -qq; apt-cache show nvidia-container-toolkit
+  ansible.builtin.command: apt-cache show nvidia-container-toolkit
   register: _preflight_toolkit
   changed_when: false
   failed_when: false

@@ -8,8 +8,8 @@ from dgxlens.deploy.host import Host, plan_on, profiles_allowed
 from dgxlens.deploy.waivers import how_to_waive, read_waivers
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import Plan, plan_for
-from dgxlens_lint.gate import check_plan, rejects
 from dgxlens_lint.findings import Report
+from dgxlens_lint.gate import check_plan, rejects
 from dgxlens_lint.report.text import render
 
 
@@ -40,7 +40,7 @@ def passing_plan(settings: Mapping[str, Any], host: Host) -> Plan:
 
 def judge(report: Report, settings: Mapping[str, Any]) -> Verdict:
     waivers = read_waivers(settings.get("vllm_lint_waivers") or [])
-    standing = [finding for finding in report.findings if finding.rule not in waivers]
+    standing = tuple(finding for finding in report.findings if finding.rule not in waivers)
     fired = {finding.rule for finding in report.findings}
     lines = []
     if standing or report.unchecked:

@@ -1,0 +1,46 @@
+import pytest
+
+from dgxlens.deploy.container import docker_options
+from dgxlens.deploy.host import cache_for, plan_on
+from tests.deploy.machines import HOME_CACHE, OWN_CACHE, caches, gpu, host, spark
+
+
+@pytest.mark.parametrize(
+    ("machine", "profile", "model", "share", "parallel"),
+    [
+        (spark(), "spark", "nvidia/Gemma-4-26B-A4B-NVFP4", 0.6, 1),
+        (host(is_dgx=True, gpus=[gpu()] * 8), "dgx", "google/gemma-4-31B-it", 0.9, 2),
+        (host(), "generic", "google/gemma-4-E4B-it", 0.9, 1),
+        (host(gpus=[], driver_error="broken"), "generic", "google/gemma-4-E4B-it", 0.9, 1),
+        (host(gpus=[]), "cpu", "google/gemma-4-E2B-it", None, 1),
+    ],
+)
+def test_the_profile_follows_from_the_hosts_facts(machine, profile, model, share, parallel):
+    plan = plan_on({}, machine)
+    assert (plan.profile, plan.model) == (profile, model)
+    assert (plan.memory_share, plan.tensor_parallel_size) == (share, parallel)
+
+
+def test_a_profile_that_is_named_wins_over_the_facts():
+    machine = host(gpus=[gpu()] * 4)
+    plan = plan_on({"vllm_profile": "CPU", "vllm_model": "some/model"}, machine)
+    assert (plan.profile, plan.tensor_parallel_size) == ("cpu", 1)
+    assert "--gpus=all" not in docker_options(plan, machine)
+
+
+def test_weights_in_a_home_are_used_and_others_are_not_downloaded_there():
+    machine = host(hf_caches=caches(holding="google/gemma-4-E4B-it"))
+    assert cache_for(machine, "google/gemma-4-E4B-it")["path"] == HOME_CACHE
+    assert cache_for(machine, "google/gemma-4-31B-it")["path"] == OWN_CACHE
+
+
+def test_a_model_and_a_template_on_the_host_are_mounted_and_the_images_template_is_not():
+    def mounts(**settings):
+        options = docker_options(plan_on(settings, host()), host())
+        return [option.rpartition("dst=")[2] for option in options if "--mount" in option]
+
+    assert mounts() == []
+    assert mounts(vllm_model="/srv/gemma-4-31B-it", vllm_chat_template="/srv/mine.jinja") == [
+        "/srv/gemma-4-31B-it",
+        "/srv/mine.jinja",
+    ]

@@ -1,0 +1,39 @@
+import json
+import socket
+
+import pytest
+
+from dgxlens.deploy import hosts
+from dgxlens.errors import UserError
+
+
+def record(name, **changes):
+    fields = {"name": name, "admin_port": 8002, "connection": "ssh", "address": "127.0.0.1"}
+    folder = hosts.folder_of(name)
+    folder.mkdir(parents=True)
+    (folder / "host.json").write_text(json.dumps({**fields, "user": "ops", **changes}))
+    return folder
+
+
+def test_a_host_that_does_not_answer_is_named_with_sshs_reason():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        record("spark", port=closed.getsockname()[1])
+        [host] = hosts.deployed_hosts()
+        with pytest.raises(UserError, match=r"did not reach spark: .*refused"), host.admin_tunnel():
+            pass
+
+
+def test_this_machine_needs_no_tunnel():
+    record("localhost", connection="local")
+    with hosts.deployed_hosts()[0].admin_tunnel() as path:
+        assert path is None
+
+
+def test_damaged_records_say_how_to_get_them_back():
+    folder = record("spark")
+    with pytest.raises(UserError, match="Deploy again"):
+        hosts.deployed_hosts()[0].admin_token()
+    (folder / "host.json").write_text("{")
+    with pytest.raises(UserError, match="deploy again"):
+        hosts.deployed_hosts()

@@ -1,0 +1,81 @@
+import pytest
+
+from dgxlens.deploy import sensor
+from dgxlens.deploy.filters import vllm_address
+from tests.deploy.machines import host, listener
+from tests.deploy.test_roles import module
+
+FLAGS = [
+    "--reasoning-parser",
+    "gemma4",
+    "--tool-call-parser",
+    "gemma4",
+    "--enable-auto-tool-choice",
+]
+RUNNING = {
+    "status": 200,
+    "release": "0.19.0",
+    "served_name": "gemma",
+    "model": "google/gemma-4-31B-it",
+    "argv": ["python3", "/opt/env/bin/vllm", "serve", "google/gemma-4-31B-it", *FLAGS],
+    "config_text": None,
+}
+running_vllm = module("vllm/library/dgxlens_running_vllm.py")
+
+
+def test_its_flags_are_linted_and_a_way_around_the_sidecar_is_said():
+    lint, around = sensor.notes(RUNNING, listener(8000), {})
+    assert "tool-calls-gated-on-reasoning" in lint
+    assert "is not logged" in around
+    assert len(sensor.notes(RUNNING, listener(8000, "127.0.0.1"), {})) == 1
+
+
+def test_flags_that_cannot_be_found_are_said_to_be_unchecked():
+    [note] = sensor.notes({**RUNNING, "argv": None}, listener(8000, "::1"), {})
+    assert "not linted" in note
+
+
+def test_the_sidecar_is_told_what_follows_vllm_serve():
+    told = sensor.deployment(RUNNING, listener(8000))
+    assert told["arguments"] == ["google/gemma-4-31B-it", *FLAGS]
+
+
+@pytest.mark.parametrize(("status", "words"), [(401, "wirelog_upstream_key"), (None, "vllm_port")])
+def test_a_server_that_cannot_be_used_is_a_problem(status, words):
+    assert words in sensor.problem({**RUNNING, "status": status}, 8000)
+    assert sensor.problem(RUNNING, 8000) is None
+
+
+@pytest.mark.parametrize(
+    ("bound", "dialled"),
+    [("0.0.0.0", "127.0.0.1:8000"), ("::", "[::1]:8000"), ("100.64.0.7", "100.64.0.7:8000")],
+)
+def test_it_is_dialled_where_it_listens(bound, dialled):
+    assert vllm_address(host(listeners=[listener(8000, bound)]), "8000") == dialled
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--api-key", "sesame"],
+        ["--api_key=sesame"],
+        ["--api-k", "a", "sesame"],
+        ["--hf-token", "sesame"],
+    ],
+)
+def test_secrets_in_its_arguments_stay_on_the_host(words):
+    masked = running_vllm.masked(["vllm", "serve", *words, "--api-server-count", "2"])
+    assert "sesame" not in " ".join(masked)
+    assert masked[-2:] == ["--api-server-count", "2"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["api-key: sesame", "hf_token: 'sesame'", "api-key:\n- sesame", "api_key:\n  - sesame"],
+)
+def test_secrets_in_its_config_file_stay_on_the_host(setting, tmp_path):
+    path = tmp_path / "vllm.yaml"
+    path.write_text(f"{setting}\nport: 8000\n")
+    text = running_vllm.config_text("self", ["vllm", "serve", "--config", str(path)])
+    assert "sesame" not in text
+    assert text.endswith("\nport: 8000\n")
