@@ -1,6 +1,9 @@
 # Every target sets up what it needs. Python 3.11 or later is all that must be there.
 PYTHON ?= python3
+PYTEST = pytest --numprocesses=2 --dist=loadgroup
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
+# Ansible imports DSA from cryptography, which then warns at every start.
+export PYTHONWARNINGS ?= ignore:DSA is deprecated
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo deploy teardown test test-full check generated lock
@@ -13,15 +16,17 @@ deploy teardown: .venv/installed
 	@dgxlens $@ $(HOST) -- $(ARGS)
 
 test: check test-host-packages
-	pytest
+	$(PYTEST)
 
 test-full: check test-host-packages
-	pytest -m ""
+	$(PYTEST) -m ""
 
 check: .venv/installed-dev
 	ruff check
 	ruff format --check
 	mypy
+	mypy roles/*/library roles/*/filter_plugins
+	mypy roles/*/action_plugins  # apart, as an action has the name of its module
 	lint-imports
 	ansible-lint
 

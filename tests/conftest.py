@@ -19,6 +19,14 @@ def own_state_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("DGXLENS_STATE", str(tmp_path_factory.mktemp("state")))
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Molecule takes as long as all the rest, so one worker gets it and the other gets those."""
+    for item in items:
+        group = "molecule" if item.path.name == "test_molecule.py" else "rest"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     """In CI everything is there to be had, so a skip means that a check did not run."""
