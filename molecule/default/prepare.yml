@@ -4,5 +4,7 @@
   gather_facts: false
   tasks:
     - name: Try the bare host
-      ansible.builtin.command: pytest -x --durations=5 {{ playbook_dir }}/stories/test_bare.py
+      ansible.builtin.command:
+        cmd: pytest -x --durations=5 test_bare.py test_install.py
+        chdir: "{{ playbook_dir }}/stories"
       changed_when: false

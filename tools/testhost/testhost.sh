@@ -61,6 +61,9 @@ unpack_programs() {
         apt-get -qq -o APT::Sandbox::User=root download busybox-static docker-registry
     )
     for deb in "$DEBS"/*.deb; do dpkg-deb -x "$deb" "$DEBS/root"; done
+    # For the test that takes Docker away and has the playbook install it.
+    mkdir -p "$DEBS/docker"
+    (cd "$DEBS/docker" && apt-get "${guest[@]}" download docker.io docker-cli)
     touch "$DEBS.done"
 }
 

@@ -59,9 +59,8 @@ def test_a_server_that_exits_fails_the_play_at_once_with_its_last_lines():
 
 def test_with_the_rule_waived_the_call_leaks_and_is_flagged_and_alerted():
     on_host(SINK)
-    output = deploy(
-        **INCIDENT, vllm_lint_waivers=WAIVERS, alertmanager_webhook_url="http://127.0.0.1:18300/"
-    )
+    settings = {"vllm_lint_waivers": WAIVERS, "alertmanager_webhook_url": "http://127.0.0.1:18300/"}
+    output = deploy("--tags=vllm,alertmanager", **INCIDENT, **settings)
     assert f"waived {RULE}: to watch it leak" in output
     assert_the_first_leak_is_flagged_with_its_cause("butler")
     eventually(lambda: prometheus("dgxlens_findings_total{agent='butler'} > 0"))
