@@ -1,7 +1,17 @@
-"""Exchanges made to order."""
+"""Exchanges made to order, and real ones."""
+
+import csv
+from pathlib import Path
 
 from dgxlens.detect import findings_in
 from dgxlens.records import Api, Choice, Exchange, Message, Reply, Request, Tool
+from dgxlens.wire import decode
+
+_FOLDER = Path(__file__).parents[1] / "captures"
+CAPTURES = {
+    row["request"].removesuffix(".request.json"): row
+    for row in csv.DictReader((_FOLDER / "index.csv").read_text().splitlines())
+}
 
 GEMMA = "google/gemma-4-31B-it"
 GEMMA_CALL = '<|tool_call>call:exec{command:<|"|>ls<|"|>}<tool_call|>'
@@ -34,3 +44,19 @@ def exchange_of(
 
 def kinds_in(content="", **details):
     return [finding.kind for finding in findings_in(exchange_of(content, **details))]
+
+
+def captured(name, *, deployment=None, rewrite=lambda response: response):
+    row = CAPTURES[name]
+    media = "text/event-stream" if row["file"].endswith(".sse") else "application/json"
+    sent = Exchange(
+        path=row["path"],
+        status=int(row["status"]),
+        response_headers=(("content-type", media),),
+        deployment=deployment,
+    )
+    response = rewrite((_FOLDER / row["file"]).read_text())
+    exchange = decode(sent, (_FOLDER / row["request"]).read_bytes(), response.encode())
+    assert exchange.request
+    assert exchange.reply
+    return exchange

@@ -1,20 +1,12 @@
-import csv
 import shlex
-from pathlib import Path
 
 import pytest
 
 from dgxlens.detect import DETECTORS, findings_in
-from dgxlens.records import Deployment, Exchange
-from dgxlens.wire import decode
+from dgxlens.records import Deployment
 from dgxlens_lint import gate
-from tests.detect.exchanges import GEMMA, GEMMA_CALL, GEMMA_THOUGHT, exchange_of
+from tests.detect.exchanges import CAPTURES, GEMMA, GEMMA_CALL, GEMMA_THOUGHT, captured, exchange_of
 
-CAPTURES = Path(__file__).parents[1] / "captures"
-ROWS = {
-    row["request"].removesuffix(".request.json"): row
-    for row in csv.DictReader((CAPTURES / "index.csv").read_text().splitlines())
-}
 BOTH_PARSERS = "--reasoning-parser gemma4 --tool-call-parser gemma4 --enable-auto-tool-choice"
 THINKING = {"chat_template_kwargs": {"enable_thinking": True}, "skip_special_tokens": False}
 
@@ -43,15 +35,8 @@ def cause_in(content, **details):
     ],
 )
 def test_a_real_leak_names_its_flag_rule_and_fix(capture, flag, rule):
-    row = ROWS[capture]
-    media = "text/event-stream" if row["file"].endswith(".sse") else "application/json"
-    sent = Exchange(
-        path=row["path"],
-        response_headers=(("content-type", media),),
-        deployment=deployed(row["version"], row["flags"]),
-    )
-    bodies = ((CAPTURES / row[part]).read_bytes() for part in ("request", "file"))
-    (finding,) = findings_in(decode(sent, *bodies))
+    deployment = deployed(CAPTURES[capture]["version"], CAPTURES[capture]["flags"])
+    (finding,) = findings_in(captured(capture, deployment=deployment))
     assert (finding.cause.flag, finding.cause.rule) == (flag, rule)
     assert finding.cause.fix
 

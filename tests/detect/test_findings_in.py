@@ -1,6 +1,4 @@
-import csv
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -11,30 +9,27 @@ from dgxlens import detect
 from dgxlens.detect import findings_in
 from dgxlens.detect.kinds import reasoning_leaked, tool_call_leaked
 from dgxlens.records import Choice, Exchange, Reply
-from dgxlens.wire import decode
 from dgxlens_lint.knowledge import families
-from tests.detect.exchanges import GEMMA_CALL, GEMMA_THOUGHT, exchange_of
+from tests.detect.exchanges import CAPTURES, GEMMA_CALL, GEMMA_THOUGHT, captured, exchange_of
 
-CAPTURES = Path(__file__).parents[1] / "captures"
-ROWS = list(csv.DictReader((CAPTURES / "index.csv").read_text().splitlines()))
 MARKERS = sorted({m for family in families() for role in family.markers[:3] for m in role})
 
 
-def kinds_on_the_wire(request, response, path="/v1/chat/completions", status=200):
-    media = "text/event-stream" if response.startswith((b"data", b"event")) else "application/json"
-    sent = Exchange(path=path, status=status, response_headers=(("content-type", media),))
-    exchange = decode(sent, request, response)
-    assert exchange.request
-    assert exchange.reply
+def kinds_of(exchange):
     return {finding.kind for finding in findings_in(exchange)}
 
 
-@pytest.mark.parametrize("row", ROWS, ids=lambda row: row["file"])
-def test_each_real_capture_gets_the_kinds_that_were_measured(row):
-    measured = set(row["expected_finding"].replace("_", "-").split("+"))
-    bodies = ((CAPTURES / row[part]).read_bytes() for part in ("request", "file"))
-    found = kinds_on_the_wire(*bodies, row["path"], int(row["status"]))
-    assert found == measured & set(detect.KINDS)
+@pytest.mark.parametrize("name", CAPTURES)
+def test_each_real_capture_gets_the_kinds_that_were_measured(name):
+    measured = set(CAPTURES[name]["expected_finding"].replace("_", "-").split("+"))
+    assert kinds_of(captured(name)) == measured & set(detect.KINDS)
+
+
+@pytest.mark.parametrize("name", ["0.35.0-messages-answer", "0.35.0-responses-answer"])
+def test_leaks_are_found_in_the_other_apis_too(name):
+    leak = json.dumps(GEMMA_THOUGHT + GEMMA_CALL)
+    exchange = captured(name, rewrite=lambda body: body.replace('"The disk is half full."', leak))
+    assert kinds_of(exchange) == {"tool-call-leaked", "reasoning-leaked"}
 
 
 @given(cuts=st.sets(st.integers(1, len(GEMMA_THOUGHT + GEMMA_CALL) - 1)))
@@ -42,9 +37,9 @@ def test_a_leak_is_found_however_the_stream_cuts_its_markers(cuts):
     text, edges = GEMMA_THOUGHT + GEMMA_CALL, sorted(cuts)
     pieces = [text[start:end] for start, end in zip([0, *edges], [*edges, None], strict=True)]
     events = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces]
-    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
-    request = (CAPTURES / "0.19.0-incident-after-tool.request.json").read_bytes()
-    assert kinds_on_the_wire(request, stream) == {"tool-call-leaked", "reasoning-leaked"}
+    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    exchange = captured("0.19.0-incident-after-tool", rewrite=lambda _: stream)
+    assert kinds_of(exchange) == {"tool-call-leaked", "reasoning-leaked"}
 
 
 @given(st.lists(st.sampled_from([*MARKERS, *' \n`{}["<:', "exec", "call:"]) | st.text(max_size=3)))

@@ -90,6 +90,14 @@ def test_a_call_in_a_code_block_is_an_example(call):
     assert kinds_in(f"A call looks so:\n\n````\n{call}\n````") == []
 
 
+@pytest.mark.parametrize(
+    "before",
+    ["Plan:\n\n    *   List the files.", 'You said "look', "A lone ` here. ", "```\nx\n```"],
+)
+def test_text_that_only_resembles_a_quotation_hides_no_call(before):
+    assert kinds_in(before + GEMMA_CALL) == LEAKED
+
+
 def test_a_call_that_is_cut_short_is_found():
     assert kinds_in("<|tool_call>call:exec", finish_reason="length") == LEAKED
 

@@ -45,7 +45,9 @@ def cause_of(exchange: Exchange, suspects: Sequence[Suspect]) -> Cause:
     report = _lint(setup)
     streamed = bool(exchange.reply and exchange.reply.streamed)
     for suspect in suspects:
-        for found in report.findings if suspect.streamed in (None, streamed) else ():
+        if suspect.streamed not in (None, streamed):
+            continue
+        for found in report.findings:
             if found.rule == suspect.rule and suspect.says in found.message:
                 return Cause(
                     summary=found.message, flag=suspect.flag, rule=found.rule, fix=found.fix

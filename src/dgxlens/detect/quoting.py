@@ -10,14 +10,15 @@ from dgxlens.records import Request
 
 _QUOTED = re.compile(
     r"""
-      (`{3,9}|~{3,9}) (?s:.*?) (?:\1|\Z)   # a fenced block, perhaps cut short
-    | `[^`\n]+`                            # inline code
-    | ^(?:[ ]{4}|\t|>[ ]) [^\n`]*          # an indented or quoted line
+      (`{3,9}|~{3,9}) (?s:.*?) (?:\1|\Z)        # a fenced block, perhaps cut short
+    | `[^`\n]+`                                 # inline code
+    | (?<=[ (]) "[^"\n`]{1,200}" (?![\w|])      # a short quotation
+    | ^>[ ] [^\n`]*                             # a quoted line
+    | (?<=\n\n) (?: (?:[ ]{4}|\t) [ ]*+ (?![*+-][ ]|\d+\.) [^\n`]*+ \n? )++  # indented, not a list
     """,
     re.VERBOSE | re.MULTILINE,
 )
-
-_WORDS_BEFORE = re.compile(r"""(?:[^\s.!?] +|:\s+|["'(*])\Z""")
+_WORDS_BEFORE = re.compile(r"""(?:[^\s.!?] +|:\s+|(?<!\S)["'(*]+)\Z""")
 _WORDS_AFTER = re.compile(r""" +[a-z(]|[,.;:)"'*\\](?![\w*])|\\""")
 
 
