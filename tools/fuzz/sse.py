@@ -1,29 +1,23 @@
-"""Fuzz the event-stream parser, and the decoders behind it.
+"""The event-stream parser, and the decoders behind it.
 
-    python tools/fuzz/sse.py -max_total_time=600
-
-It starts from the real captures. Events must be those that the standard gives, no input may raise,
-and what is decoded must fit the store and the API.
+Events must be those that the standard gives, no input may raise, and what is decoded must fit the
+store and the API.
 """
 
-import sys
-import tempfile
-from pathlib import Path
-
-import atheris
 import msgspec
 
-sys.path[0] = str(Path(__file__).parents[2])
+from dgxlens.records import Exchange
+from dgxlens.wire import decode, sse
+from dgxlens.wire.agents import name_agent
+from dgxlens.wire.conversations import place
+from tests.wire.reference import standard_events
+from tests.wire.traffic import captures, request, system
 
-with atheris.instrument_imports(include=["dgxlens"]):
-    from dgxlens.records import Exchange
-    from dgxlens.wire import decode, sse
-    from dgxlens.wire.agents import name_agent
-    from dgxlens.wire.conversations import place
+_BODIES = [body for _, _, *both in captures().values() for body in both]
+_EVENTS = [event + b"\n\n" for body in _BODIES for event in body.split(b"\n\n")]
+_PROMPT = "You are Ada. It is Friday, 3 Jan 2027.\n<memory>tea</memory>\n# Memories\n- cats"
 
-from tests.wire.reference import standard_events  # noqa: E402
-from tests.wire.traffic import captures  # noqa: E402
-
+SEEDS = sorted({*_BODIES, *_EVENTS, request(system(_PROMPT))})
 PATHS = ("/v1/chat/completions", "/v1/responses", "/v1/messages")
 
 
@@ -46,17 +40,3 @@ def check(data):
         name_agent(exchange, NoPast())
         place(exchange, NoPast())
         msgspec.json.decode(msgspec.json.encode(exchange), type=Exchange)
-
-
-def main():
-    with tempfile.TemporaryDirectory(prefix="sse-corpus-") as corpus:
-        bodies = [body for _, _, *both in captures().values() for body in both]
-        events = [event + b"\n\n" for body in bodies for event in body.split(b"\n\n")]
-        for number, seed in enumerate({*bodies, *events}):
-            Path(corpus, str(number)).write_bytes(seed)
-        atheris.Setup([*sys.argv, "-max_len=4096", corpus], check)
-        atheris.Fuzz()
-
-
-if __name__ == "__main__":
-    main()

@@ -62,6 +62,8 @@ def open_to_write(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA secure_delete = ON")
         db.execute("PRAGMA temp_store = MEMORY")
         _migrate(db, version)
+        if not _has_our_schema(db):
+            raise StoreError("store-damaged", f"{path} lacks some of its tables or columns")
     except BaseException:
         db.close()
         raise
@@ -90,10 +92,13 @@ def open_to_read(path: Path) -> sqlite3.Connection:
 
 
 def _version(db: sqlite3.Connection, path: Path) -> int:
-    application, version, tables = db.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master)"
-        " FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
+    try:
+        application, version, tables = db.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+    except UnicodeDecodeError:  # of SQLite's own complaint, which quotes the damage
+        raise StoreError("store-damaged", f"the schema of {path} cannot be read") from None
     if tables and application != APPLICATION_ID:
         raise StoreError("store-damaged", f"{path} is not a wire log")
     if version > VERSION:
@@ -107,6 +112,16 @@ def _migrate(db: sqlite3.Connection, version: int) -> None:
             f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
             f" PRAGMA user_version = {reached}; COMMIT"
         )
+
+
+def _has_our_schema(db: sqlite3.Connection) -> bool:
+    columns = """
+        SELECT CAST(t.name || '.' || c.name AS BLOB)
+        FROM sqlite_master AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'
+    """
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as model:
+        _migrate(model, 0)
+        return set(model.execute(columns)) <= set(db.execute(columns))
 
 
 def scalar(db: sqlite3.Connection, sql: str, *values: object) -> Any:

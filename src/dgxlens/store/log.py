@@ -79,7 +79,7 @@ class Log:
         unsearched, deadline = 0, time.monotonic() + _TURN_SECONDS
         most = _MOST_READ if query.grep else limit
         with self._snapshot():
-            rows = list(paging.select(self._db, query, order, most + 1, cursor))
+            rows = paging.select(self._db, query, order, most + 1, cursor)
             for done, row in enumerate(rows, 1):
                 verdict = self._search(row, query.grep) if query.grep else True
                 unsearched += verdict is None
@@ -143,6 +143,10 @@ class Log:
             self._db.execute("BEGIN")
             try:
                 yield
+            except (ValueError, TypeError, LookupError, OverflowError) as error:
+                # SQLite has no checksums, so a flipped bit reaches us as a row of nonsense.
+                cause = f"{self._path} is damaged: {error}"
+                raise StoreError("store-damaged", cause) from error
             finally:
                 self._db.rollback()
 

@@ -2,8 +2,8 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator
 from enum import StrEnum
+from typing import Any
 
 import msgspec
 
@@ -32,30 +32,50 @@ class Order(StrEnum):
 
 def select(
     db: sqlite3.Connection, query: Query, order: Order, limit: int, cursor: str | None
-) -> Iterator[sqlite3.Row]:
+) -> list[sqlite3.Row]:
     if order is Order.RECORDED:
-        if cursor == END:
-            return iter(())
-        where, values = conditions(query)
-        after = _position(cursor)[1] if cursor else 0
-        after = after if after <= _last_row(db) else 0  # the store has been started anew
-        sql = f"{_SELECT.format(index='NOT INDEXED')} WHERE {where} AND e.id > ? ORDER BY e.id"
-        return _rows(db, f"{sql} LIMIT ?", *values, after, limit)
-    newest = order is Order.NEWEST
-    if cursor is None:
-        where, values = conditions(query)
-    else:
-        started, row = _position(cursor)
+        return [] if cursor == END else _as_recorded(db, query, limit, cursor)
+    return _by_start(db, query, limit, cursor, newest=order is Order.NEWEST)
+
+
+def _as_recorded(
+    db: sqlite3.Connection, query: Query, limit: int, cursor: str | None
+) -> list[sqlite3.Row]:
+    where, values = conditions(query)
+    after, last = _position(cursor)[1] if cursor else 0, _last_row(db)
+    after = after if after <= last else 0  # the store has been started anew
+    sql = f"{_SELECT.format(index='NOT INDEXED')} WHERE {where} AND e.id > ? ORDER BY e.id LIMIT ?"
+    rows = _rows(db, sql, *values, after, limit)
+    _require_order([after, *(row["id"] for row in rows), last + 1])
+    return rows
+
+
+def _by_start(
+    db: sqlite3.Connection, query: Query, limit: int, cursor: str | None, *, newest: bool
+) -> list[sqlite3.Row]:
+    where, values = conditions(query)
+    positions = [_position(cursor)] if cursor else []
+    if positions:
+        started, row = positions[0]
         where, values = conditions(query, **{"last" if newest else "first": started})
         where += f" AND (+e.started <> ? OR +e.id {'<' if newest else '>'} ?)"
         values += [started, row]
     sort = "e.started DESC, e.id DESC" if newest else "e.started, e.id"
     sql = f"{_SELECT.format(index='')} WHERE {where} ORDER BY {sort} LIMIT ?"
-    return _rows(db, sql, *values, limit)
+    rows = _rows(db, sql, *values, limit)
+    positions += [(row["started"], row["id"]) for row in rows]
+    _require_order(positions[::-1] if newest else positions)
+    return rows
+
+
+def _require_order(positions: list[Any]) -> None:
+    """In a damaged file a cursor could lead back to itself, and paging would never end."""
+    if positions != sorted(set(positions)):
+        raise ValueError("rows are out of order")
 
 
 def select_one(db: sqlite3.Connection, row: int | None) -> sqlite3.Row | None:
-    return next(_rows(db, f"{_SELECT.format(index='')} WHERE e.id = ?", row), None)
+    return next(iter(_rows(db, f"{_SELECT.format(index='')} WHERE e.id = ?", row)), None)
 
 
 def cursor_after(row: sqlite3.Row) -> str:
@@ -94,10 +114,10 @@ def entry(row: sqlite3.Row) -> Entry:
     )
 
 
-def _rows(db: sqlite3.Connection, sql: str, *values: object) -> Iterator[sqlite3.Row]:
+def _rows(db: sqlite3.Connection, sql: str, *values: object) -> list[sqlite3.Row]:
     cursor = db.cursor()
     cursor.row_factory = sqlite3.Row
-    return iter(cursor.execute(sql, values).fetchall())
+    return cursor.execute(sql, values).fetchall()
 
 
 def _last_row(db: sqlite3.Connection) -> int:

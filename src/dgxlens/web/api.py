@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated, BinaryIO, TypeVar
 
@@ -24,8 +25,9 @@ _T = TypeVar("_T")
 
 
 # A misspelt filter is refused: ignoring it would widen the answer, or an erasure.
-class _Filters(Query, frozen=True, forbid_unknown_fields=True):
-    pass
+class _Filters(Query, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    since: Annotated[datetime, Meta(tz=True)] | None = None
+    until: Annotated[datetime, Meta(tz=True)] | None = None
 
 
 class _Listing(_Filters, frozen=True):
@@ -98,7 +100,10 @@ def _log(request: Request) -> LocalLog:
 
 def _parameters(request: Request, shape: type[_T]) -> _T:
     try:
-        return msgspec.convert(dict(request.query_params), shape, strict=False)
+        given: dict[str, object] = dict(request.query_params)
+        if "limit" in given:
+            given["limit"] = msgspec.convert(given["limit"], int, strict=False)
+        return msgspec.convert(given, shape)
     except msgspec.ValidationError as error:
         raise UserError(f"bad parameter: {error}") from None
 

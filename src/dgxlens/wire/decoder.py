@@ -134,5 +134,5 @@ def _arrival(chunks: tuple[tuple[int, int], ...], offset: int) -> float | None:
     for milliseconds, size in chunks:
         offset -= size
         if offset <= 0:
-            return milliseconds
+            return float(milliseconds)
     return None

@@ -18,6 +18,7 @@ _UNITS = {
 _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in (unit, *words.split())}
 _AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+) ?")
 _AGO = re.compile(rf"-?((?:{_AMOUNT.pattern})+?)(?: ago)?")
+_MONTHS = re.compile(r"[0-9] ?M\b")  # as systemd reads 3M, so it must not pass for minutes
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}.*")
 
@@ -41,7 +42,7 @@ def _read(words: list[str], now: datetime, zone: tzinfo | None) -> datetime:
     phrase = " ".join(words).lower()
     if phrase == "now":
         return now
-    if ago := _AGO.fullmatch(phrase):
+    if (ago := _AGO.fullmatch(phrase)) and not _MONTHS.search(" ".join(words)):
         amounts = _AMOUNT.findall(ago[1])
         if all(unit in _UNIT_OF for _, unit in amounts):
             spans = (timedelta(**{_UNIT_OF[unit]: float(number)}) for number, unit in amounts)

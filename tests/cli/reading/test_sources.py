@@ -1,0 +1,114 @@
+"""The same answers from a folder, an admin port and the deployed hosts."""
+
+import json
+import socket
+from contextlib import ExitStack
+
+import pytest
+
+from dgxlens.deploy.hosts import folder_of
+from tests.recorder.upstream import serving
+from tests.recorder.wirelog import Wirelog
+from tests.web.admin import TOKEN, admin_port
+from tests.wire.traffic import EXEC, LEAK, events, request, user
+
+
+@pytest.fixture(scope="module")
+def hosts(tmp_path_factory):
+    """Two stopped sidecars whose exchanges took turns. By name: folder, URL and ids."""
+    found = {}
+    with ExitStack() as stack:
+        for offset, name in enumerate(["north", "south"]):
+            data = tmp_path_factory.mktemp(name) / "data"
+            with Wirelog(data, host=name) as wirelog:
+                body = request(user("Größe & more?"), tools=[EXEC])
+                ids = [wirelog.send(body, events(LEAK), started_at=at + offset) for at in (10, 20)]
+            found[name] = data, stack.enter_context(admin_port(data)), ids
+        yield found
+
+
+def deploy(name, url):
+    folder = folder_of(name)
+    folder.mkdir(parents=True)
+    (folder / "admin-token").write_text(TOKEN)
+    port = int(url.rpartition(":")[2])
+    record = {"name": name, "admin_port": port, "connection": "local", "address": "", "user": ""}
+    (folder / "host.json").write_text(json.dumps(record))
+
+
+@pytest.fixture
+def closed_port():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "log",
+        "log --format=json --limit=1 --grep=größe --since=1970-01-01T05:30:15+05:30",
+        "log --outcome=ok",
+        "show {id} --full",
+        "show {id} --format=json",
+        "show {id} --raw=response",
+        "export --format=har",
+    ],
+)
+def test_an_admin_port_answers_as_its_folder_does(dgxlens, hosts, monkeypatch, words):
+    data, url, ids = hosts["north"]
+    monkeypatch.setenv("DGXLENS_TOKEN", TOKEN)
+    words = words.format(id=ids[0]).split()
+    from_folder = dgxlens(*words, "--data", data)
+    assert from_folder.status == 0
+    assert dgxlens(*words, "--url", url) == from_folder
+
+
+def test_check_backup_and_erase_work_through_the_admin_port(dgxlens, wirelog, tmp_path):
+    name, backup = wirelog.send(agent="a"), tmp_path / "backup.sqlite"
+    wirelog.stop()
+    (tmp_path / "token").write_text(f"\ufeff{TOKEN}\r\n")
+    with admin_port(wirelog.data) as url:
+        remote = "--url", url.removeprefix("http://"), "--token-file", tmp_path / "token"
+        assert "1 exchange checked" in dgxlens("log", "--check", *remote).out
+        assert dgxlens("backup", backup, *remote).status == 0
+        assert (
+            dgxlens("erase", "-y", "--agent=a", "--format=json", *remote).records[0]["erased"] == 1
+        )
+    assert wirelog.ids() == []
+    assert dgxlens("log", "--format=json", "--data", backup).ids == [name]
+    assert not list(wirelog.data.glob(".*"))
+
+
+def test_what_is_wrong_with_a_url_is_named(dgxlens, hosts, monkeypatch, closed_port):
+    _, url, _ = hosts["north"]
+    assert "needs the admin token" in dgxlens("log", "--url", url).err
+    monkeypatch.setenv("DGXLENS_TOKEN", "wrong")
+    assert "missing or wrong" in dgxlens("log", "--url", url).err
+    assert "cannot reach" in dgxlens("log", "--url", closed_port).err
+    assert "must be like" in dgxlens("log", "--url", "ftp://127.0.0.1").err
+    assert "secret" not in dgxlens("log", "--url", "http://me:secret@127.0.0.1:1").err
+    with serving(lambda _: b"") as other_server:
+        assert "not answer as an admin port" in dgxlens("log", "--url", other_server).err
+
+
+def test_deployed_hosts_are_merged_and_one_that_is_down_is_named(dgxlens, hosts, closed_port):
+    assert "no host has been deployed" in dgxlens("log").err
+    (*_, north), (*_, south) = hosts.values()
+    for name, (_, url, _) in hosts.items():
+        deploy(name, url)
+    assert dgxlens("log", "--format=json").ids == [north[0], south[0], north[1], south[1]]
+    assert dgxlens("log", "--format=json", "--limit=2").ids == [north[1], south[1]]
+    assert dgxlens("log", "--format=json", "--host=south").ids == south
+    assert dgxlens("show", south[0], "--format=json").records[0]["host"] == "south"
+
+    deploy("west", closed_port)
+    ran = dgxlens("log", "--format=json")
+    assert (ran.status, len(ran.ids)) == (2, 4)
+    assert "west is missing from this answer" in ran.err
+
+
+def test_the_environment_may_name_the_folder(dgxlens, hosts, monkeypatch):
+    data, _, ids = hosts["south"]
+    monkeypatch.setenv("DGXLENS_DATA", str(data))
+    assert dgxlens("log", "--format=json").ids == ids
