@@ -39,10 +39,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         overview.print_help()
         return 2
     name = words[0]
-    command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
-    parser = argparse.ArgumentParser(prog=f"dgxlens {name}", description=f"{COMMANDS[name]}.")
-    command.add_arguments(parser)
     try:
+        command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
+        parser = argparse.ArgumentParser(prog=f"dgxlens {name}", description=f"{COMMANDS[name]}.")
+        command.add_arguments(parser)
         status: int = command.run(parser.parse_args(words[1:]))
         sys.stdout.flush()
     except UserError as error:
