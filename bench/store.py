@@ -10,10 +10,11 @@ import gzip
 import json
 import secrets
 import statistics
+import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import closing
+from contextlib import closing, redirect_stdout
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def disk(args, folder):
     for streamed in (True, False):
         turns = list(_turns(runs, streamed))
         data = folder / f"disk-{streamed}"
-        size = _replay(turns, data)
+        with redirect_stdout(sys.stderr):  # the sidecar's own output
+            size = _replay(turns, data)
         bodies = [(request, b"".join(reply) if streamed else reply) for _, request, reply in turns]
         conversations = _verify(data, bodies, [run for run, _, _ in turns])
         wire = sum(len(request) + len(reply) for request, reply in bodies)

@@ -15,6 +15,7 @@ import pytest
 
 from dgxlens.recorder import pulse, session
 from dgxlens.store import Log
+from dgxlens.web.local import LocalLog
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import wait_until
 from tests.wire.traffic import request, user
@@ -122,6 +123,17 @@ def test_the_time_between_two_sidecars_is_a_gap_of_the_windows_that_touch_it(tmp
     assert wirelog.coverage(since=last.started_at).gaps == ()
     assert wirelog.coverage(since=datetime.now(UTC)).since is None
     assert wirelog.coverage().warnings == ("the sidecar is not running",)
+
+
+def test_a_recorder_that_is_behind_claims_no_more_than_it_has_read(wirelog, monkeypatch):
+    monkeypatch.setattr(session, "BATCH_SECONDS", 0)
+    wirelog.send()
+    unread_since = datetime.now(UTC)
+    wirelog.send()
+    wirelog.relay.tick()
+    wirelog.recorder.round()
+    with LocalLog(wirelog.data) as log:
+        assert log.coverage(None, None).until < unread_since
 
 
 def test_a_recorder_that_is_silent_or_gone_is_reported(wirelog):

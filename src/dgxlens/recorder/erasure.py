@@ -81,7 +81,7 @@ class Erasure:
             if starts:
                 gap = Gap(since=min(starts), until=max(starts), reason="erased", lost=len(starts))
                 self._writer.widen_gap(self._order.stem, gap)
-                self._rewritten = None
+                self._rewritten, self._purged_at = None, time.monotonic() + _PURGE_SECONDS
         self._erased += len(starts)
         return bool(starts)
 

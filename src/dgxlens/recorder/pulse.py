@@ -39,6 +39,7 @@ PROBLEMS = {
 
 class State(Struct):
     problem: str | None = None
+    started_at: float = 0
     caught_up_at: float = 0  # all that had ended by then is in the store
     stored: tuple[float, float] | None = None  # since and until: what the store should cover
     decoding: str | None = None  # a large exchange, so that a successor knows what it died of
@@ -58,7 +59,9 @@ class Pulse:
             return False
         last = _read(self._file)
         deaths = last.deaths + 1 if last.decoding else 0
-        self.state = State(None, time.time(), last.stored, last.decoding, deaths)
+        self.state = State(
+            started_at=time.time(), stored=last.stored, decoding=last.decoding, deaths=deaths
+        )
         self.beat()
         return True
 
@@ -100,7 +103,7 @@ def _look(path: Path) -> tuple[bool, str | None, State]:
         return False, "no-recorder", State()
     if time.time() - written_at > SILENT_SECONDS:
         return True, "recorder-stalled", state
-    behind = time.time() - state.caught_up_at > BEHIND_SECONDS
+    behind = time.time() - max(state.started_at, state.caught_up_at) > BEHIND_SECONDS
     return True, state.problem or ("recorder-behind" if behind else None), state
 
 

@@ -72,10 +72,8 @@ class Session:
                 if time.monotonic() > deadline:
                     caught_up = False
                     break
-            noted = self._note_runs(noting)
-        for run in noted:
-            since, until = state.stored or (run.started_at, run.seen_at)
-            state.stored = since, max(until, run.seen_at)
+            stored = self._note_runs(caught_up, anyway=noting)
+        state.stored = stored
         if caught_up:
             state.caught_up_at = began
         self._reader.release()
@@ -97,15 +95,17 @@ class Session:
         self._intake.take(capture, decoding=suspect != name or state.deaths < FATAL_DEATHS)
         state.decoding = None if suspect == name else suspect
 
-    def _note_runs(self, anyway: bool) -> list[spool.Status]:
-        """A run that begins or ends is noted at once, and one that only goes on is not."""
-        runs = self._reader.runs()
-        before, self._noted = self._noted, [(run.run, run.stopped) for run in runs]
-        if before == self._noted and not anyway:
-            return []
-        for run in runs:
-            self._writer.note_run(run.run, moment(run.started_at), moment(run.seen_at))
-        return runs
+    def _note_runs(self, caught_up: bool, *, anyway: bool) -> tuple[float, float] | None:
+        """Returns what the store then covers. A run that only goes on can wait for `anyway`."""
+        runs = sorted(self._reader.runs(), key=lambda run: run.started_at)
+        stored, before = self._pulse.state.stored, self._noted
+        self._noted = [(run.run, run.stopped) for run in runs]
+        for run in runs if anyway or before != self._noted else ():
+            read_until = run.seen_at if caught_up or run is not runs[-1] else run.started_at
+            self._writer.note_run(run.run, moment(run.started_at), moment(read_until))
+            since, until = stored or (run.started_at, read_until)
+            stored = since, max(until, read_until)
+        return stored
 
     def _note_lost_store(self) -> None:
         """A store that knows less than was put in it is new, or has come from a backup."""

@@ -1,7 +1,7 @@
 """A sidecar's log, read from its data folder."""
 
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from dgxlens.errors import UserError
 from dgxlens.recorder import erasure, pulse
 from dgxlens.records import Coverage, Query
 from dgxlens.store import Log
+from dgxlens.store.database import FILE_NAME
 
+START_PATIENCE_SECONDS = 10
 ERASE_PATIENCE_SECONDS = 600
 
 
@@ -19,6 +21,7 @@ class LocalLog(Log):
     """The store, and what only the folder around it knows."""
 
     def __init__(self, data: Path) -> None:
+        _await_store(data)
         super().__init__(data)
         self.name = str(data)
         self._data = data
@@ -69,3 +72,17 @@ class LocalLog(Log):
                         lock.beat()
                         time.sleep(0.05)
                     lock.beat()
+
+
+def _await_store(data: Path) -> None:
+    """A new sidecar relays a moment before its recorder has made the store."""
+    deadline = time.monotonic() + START_PATIENCE_SECONDS
+    with suppress(OSError):  # opening the store will say what is wrong
+        while time.monotonic() < deadline and _is_starting(data):
+            time.sleep(0.05)
+
+
+def _is_starting(data: Path) -> bool:
+    store = data / FILE_NAME
+    empty = not store.exists() or store.stat().st_size == 0
+    return empty and data.is_dir() and pulse.health(data).relay_alive

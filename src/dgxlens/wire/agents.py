@@ -52,8 +52,9 @@ def _system_prompt(request: Request) -> str:
 
 
 def _known_client(headers: Headers, prompt: str) -> str:
-    if names := _OPENCLAW.findall(prompt):
-        return str(names[-1])  # the line closes the prompt, and files above it may quote another
+    # The last such line counts, because files that are pasted in above it may quote another.
+    if line := _OPENCLAW.match(prompt, max(0, prompt.rfind("Runtime: agent="))):
+        return line[1]
     sub_agent = header(headers, "x-claude-code-agent-id")
     if sub_agent or header(headers, "x-claude-code-session-id"):
         return f"claude-code/{sub_agent}" if sub_agent else "claude-code"

@@ -58,10 +58,12 @@ def read_document(draft: Draft, document: Object) -> None:
 
 
 def _message(given: Object) -> Message:
-    calls = given.get("tool_calls")
+    role, content, calls = given.get("role"), given.get("content"), given.get("tool_calls")
+    if len(given) == 2 and isinstance(role, str) and isinstance(content, str):  # the usual one
+        return Message(role=role, content=content)
     return Message(
-        role=text(given.get("role")),
-        content=prose(given.get("content")) or text(given.get("refusal")),
+        role=text(role),
+        content=prose(content) or text(given.get("refusal")),
         reasoning=text(given.get("reasoning") or given.get("reasoning_content")),
         calls=tuple(_call(call) for call in mappings(calls)) if calls else (),
         call_id=text(given.get("tool_call_id")),

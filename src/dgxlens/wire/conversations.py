@@ -19,6 +19,7 @@ from dgxlens.wire.limits import Undecodable
 
 _RETRY_WITHIN = timedelta(minutes=15)
 _REPLIES_TRIED = 8
+_TELLING = 4096  # characters that are enough to tell one reply from another
 _SESSION_HEADERS = ("x-claude-code-session-id", "thread_id", "session_id", "x-session-id")
 _SUB_AGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent")
 
@@ -145,8 +146,9 @@ def _history_mark(agent: str, turns: list[Message]) -> int:
 
 def _reply_mark(agent: str, reply: Message | Choice) -> int | None:
     """Blind to what clients change as they send a reply back: spacing, and the ids of calls."""
-    said = reply.content + "".join(call.name + _normal(call.arguments) for call in reply.calls)
-    return _mark(agent, "".join(said.split())) if said.strip() else None
+    parts = [reply.content, *(call.name + _normal(call.arguments) for call in reply.calls)]
+    said = "".join("".join(part[: 4 * _TELLING].split())[:_TELLING] for part in parts)
+    return _mark(agent, said) if said else None
 
 
 def _normal(arguments: str) -> str:

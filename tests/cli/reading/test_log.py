@@ -100,6 +100,12 @@ def test_a_folder_without_a_log_is_named_and_left_as_it_was(dgxlens, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_sidecar_that_is_just_starting_is_waited_for(dgxlens, wirelog, monkeypatch):
+    name = wirelog.send()
+    monkeypatch.setattr(time, "sleep", lambda _: wirelog.record())
+    assert dgxlens("log", "--format=json", "--data", wirelog.data).ids == [name]
+
+
 def test_a_check_exits_1_for_a_damaged_file(wirelog, local):
     body = os.urandom(500)  # no compressor changes it, so it can be found in the file
     name, store = wirelog.send(body), wirelog.data / "log.sqlite"
