@@ -25,6 +25,7 @@ def check(tmp_path, *flags):
         ("--upstream 127.0.0.1:8000", "", "needs http://"),
         ("--upstream http://a:port", "", "not a URL"),
         ("--upstream https://me:hunter2@a.test", "", "--upstream-key-file"),
+        ("--upstream http://localhost:8001 --listen 0.0.0.0", "", "own --listen"),
         ("--listen 127.0.0.1:99999", "", "not HOST:PORT"),
         ("--admin http://127.0.0.1:8002", "", "not HOST:PORT"),
         ("--keys missing", "", "cannot read missing"),

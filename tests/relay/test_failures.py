@@ -155,6 +155,20 @@ def test_the_spool_has_a_request_before_the_upstream_does(relay, server):
     assert [capture.request for capture in relay.unfinished()] == [b"question"]
 
 
+def test_a_large_requests_last_piece_follows_at_once_and_only_once(
+    start_relay, server, monkeypatch
+):
+    monkeypatch.setattr("dgxlens.relay.server.TICK_SECONDS", 10 * wire.PATIENCE)
+    relay, body = start_relay(), b"x" * 50_000
+    client = relay.connect().send(request(body) + b"GET")
+    upstream = server.accept()
+    upstream.read_request()
+    client.send(b" /next")
+    wait_until(lambda: relay.unfinished()[0].request == body)
+    upstream.send(OK)
+    assert relay.capture().request == body
+
+
 @pytest.mark.parametrize(
     ("target", "pieces"),
     [
@@ -176,6 +190,13 @@ def test_the_spool_has_the_last_event_before_the_client_does(
         client.read_until(piece)
     [capture] = relay.unfinished()
     assert capture.response.count(b"\n\n") == 3
+
+
+def test_a_broken_chunk_among_the_first_events_gives_502(relay, server):
+    client = relay.connect().send(request())
+    server.answer(STREAM + EVENT + b"zz\r\n" + EVENT)
+    reply = client.read_reply()
+    assert (reply.status, relay.capture().response) == (502, reply.body)
 
 
 def test_other_events_reach_the_spool_while_the_stream_is_open(relay, server):

@@ -1,6 +1,8 @@
+import errno
 import fcntl
 import os
 import shutil
+import threading
 import time
 from itertools import islice
 
@@ -227,6 +229,32 @@ def test_recording_goes_on_after_someone_removes_the_folder(writer, tmp_path):
     writer.tick()
     finish(begin(writer))
     assert summary(Reader(tmp_path).read()) == [(1, 1, "damaged"), 2]
+
+
+def test_a_failure_lasts_until_a_write_succeeds(writer, tmp_path, monkeypatch):
+    def failing(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "writev", failing)
+        finish(begin(writer))
+        writer.tick()
+        assert spool.health(tmp_path).problem == "write-failed"
+    writer.tick()
+    finish(begin(writer))
+    assert summary(Reader(tmp_path).read()) == [(1, 1, "write-failed"), 2]
+
+
+def test_a_disk_that_hangs_is_left_alone(writer, tmp_path, monkeypatch):
+    answering = threading.Event()
+    monkeypatch.setattr(os, "fsync", lambda _: answering.wait(60))
+    monkeypatch.setattr("dgxlens.spool.writer.STALLED_SECONDS", 0)
+    finish(begin(writer))
+    for _ in range(2):
+        writer.tick()
+    problem = spool.health(tmp_path).problem
+    answering.set()
+    assert problem == "disk-stalled"
 
 
 def test_two_relays_may_write_at_once(writer, tmp_path):

@@ -4,7 +4,6 @@ import argparse
 import logging
 import os
 import re
-import signal
 import socket
 from ipaddress import ip_network
 from pathlib import Path
@@ -15,10 +14,10 @@ from dgxlens.relay import server
 from dgxlens.relay.access import Clients
 from dgxlens.relay.settings import Settings
 from dgxlens.sidecar.config import Config
-from dgxlens.sidecar.endpoints import parse_endpoint, parse_upstream
+from dgxlens.sidecar.endpoints import leads_to, parse_endpoint, parse_upstream
 from dgxlens.sidecar.estate import Estate
 from dgxlens.sidecar.files import generated_secret_file, read_flags, read_keys, read_secret
-from dgxlens.sidecar.supervisor import SIGNALS, Supervisor
+from dgxlens.sidecar.supervisor import Supervisor
 
 RELAY_PORT, ADMIN_PORT = 8001, 8002
 MAX_BODY_LIMIT = 1 << 30
@@ -80,8 +79,9 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("name the model server and the log's folder: --upstream URL --data DIR.")
     estate = Estate.inherited()
     settings = _relay_settings(args)
-    listen = [parse_endpoint(text, RELAY_PORT) for text in args.listen or [""]]
-    admin = [parse_endpoint(text, ADMIN_PORT) for text in args.admin or [""]]
+    listen, admin = _endpoints(args.listen, RELAY_PORT), _endpoints(args.admin, ADMIN_PORT)
+    if any(leads_to(settings.upstream, endpoint) for endpoint in listen):
+        raise UserError("--upstream is this sidecar's own --listen. Name the model server's port.")
     if args.admin_token_file:
         read_secret(args.admin_token_file)
     if args.check and estate is None:
@@ -97,7 +97,6 @@ def run(args: argparse.Namespace) -> int:
     estate = estate or Estate(lifeline=os.pipe())
     estate.acquire(config)
     if not args.check:
-        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         Supervisor(config, estate).run()
     return 0
 
@@ -171,6 +170,10 @@ def _data_folder(data: Path) -> Path:
     if not os.access(data, os.R_OK | os.W_OK | os.X_OK):
         raise UserError(f"cannot write in {data}. Give it to uid {os.getuid()}, or change --data.")
     return data
+
+
+def _endpoints(values: list[str], default_port: int) -> list[str]:
+    return list(dict.fromkeys(parse_endpoint(text, default_port) for text in values or [""]))
 
 
 def _entries(values: list[str]) -> list[str]:

@@ -43,7 +43,7 @@ class Access:
         self._without_bodies = Clients(settings.no_bodies)
 
     def key_of(self, request: RequestHead) -> Key | None:
-        offered = request.values("x-api-key")
+        offered = list(request.values("x-api-key"))
         for value in request.values("authorization"):
             scheme, _, secret = value.partition(" ")
             if scheme.lower() == "bearer":

@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 
 LINGER_SECONDS = 10
 
-# All connections read into one buffer. Until there is an upstream to pass a body on to, they
-# read little, so that a thousand large requests at once wait in the kernel and not here.
-_BUFFER = memoryview(bytearray(128 << 10))
+# All connections read into one buffer. Until a request has been let in and its upstream is
+# connected they read little, so a thousand large requests at once wait in the kernel, not here.
+_BUFFER = memoryview(bytearray(256 << 10))
 _SMALL_BUFFER = _BUFFER[: 8 << 10]
 
 
@@ -47,7 +47,9 @@ class Client(asyncio.BufferedProtocol):
         self.relay.admit(self)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return _BUFFER if self._closing or self.upstream else _SMALL_BUFFER
+        return (
+            _BUFFER if self._closing or (self.transit and self.transit.receiving) else _SMALL_BUFFER
+        )
 
     def buffer_updated(self, nbytes: int) -> None:
         if self._closing:

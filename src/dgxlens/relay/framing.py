@@ -5,6 +5,7 @@ fixed list of methods and does not say at which byte a pipelined request begins.
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
@@ -32,8 +33,12 @@ class Head:
     length: int | None = field(init=False)
     chunked: bool = field(init=False)
     options: list[str] = field(init=False)  # of the Connection header
+    _by_name: dict[str, list[str]] = field(init=False)
 
     def __post_init__(self) -> None:
+        self._by_name = {}
+        for name, value in self.headers:
+            self._by_name.setdefault(name.lower(), []).append(value)
         lengths, codings = self.values("content-length"), self.values("transfer-encoding")
         if len(lengths) + len(codings) > 1:
             raise malformed("send one Content-Length or one Transfer-Encoding, not several")
@@ -47,8 +52,8 @@ class Head:
             word.strip() for value in self.values("connection") for word in value.lower().split(",")
         ]
 
-    def values(self, name: str) -> list[str]:
-        return [value for key, value in self.headers if key.lower() == name]
+    def values(self, name: str) -> Sequence[str]:
+        return self._by_name.get(name, ())
 
     @property
     def keep_alive(self) -> bool:

@@ -1,7 +1,8 @@
 """One exchange on its way through.
 
-Two rules make the log outlive a kill. The spool has each piece of a request before the upstream
-does. And it has the whole reply before the client has what it could take for the end.
+Two rules make the log outlive a kill. The spool has a request before the upstream does, but for
+the last piece of a large one. And it has the whole exchange before the client has anything that
+it could take for the reply's end.
 """
 
 from time import monotonic
@@ -16,6 +17,8 @@ from dgxlens.spool import Ending, Tap
 if TYPE_CHECKING:
     from dgxlens.relay.client import Client
 
+LARGE_PIECE = 32 << 10  # to write more than this first would delay the reply
+
 
 def last_event_of(target: str) -> bytes:
     """Text that is in the event after which this API's clients stop reading."""
@@ -23,6 +26,12 @@ def last_event_of(target: str) -> bytes:
     if "/responses" in path:
         return b'"response"'
     return b"message_stop" if "/messages" in path else b"[DONE]"
+
+
+def _events_before(last_event: bytes, data: bytes) -> bytes:
+    """The whole events at the front of `data`, short of the one that holds `last_event`."""
+    before, end, _ = data.partition(last_event)[0].rpartition(EVENT_END)
+    return before + end
 
 
 class Transit:
@@ -38,6 +47,7 @@ class Transit:
         self._failure: RelayError | None = None  # to be told once the request is whole
         self._reply_buffer = framing.HeadBuffer()
         self._reply_body: framing.Body | None = None
+        self._events: framing.ChunkedBody | None = None  # the same, if it may take the short path
         self._keep_client = self._keep_upstream = False
         self._tunnel = False
 
@@ -54,17 +64,16 @@ class Transit:
         except RelayError as error:
             self.fail(error, Ending.REFUSED)
             return
-        self.tap.request_piece(self.request_body.content)
-        self.request_body.content.clear()
         self._client.inbox.data += data[used:]
-        if self._failure:
-            self.upstream_failed(self._failure)
-        elif self._unsent_head:
-            self._connect()
-            self._send(self._unsent_head + data[:used])
-            self._unsent_head = b""
-        elif used:
-            self._send(data[:used])
+        content = self.request_body.content
+        if self.request_body.done and len(content) > LARGE_PIECE and not self._failure:
+            self._forward(data[:used])
+            self._client.relay.witness.postpone(self.tap, bytes(content))
+            content.clear()
+        else:
+            self.tap.request_piece(content)
+            content.clear()
+            self._forward(data[:used])
 
     def from_upstream(self, data: bytes) -> None:
         try:
@@ -106,11 +115,17 @@ class Transit:
             self._write(error.reply(self._request.method))
         self._client.end_transit(keep_alive=False)
 
-    def _connect(self) -> None:
+    def _forward(self, data: bytes) -> None:
         client = self._client
-        if not (client.upstream and client.upstream.reusable):
-            client.drop_upstream()
-            client.upstream = Upstream(client)
+        if self._failure:
+            self.upstream_failed(self._failure)
+            return
+        if self._unsent_head:
+            data, self._unsent_head = self._unsent_head + data, b""
+            if not (client.upstream and client.upstream.reusable):
+                client.drop_upstream()
+                client.upstream = Upstream(client)
+        self._send(data)
 
     def _pass_heads(self) -> None:
         while taken := self._reply_buffer.take():
@@ -124,9 +139,9 @@ class Transit:
                 if not self._request.old_version:
                     self._write(forwarding.reply_head(reply, self._request))
 
-    def _begin_reply(self, reply: framing.ReplyHead, rest: bytes) -> None:
+    def _begin_reply(self, reply: framing.ReplyHead, data: bytes) -> None:
         request = self._request
-        body = self._reply_body = framing.reply_body(reply, request.method, self.tap.response)
+        body = framing.reply_body(reply, request.method, self.tap.response)
         self._keep_upstream = reply.keep_alive
         self._keep_client = (
             request.keep_alive
@@ -134,34 +149,49 @@ class Transit:
             and not body.endless
             and not self._client.relay.draining
         )
-        self._record_head(reply)
         head = forwarding.reply_head(reply, request, keep_alive=self._keep_client)
-        self._pass_body(body, rest, head)
+        if isinstance(body, framing.ChunkedBody) and not request.old_version:
+            self._events = body
+            first = _events_before(self._last_event, data)  # these need not wait for the spool
+            if body.feed(first) < len(first):
+                raise errors.malformed("events after the last chunk")
+            self._write(head + first)
+            self.tap.mark_chunk()
+            head, data = b"", data[len(first) :]
+        self._reply_body = body
+        self._record_head(reply)
+        if head or data:
+            self._pass_body(body, data, head)
+        else:
+            self._stream()
 
     def _pass_body(self, body: framing.Body, data: bytes, head: bytes = b"") -> None:
-        client, before = self._client, len(body.content)
-        try:
-            used = body.feed(data)
-        except RelayError:
-            self._write(head)
-            raise
-        unframe = self._request.old_version  # HTTP/1.0 has no chunks
-        passed = bytes(body.content[before:]) if unframe else data[:used]
+        before = len(body.content)
+        used = body.feed(data)
+        # HTTP/1.0 has no chunks, so such a client gets their content alone.
+        passed = body.content[before:] if self._request.old_version else data[:used]
         self.tap.mark_chunk()
         if body.done:
             self.tap.end(Ending.COMPLETE, self.request_body.done)
         else:
             self.tap.flush()
         self._write(head + passed)
-        upstream = client.upstream
-        assert upstream
         if body.done:
-            upstream.idle_since = monotonic()
-            if used < len(data) or not self._keep_upstream:
-                client.drop_upstream()
-            client.end_transit(keep_alive=self._keep_client)
-        elif isinstance(body, framing.ChunkedBody) and data.endswith(EVENT_END) and not unframe:
-            upstream.stream(body, self.tap, self._last_event)
+            self._finish(reusable=self._keep_upstream and used == len(data))
+        elif data.endswith(EVENT_END):
+            self._stream()
+
+    def _stream(self) -> None:
+        if self._events and self._client.upstream:
+            self._client.upstream.stream(self._events, self.tap, self._last_event)
+
+    def _finish(self, *, reusable: bool) -> None:
+        client = self._client
+        if reusable and client.upstream:
+            client.upstream.idle_since = monotonic()
+        else:
+            client.drop_upstream()
+        client.end_transit(keep_alive=self._keep_client)
 
     def _open_tunnel(self, reply: framing.ReplyHead, rest: bytes) -> None:
         """The handshake is the exchange. What follows is not HTTP, and is not recorded."""

@@ -20,14 +20,15 @@ REUSE_SECONDS = 3
 EVENT_END = b"\n\n\r\n"  # of a server-sent event, and of the chunk around it
 MAX_UNFLUSHED = 64 << 10
 
+_Consumer = Callable[[bytes], None]
+
 
 class Upstream(asyncio.Protocol):
     def __init__(self, client: "Client") -> None:
         self.congested = True  # until it is connected
-        self.streaming = False  # between two events of a reply: see `stream`
         self.idle_since = 0.0
         self._client = client
-        self._write = client.transport.write
+        self._short_path: tuple[bytes, _Consumer, _Consumer, Tap] | None = None
         self._transport: asyncio.Transport | None = None
         self._unsent: list[bytes] = []
         self._paused = False
@@ -38,29 +39,28 @@ class Upstream(asyncio.Protocol):
         return monotonic() - self.idle_since < REUSE_SECONDS
 
     def stream(self, body: ChunkedBody, tap: Tap, last_event: bytes) -> None:
-        """Pass whole events on by the short path, but for one that holds `last_event`."""
-        self.streaming = True
-        self._parse: Callable[[bytes], None] = body.parse
-        self._tap = tap
-        self._last_event = last_event
+        """Between two events: pass whole ones on by the short path, until one has `last_event`."""
+        self._short_path = (last_event, body.parse, self._client.transport.write, tap)
 
     def data_received(self, data: bytes) -> None:
-        # The short path. It runs for every token of every stream, so it calls no Python.
-        if self.streaming and data.endswith(EVENT_END) and data.find(self._last_event) < 0:
-            try:
-                self._parse(data)
-            except HttpParserError:
-                self._fail(errors.bad_gateway("broke its chunked framing"))
+        # This runs for every token of every stream. It calls no Python, and it avoids `endswith`
+        # and `in`, which each take longer over their arguments than over the work.
+        if self._short_path and data[-4:] == EVENT_END:
+            last_event, parse, write, tap = self._short_path
+            if not data.partition(last_event)[1]:
+                try:
+                    parse(data)
+                except HttpParserError:
+                    self._fail(errors.bad_gateway("broke its chunked framing"))
+                    return
+                write(data)
+                size = len(tap.response)
+                tap.ends.append(size)
+                tap.times.append(monotonic())
+                if size > MAX_UNFLUSHED:
+                    tap.flush()
                 return
-            self._write(data)
-            tap = self._tap
-            size = len(tap.response)
-            tap.ends.append(size)
-            tap.times.append(monotonic())
-            if size > MAX_UNFLUSHED:
-                tap.flush()
-            return
-        self.streaming = False
+        self._short_path = None
         if self._client.transit:
             self._client.transit.from_upstream(data)
         else:
@@ -80,7 +80,7 @@ class Upstream(asyncio.Protocol):
             (transport.pause_reading if pause else transport.resume_reading)()
 
     def close(self) -> None:
-        self.streaming = False
+        self._short_path = None
         if self._transport is None:
             self._dialling.cancel()
         else:

@@ -1,5 +1,6 @@
 """Decides what the spool learns of a request."""
 
+import asyncio
 import time
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from dgxlens.relay.settings import Key, Settings
 from dgxlens.spool import Ending, Start, Tap, Writer
 
 MAX_DEPLOYMENT = 64 << 10
+POSTPONE_SECONDS = 0.002
 # Strangers must not be able to push the real traffic out of the log.
 REFUSED_BYTES_A_MINUTE = 256 << 10
 
@@ -22,6 +24,7 @@ class Witness:
         self._settings = settings
         self._access = access
         self._writer = writer
+        self._postponed = Tap()
         self._minute = 0
         self._refused_bytes = 0
 
@@ -50,6 +53,12 @@ class Witness:
         )
         return self._writer.begin(start, bodies=self._access.records_bodies(address, key))
 
+    def postpone(self, tap: Tap, piece: bytes) -> None:
+        """Write a request's last piece while the model reads it. Only one waits at a time."""
+        self._postponed.flush()
+        self._postponed, tap.postponed = tap, piece
+        asyncio.get_running_loop().call_later(POSTPONE_SECONDS, tap.flush)
+
     def counts_refusal(self, head_size: int) -> bool:
         """Count it, and say whether there is still room this minute to record it."""
         self._writer.status.refused += 1
@@ -71,6 +80,7 @@ class Witness:
 
 def record_error(tap: Tap, error: RelayError, ending: Ending, method: str, whole: bool) -> None:
     """End an exchange with the relay's own reply. `whole` is said of the request."""
+    tap.response.clear()
     tap.reply(error.status, error.headers())
     if method != "HEAD":
         tap.response_piece(error.body())

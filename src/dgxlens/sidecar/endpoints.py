@@ -45,6 +45,13 @@ def parse_upstream(url: str) -> Origin:
     return Origin(tls, host, port or (443 if tls else 80), prefix)
 
 
+def leads_to(origin: Origin, endpoint: str) -> bool:
+    """Whether a relay on `endpoint` would plainly be its own upstream."""
+    host, _, port = endpoint.replace("localhost:", "127.0.0.1:").rpartition(":")
+    local = {"0.0.0.0": "127.0.0.1", "[::]": "::1"}.get(host, host.strip("[]"))
+    return (origin.host.replace("localhost", "127.0.0.1"), origin.port) == (local, int(port))
+
+
 def listen_on(endpoint: str) -> socket.socket:
     host, _, port = endpoint.rpartition(":")
     try:

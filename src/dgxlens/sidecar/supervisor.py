@@ -30,6 +30,8 @@ START_SECONDS = 60
 STOP_SECONDS = 30  # for the recorder and the admin port; a relay has --drain-timeout
 MAX_PAUSE_SECONDS = 10
 DESCRIPTORS = 65536
+# Or glibc hands a large request's buffers back to the kernel, and the next faults them in again.
+MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(1 << 20), "MALLOC_TRIM_THRESHOLD_": str(8 << 20)}
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +50,8 @@ class Supervisor:
         self._kill_at: dict[int, float] = {}
 
     def run(self) -> None:
+        signal.signal(signal.SIGCHLD, lambda *_: None)  # not every system queues an ignored signal
+        signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         _allow_many_descriptors()
         self._take_office()
         while (received := self._wait()) not in (signal.SIGTERM, signal.SIGINT):
@@ -68,7 +72,10 @@ class Supervisor:
                 self._dismiss(pid)
         self._start(RECORDER)
         self._start(ADMIN)
-        self._announce()
+        if listening:
+            self._announce()
+        else:
+            log.error("the new relay did not start, so the old one goes on")
 
     def _start(self, role: str) -> bool:
         self._due.pop(role, None)
@@ -99,10 +106,11 @@ class Supervisor:
             with suppress(ConnectionError):
                 ours.sendall(msgspec.json.encode(self._config.relay))
                 ours.shutdown(socket.SHUT_WR)
-                if select.select([ours], [], [], START_SECONDS)[0] and ours.recv(64):
+                if not select.select([ours], [], [], START_SECONDS)[0]:
+                    os.kill(new, signal.SIGKILL)
+                elif ours.recv(64):
                     self._signal_relays(HAND_OVER, but=new)
                     return True
-        os.kill(new, signal.SIGKILL)
         return False
 
     def _spawn(
@@ -115,9 +123,10 @@ class Supervisor:
         lifeline = self._estate.lifeline[0]
         argv = [sys.executable, "-P", "-m", "dgxlens.sidecar.child", str(lifeline), MODULES[role]]
         argv += flags if role == RELAY else [f"--data={self._config.data}", *flags]
+        environment = {**MALLOC, **os.environ}
         with inheritable([lifeline, *sockets]):
             pid = os.posix_spawn(
-                argv[0], argv, os.environ, file_actions=file_actions, setsigmask=KEPT_FROM_CHILDREN
+                argv[0], argv, environment, file_actions=file_actions, setsigmask=KEPT_FROM_CHILDREN
             )
         self._children[pid] = role
         self._serving[role] = pid

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.msgpack import Decoder
 
 from dgxlens.spool.capture import Capture, End, Ending, Loss, Reply, Start
-from dgxlens.spool.segments import Kind, unpack_response
+from dgxlens.spool.segments import Kind, Record, unpack_response
 
 # What a payload with a sound checksum can still raise.
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, struct.error)
@@ -39,14 +39,14 @@ class _Body:
 
 
 def assemble(
-    run: str, number: int, start: Start, records: Iterable[tuple[int, int, bytes]]
+    run: str, number: int, start: Start, records: Iterable[tuple[Record, bytes]]
 ) -> Capture:
-    """`records` are kinds, positions and payloads. With no END among them, the relay died."""
+    """With no END among the records, the relay died first."""
     request, response = _Body(), _Body()
     times: list[float] = []
     ends: list[int] = []
     reply = end = None
-    for kind, position, payload in records:
+    for (kind, _, position, _, _), payload in records:
         with suppress(*UNREADABLE):
             if kind == Kind.RESPONSE:
                 more_times, more_ends, piece = unpack_response(payload)

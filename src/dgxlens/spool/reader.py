@@ -4,11 +4,13 @@ import os
 import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from dgxlens.spool import runs, segments
 from dgxlens.spool.capture import Capture, Gap
 from dgxlens.spool.run_reader import RunReader
+from dgxlens.spool.segment_reader import DRAFT
 
 PURGE_SECONDS = 60
 
@@ -30,6 +32,8 @@ class Reader:
         self._folder = runs.spool_folder(data)
         self._runs: dict[str, RunReader] = {}
         self._purged_at = time.monotonic()
+        with suppress(OSError):  # left by a reader that was killed, and full of prompts
+            (self._folder / DRAFT).unlink()
 
     def read(self) -> Iterator[Capture | Gap]:
         """What has ended since the last call. Stop whenever you like: the rest comes next time."""

@@ -21,7 +21,7 @@ SUFFIX = ".run"
 SLOT_SIZE = 512  # a disk writes this much whole or not at all
 STATUS_SLOT, CURSOR_SLOT = 0, SLOT_SIZE
 SILENT_SECONDS = 30  # a relay that has not written its status for this long hangs
-NO_ROOM = "disk-full"
+DISK_FULL = "disk-full"
 
 _SLOT = struct.Struct("<HI")  # size, CRC-32
 _T = TypeVar("_T")
@@ -60,6 +60,10 @@ class Health(Struct):
 
 def spool_folder(data: Path) -> Path:
     return data / "spool"
+
+
+def run_file(folder: Path, run: str) -> Path:
+    return folder / f"{run}{SUFFIX}"
 
 
 def fill_slot(payload: bytes) -> bytes:
@@ -113,12 +117,12 @@ def look_at(path: Path) -> tuple[bool, Status | None]:
 def health(data: Path) -> Health:
     """How recording stands on the relay's side. It writes nothing, so a full disk is no bar."""
     folder = spool_folder(data)
-    runs = [look_at(path) for path in folder.glob(f"*{SUFFIX}")]
-    living = [status for alive, status in runs if alive]
+    looks = [look_at(path) for path in folder.glob(f"*{SUFFIX}")]
+    living = [status for alive, status in looks if alive]
     newest = max(filter(None, living), key=lambda status: status.started_at, default=None)
     backlog = backlog_bytes(folder)
     if None in living:
-        return Health(True, NO_ROOM, backlog, newest)
+        return Health(True, DISK_FULL, backlog, newest)
     if newest is None:
         return Health(False, "no-relay", backlog, None)
     if time.time() - newest.seen_at > SILENT_SECONDS:

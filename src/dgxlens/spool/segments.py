@@ -17,7 +17,7 @@ SUFFIX = ".segment"
 _HEADER = struct.Struct("<BQIII")  # kind, exchange number, position, payload size, CRC-32
 _COUNT = struct.Struct("<I")
 HEADER_SIZE = _HEADER.size
-MARK_SIZE = struct.calcsize("<dI")
+_MARK_SIZE = struct.calcsize("<dI")  # a chunk's time and end
 
 Payload = bytes | bytearray | memoryview
 
@@ -48,17 +48,17 @@ def header_for(kind: int, number: int, position: int, payload: Payload) -> bytes
     return _HEADER.pack(*fields, zlib.crc32(payload, zlib.crc32(_HEADER.pack(*fields, 0))))
 
 
-def records_in(data: bytes, offset: int) -> Iterator[Record]:
+def records_in(data: bytes, offset: int) -> Iterator[tuple[Record, memoryview]]:
     """The sound records at the front of `data`, which lies at `offset` in its segment."""
     view, begin = memoryview(data), 0
     while begin + HEADER_SIZE <= len(data):
         kind, number, position, size, _ = _HEADER.unpack_from(data, begin)
         middle = begin + HEADER_SIZE
         written_as = Kind.START if kind == Kind.RELEASED else kind
-        expected = header_for(written_as, number, position, view[middle : middle + size])
-        if data[begin + 1 : middle] != expected[1:]:
+        payload = view[middle : middle + size]
+        if data[begin + 1 : middle] != header_for(written_as, number, position, payload)[1:]:
             return
-        yield Record(kind, number, position, offset + begin, HEADER_SIZE + size)
+        yield Record(kind, number, position, offset + begin, HEADER_SIZE + size), payload
         begin = middle + size
 
 
@@ -71,4 +71,4 @@ def unpack_response(payload: bytes) -> tuple[tuple[float, ...], tuple[int, ...],
     """Times, ends and body. Raises `struct.error` if the payload is too short for its count."""
     (count,) = _COUNT.unpack_from(payload)
     marks = struct.unpack_from(f"<{count}d{count}I", payload, _COUNT.size)
-    return marks[:count], marks[count:], payload[_COUNT.size + count * MARK_SIZE :]
+    return marks[:count], marks[count:], payload[_COUNT.size + count * _MARK_SIZE :]

@@ -47,6 +47,7 @@ class Tap:
         self.response = bytearray()
         self.times: list[float] = []
         self.ends: list[int] = []
+        self.postponed = b""  # the request's last piece; it too waits for `flush`
         self._writer = writer
         self._number = number
         self._began = monotonic()
@@ -75,6 +76,9 @@ class Tap:
             self.ends.append(len(self.response))
 
     def flush(self) -> None:
+        if self.postponed:
+            self.request_piece(self.postponed)
+            self.postponed = b""
         tally, began = self._answered, self._began
         if self.response and not tally.loss:
             kept = tally.keep(self.response, len(self.ends))

@@ -25,6 +25,13 @@ MAX_SPOOL = 1 << 30
 MAX_BODY = 64 << 20
 FREE_FLOOR = 256 << 20  # or a fiftieth of a small disk
 
+_PROBLEMS: dict[int | None, str] = {
+    errno.ENOSPC: runs.DISK_FULL,
+    errno.EDQUOT: runs.DISK_FULL,
+    errno.ENOBUFS: "spool-full",
+    errno.ETIMEDOUT: "disk-stalled",
+}
+
 log = logging.getLogger(__name__)
 
 
@@ -83,15 +90,15 @@ class Writer:
         header = header_for(kind, number, position, payload)
         size = len(header) + len(payload)
         try:
-            self._make_room(size)
+            self._check_room(size, size)
             segment = self._open_segment() if self._segment is None else self._segment
-            if os.writev(segment, (header, payload)) < size:
-                os.ftruncate(segment, self._segment_size)
-                raise OSError(errno.ENOSPC, "short write")
-        except (OSError, _Unfit) as error:
+            _write_whole(segment, self._segment_size, header, payload)
+        except OSError as error:
             self._report(error)
             return False
         self._segment_size += size
+        self._backlog += size
+        self._free -= size
         self._dirty = True
         if self._segment_size >= SEGMENT_BYTES:
             self._seal()
@@ -101,7 +108,7 @@ class Writer:
         try:
             self._check_disk()
             self._report(None)
-        except (OSError, _Unfit) as error:
+        except OSError as error:
             self._report(error)
         for number, end in list(self._unwritten_ends.items()):
             if self.append(Kind.END, number, encode(end)):
@@ -132,15 +139,13 @@ class Writer:
         self._dropping = True
         self._publish()  # at once, or a kill would hide the gap
 
-    def _make_room(self, size: int) -> None:
-        if self._backlog + size > self._max_size:
+    def _check_room(self, in_spool: int, on_disk: int) -> None:
+        if self._backlog + in_spool > self._max_size:
             self._backlog = runs.backlog_bytes(self._folder)
-            if self._backlog + size > self._max_size:
-                raise _Unfit("spool-full")
-        if size > self._free:
-            raise _Unfit(runs.NO_ROOM)
-        self._backlog += size
-        self._free -= size
+            if self._backlog + in_spool > self._max_size:
+                raise OSError(errno.ENOBUFS, "the recorder is stopped, or too far behind")
+        if on_disk > self._free:
+            raise OSError(errno.ENOSPC, "the data folder's disk is nearly full")
 
     def _check_disk(self) -> None:
         if self._run_file is None or os.fstat(self._run_file).st_nlink == 0:
@@ -152,20 +157,22 @@ class Writer:
         disk = os.fstatvfs(self._run_file)
         floor = min(FREE_FLOOR, disk.f_blocks * disk.f_frsize // 50)
         self._free = disk.f_bavail * disk.f_frsize - floor
-        if self.status.problem:
-            self._make_room(min(self._max_size // 16, 1 << 20))  # enough not to fail again at once
         if self._sync and not self._sync.done():
+            # A write could block next, and the traffic with it.
             if time.monotonic() - self._sync_began > STALLED_SECONDS:
-                raise _Unfit("disk-stalled")  # a write could block next, and the traffic with it
+                raise OSError(errno.ETIMEDOUT, "the disk does not answer")
         elif self._sync:
             finished, self._sync = self._sync, None
             finished.result()
+        if self.status.problem:  # it is over only once there is ample room, and a write succeeds
+            self._check_room(self._max_size // 4, 1 << 20)
+            self._open_segment()
 
     def _create_run_file(self) -> None:
         """At the start, and again if someone has emptied the folder."""
         self._seal()
         old = self._run_file
-        self._run_file = runs.create_run_file(self._folder / f"{self.status.run}{runs.SUFFIX}")
+        self._run_file = runs.create_run_file(runs.run_file(self._folder, self.status.run))
         if old is not None:
             cursor = runs.read_slot(old, runs.CURSOR_SLOT, runs.Cursor)
             os.close(old)
@@ -173,11 +180,16 @@ class Writer:
 
     def _open_segment(self) -> int:
         path = segment_path(self._folder, self.status.run, self.status.sealed + 1)
-        self._segment = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        segment = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        try:
+            _write_whole(segment, 0, MAGIC)
+        except OSError:
+            os.close(segment)
+            raise
+        self._segment, self._segment_size = segment, len(MAGIC)
         self._segment_opened = time.monotonic()
-        self._segment_size = os.write(self._segment, MAGIC)
-        self._backlog += self._segment_size
-        return self._segment
+        self._backlog += len(MAGIC)
+        return segment
 
     def _seal(self) -> None:
         if self._segment is not None:
@@ -206,34 +218,23 @@ class Writer:
             with suppress(OSError):  # readers notice a status that has gone stale
                 runs.write_slot(self._run_file, runs.STATUS_SLOT, self.status)
 
-    def _report(self, error: Exception | None) -> None:
-        problem = _problem_of(error) if error else None
+    def _report(self, error: OSError | None) -> None:
+        problem = _PROBLEMS.get(error.errno, "write-failed") if error else None
         if problem == self.status.problem:
             return
         self.status.problem = problem
         if error:
-            log.error("not recording (%s): %s. Traffic still flows.", problem, error)
+            log.error("not recording (%s): %s. Traffic still flows.", problem, error.strerror)
             self._seal()  # whatever the failure left at the segment's end stays at its end
         else:
             log.warning("recording again")
         self._publish()
 
 
-class _Unfit(Exception):
-    """The disk would take the record, and should not get it."""
-
-    def __str__(self) -> str:
-        return {
-            "spool-full": "the recorder is stopped or too far behind",
-            runs.NO_ROOM: "free some space on the data folder's disk",
-            "disk-stalled": f"the disk has not answered for {STALLED_SECONDS} s",
-        }[self.args[0]]
-
-
-def _problem_of(error: Exception) -> str:
-    if isinstance(error, OSError):
-        return runs.NO_ROOM if error.errno in (errno.ENOSPC, errno.EDQUOT) else "write-failed"
-    return str(error.args[0])
+def _write_whole(segment: int, size_before: int, *parts: Payload) -> None:
+    if os.writev(segment, parts) < sum(map(len, parts)):
+        os.ftruncate(segment, size_before)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def _sync_and_close(descriptors: list[int]) -> None:
