@@ -6,7 +6,7 @@ export PATH := $(CURDIR)/.venv/bin:$(PATH)
 export PYTHONWARNINGS ?= ignore:DSA is deprecated
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo deploy teardown test test-full check generated lock
+.PHONY: demo deploy teardown test test-full check bench-relay fuzz generated lock
 
 demo: .venv/installed
 	@dgxlens demo $(shell [ -t 0 ] || echo --once)
@@ -29,6 +29,13 @@ check: .venv/installed-dev
 	mypy roles/*/action_plugins  # apart, as an action has the name of its module
 	lint-imports
 	ansible-lint
+
+bench-relay: .venv/installed-dev
+	python -m bench.relay
+
+fuzz: .venv/installed-dev
+	uv pip install --quiet --python .venv atheris
+	for target in http_framing spool_reader sse; do python -m tools.fuzz $$target || exit; done
 
 generated: .venv/installed-dev
 	python tools/dashboard.py
