@@ -14,11 +14,6 @@ UPSTREAM = "http://127.0.0.1:9"  # never dialled
 KEYS = "# who may pass\n\nada  key#1  # the laptop\ncron\tkey2\tnightly\n"
 
 
-def check(tmp_path, *flags):
-    argv = ["proxy", "--upstream", UPSTREAM, "--data", str(tmp_path / "data"), "--check", *flags]
-    return subprocess.run([*DGXLENS, *argv], cwd=tmp_path, capture_output=True, text=True)
-
-
 @pytest.mark.parametrize(
     ("flags", "file", "complaint"),
     [
@@ -65,8 +60,9 @@ def test_a_mistake_is_named_and_no_secret_is_shown(
 
 
 def test_a_check_of_good_flags_touches_nothing(tmp_path):
-    done = check(tmp_path, "--max-size", "0", "--allow", "10.0.0.0/8,::1")
-    assert (done.returncode, done.stderr, list(tmp_path.iterdir())) == (0, "", [])
+    flags = ["--data", str(tmp_path / "data"), "--max-size", "0", "--allow", "10.0.0.0/8,::1"]
+    assert main(["proxy", "--upstream", UPSTREAM, "--check", *flags]) == 0
+    assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -99,13 +99,16 @@ class Sidecar:
         return wait_until(lambda: self.pids(role), f"the {role}")[-1]
 
     def healthy(self):
-        return httpx.get(f"{self.admin_url}/healthz", timeout=PATIENCE).status_code == 200
+        return self._get("/healthz").status_code == 200
 
     def metrics(self):
         """Each series, as it is written with its labels, and its value."""
-        lines = httpx.get(f"{self.admin_url}/metrics", timeout=PATIENCE).text.splitlines()
+        lines = self._get("/metrics").text.splitlines()
         samples = (line.rpartition(" ") for line in lines if not line.startswith("#"))
         return {series: float(value) for series, _, value in samples}
+
+    def _get(self, path):
+        return httpx.get(self.admin_url + path, timeout=PATIENCE, trust_env=False)
 
     def recorded(self):
         """How many exchanges the store has taken. It is cheaper than `log`."""

@@ -91,7 +91,7 @@ def test_a_redeploy_that_would_fail_leaves_the_sidecar_as_it_was(model, tmp_path
         relay = sidecar.pid("relay")
         faults = {
             "--keys=/nowhere": "cannot read",
-            f"--listen={model.server_port}": "cannot listen",
+            f"--admin={model.server_port}": "cannot listen",
         }
         for count, (flag, complaint) in enumerate(faults.items(), 1):
             flags.write_text(flag)

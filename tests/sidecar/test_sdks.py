@@ -20,6 +20,8 @@ SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 CALL = {"command": "df -h /data"}
 ANSWER = "The disk is half full."
 
+pytestmark = pytest.mark.xdist_group("sdks")  # one vLLM for all
+
 
 def asking(cue, **fields):
     messages = [{"role": "user", "content": f"How full is the disk? [{cue}]"}]

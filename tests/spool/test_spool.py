@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from dgxlens import spool
 from dgxlens.spool import Capture, Ending, Gap, Loss, Reader, Start, Writer
+from tests.sidecar.running import wait_until
 
 
 @pytest.fixture(autouse=True)
@@ -204,7 +205,7 @@ def test_each_tick_takes_what_was_written_to_the_disk(writer, tmp_path, monkeypa
     for piece in b"one", b"two":
         tap.response_piece(piece)
         writer.tick()
-        writer._syncer.submit(int).result()
+        wait_until(lambda: not writer._syncer.busy)
         [segment] = segments(tmp_path)
         assert piece in segment.read_bytes()[: synced[segment.stat().st_ino]]
     assert segment.parent.stat().st_ino in synced
@@ -248,7 +249,7 @@ def test_a_failure_lasts_until_a_write_succeeds(writer, tmp_path, monkeypatch):
 def test_a_disk_that_hangs_is_left_alone(writer, tmp_path, monkeypatch):
     answering = threading.Event()
     monkeypatch.setattr(os, "fsync", lambda _: answering.wait(60))
-    monkeypatch.setattr("dgxlens.spool.writer.STALLED_SECONDS", 0)
+    monkeypatch.setattr("dgxlens.spool.syncer.STALLED_SECONDS", 0)
     finish(begin(writer))
     for _ in range(2):
         writer.tick()

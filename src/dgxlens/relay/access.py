@@ -2,13 +2,38 @@
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_network
 
 from dgxlens.relay.errors import RelayError
-from dgxlens.relay.framing import RequestHead
+from dgxlens.relay.forwarding import route
+from dgxlens.relay.framing import RequestHead, parse_request
 from dgxlens.relay.settings import Key, Settings
 
 Address = IPv4Address | IPv6Address
+
+
+@dataclass(slots=True)
+class Arrival:
+    """A request at the door. One that is refused has only what was learnt until then."""
+
+    address: Address
+    head: bytes = b""
+    request: RequestHead | None = None
+    key: Key | None = None
+    target: str = ""  # without /agent/NAME
+    agent: str | None = None
+
+    @property
+    def method(self) -> str:
+        return self.request.method if self.request else ""
+
+    @property
+    def is_health_check(self) -> bool:
+        """It alone needs no key. With a body or an upgrade it could carry a second request."""
+        if self.request is None or self.request.has_body or self.request.wants_upgrade:
+            return False
+        return (self.method, self.target) == ("GET", "/health")
 
 
 class Clients:
@@ -42,21 +67,18 @@ class Access:
         self._unrecorded = Clients(settings.no_record)
         self._without_bodies = Clients(settings.no_bodies)
 
-    def key_of(self, request: RequestHead) -> Key | None:
-        offered = list(request.values("x-api-key"))
-        for value in request.values("authorization"):
-            scheme, _, secret = value.partition(" ")
-            if scheme.lower() == "bearer":
-                offered.append(secret.strip())
-        return next(filter(None, (self._keys.get(_digest(secret)) for secret in offered)), None)
-
-    def admit(self, address: Address, key: Key | None, *, open_route: bool) -> None:
-        if self._allowed and not self._allowed.include(address):
-            message = f"{address} is not in an allowed network (--allow)."
+    def admit(self, arrival: Arrival) -> RequestHead:
+        """Fills `arrival` in from its head. Raises a `RelayError` if it may not pass."""
+        request = arrival.request = parse_request(arrival.head)
+        arrival.key = self._key_of(request)
+        arrival.target, arrival.agent = route(request)
+        if self._allowed and not self._allowed.include(arrival.address):
+            message = f"{arrival.address} is not in an allowed network (--allow)."
             raise RelayError(403, "address_not_allowed", message)
-        if self._asks_for_key and key is None and not open_route:
+        if self._asks_for_key and arrival.key is None and not arrival.is_health_check:
             message = "send a valid API key, as 'Authorization: Bearer KEY' or 'x-api-key: KEY'."
             raise RelayError(401, "invalid_api_key", message)
+        return request
 
     def records(self, address: Address, key: Key | None) -> bool:
         if self._unrecorded.include(address, key):
@@ -66,11 +88,13 @@ class Access:
     def records_bodies(self, address: Address, key: Key | None) -> bool:
         return not self._without_bodies.include(address, key)
 
-
-def is_health_check(request: RequestHead, target: str) -> bool:
-    """The one request that needs no key. With a body or an upgrade it could carry a second one."""
-    plain = not request.has_body and not request.wants_upgrade
-    return plain and request.method == "GET" and target == "/health"
+    def _key_of(self, request: RequestHead) -> Key | None:
+        offered = list(request.values("x-api-key"))
+        for value in request.values("authorization"):
+            scheme, _, secret = value.partition(" ")
+            if scheme.lower() == "bearer":
+                offered.append(secret.strip())
+        return next(filter(None, (self._keys.get(_digest(secret)) for secret in offered)), None)
 
 
 def _digest(secret: str) -> bytes:

@@ -5,12 +5,11 @@ from ipaddress import ip_address
 from time import monotonic
 from typing import TYPE_CHECKING, cast
 
-from dgxlens.relay import forwarding, framing
-from dgxlens.relay.access import is_health_check
+from dgxlens.relay import framing
+from dgxlens.relay.access import Arrival
 from dgxlens.relay.errors import RelayError
 from dgxlens.relay.transit import Transit
 from dgxlens.relay.upstream import Upstream
-from dgxlens.relay.witness import record_error
 from dgxlens.spool import Ending, Tap
 
 if TYPE_CHECKING:
@@ -18,8 +17,8 @@ if TYPE_CHECKING:
 
 LINGER_SECONDS = 10
 
-# All connections read into one buffer. Until a request has been let in and its upstream is
-# connected they read little, so a thousand large requests at once wait in the kernel, not here.
+# All connections read into one buffer. A head is read in small steps, and its body only once the
+# upstream is connected, so a thousand large requests at once wait in the kernel and not here.
 _BUFFER = memoryview(bytearray(256 << 10))
 _SMALL_BUFFER = _BUFFER[: 8 << 10]
 
@@ -47,9 +46,8 @@ class Client(asyncio.BufferedProtocol):
         self.relay.admit(self)
 
     def get_buffer(self, sizehint: int) -> memoryview:
-        return (
-            _BUFFER if self._closing or (self.transit and self.transit.receiving) else _SMALL_BUFFER
-        )
+        in_bulk = self._closing or (self.transit and self.transit.receiving)
+        return _BUFFER if in_bulk else _SMALL_BUFFER
 
     def buffer_updated(self, nbytes: int) -> None:
         if self._closing:
@@ -144,33 +142,20 @@ class Client(asyncio.BufferedProtocol):
         self.deadline = monotonic() + self.relay.patience
 
     def _next_request(self) -> None:
-        relay = self.relay
-        request = key = agent = None
-        head, target = b"", ""
+        relay, arrival = self.relay, Arrival(self.address)
         try:
             taken = self.inbox.take()
             relay.note_unfinished_head(self)
             if taken is None:
                 return
-            head, rest = taken
-            request = framing.parse_request(head)
-            key = relay.access.key_of(request)
-            target, agent = forwarding.route(request)
-            health_check = is_health_check(request, target)
-            relay.access.admit(self.address, key, open_route=health_check)
+            arrival.head, rest = taken
+            request = relay.access.admit(arrival)
         except RelayError as error:
-            method = request.method if request else ""
-            if relay.witness.counts_refusal(len(head)):
-                tap = relay.witness.begin(self.address, key, request, target, agent)
-                whole = request is not None and not request.has_body
-                record_error(tap, error, Ending.REFUSED, method, whole)
-            self.refuse(error, method)
+            relay.witness.refuse(arrival, error)
+            self.refuse(error, arrival.method)
             return
-        tap = (
-            Tap()
-            if health_check
-            else relay.witness.begin(self.address, key, request, target, agent)
-        )
-        forwarded = relay.forwarder.request(request, target, with_key=not health_check)
-        self.transit = Transit(self, request, target, forwarded, tap)
+        real = not arrival.is_health_check
+        tap = relay.witness.begin(arrival) if real else Tap()
+        head = relay.forwarder.request(request, arrival.target, with_key=real)
+        self.transit = Transit(self, request, arrival.target, head, tap)
         self.transit.from_client(rest)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 LARGE_PIECE = 32 << 10  # to write more than this first would delay the reply
 
 
-def last_event_of(target: str) -> bytes:
+def _last_event_of(target: str) -> bytes:
     """Text that is in the event after which this API's clients stop reading."""
     path = target.partition("?")[0]
     if "/responses" in path:
@@ -42,7 +42,7 @@ class Transit:
         self.request_body = framing.request_body(request, bytearray())
         self._client = client
         self._request = request
-        self._last_event = last_event_of(target)
+        self._last_event = _last_event_of(target)
         self._unsent_head = head
         self._failure: RelayError | None = None  # to be told once the request is whole
         self._reply_buffer = framing.HeadBuffer()

@@ -4,11 +4,10 @@ import asyncio
 import time
 from pathlib import Path
 
-from dgxlens.relay.access import Access, Address
+from dgxlens.relay.access import Access, Arrival
 from dgxlens.relay.credentials import Fingerprinter
 from dgxlens.relay.errors import RelayError
-from dgxlens.relay.framing import RequestHead
-from dgxlens.relay.settings import Key, Settings
+from dgxlens.relay.settings import Settings
 from dgxlens.spool import Ending, Start, Tap, Writer
 
 MAX_DEPLOYMENT = 64 << 10
@@ -28,25 +27,19 @@ class Witness:
         self._minute = 0
         self._refused_bytes = 0
 
-    def begin(
-        self,
-        address: Address,
-        key: Key | None,
-        request: RequestHead | None,
-        target: str,
-        agent: str | None,
-    ) -> Tap:
+    def begin(self, arrival: Arrival) -> Tap:
+        address, key, request = arrival.address, arrival.key, arrival.request
         if not self._access.records(address, key):
             return Tap()
         start = Start(
             started_at=time.time(),
             address=str(address),
-            method=request.method if request else "",
-            target=self.fingerprints.url(target),
+            method=arrival.method,
+            target=self.fingerprints.url(arrival.target),
             headers=self.fingerprints.headers(request.headers) if request else [],
             key_name=key.name if key else None,
             key_agent=key.agent if key else None,
-            path_agent=agent and self.fingerprints.text(agent),
+            path_agent=arrival.agent and self.fingerprints.text(arrival.agent),
             host=self._settings.host_name,
             upstream=self._settings.upstream.url,
             deployment=self._deployment(),
@@ -59,14 +52,16 @@ class Witness:
         self._postponed, tap.postponed = tap, piece
         asyncio.get_running_loop().call_later(POSTPONE_SECONDS, tap.flush)
 
-    def counts_refusal(self, head_size: int) -> bool:
-        """Count it, and say whether there is still room this minute to record it."""
+    def refuse(self, arrival: Arrival, error: RelayError) -> None:
+        """Count it, and record it if this minute still has room."""
         self._writer.status.refused += 1
         minute = int(time.monotonic() // 60)
         if minute != self._minute:
             self._minute, self._refused_bytes = minute, 0
-        self._refused_bytes += max(head_size, 256)
-        return self._refused_bytes <= REFUSED_BYTES_A_MINUTE
+        self._refused_bytes += max(len(arrival.head), 256)
+        if self._refused_bytes <= REFUSED_BYTES_A_MINUTE:
+            whole = arrival.request is not None and not arrival.request.has_body
+            record_error(self.begin(arrival), error, Ending.REFUSED, arrival.method, whole)
 
     def _deployment(self) -> bytes | None:
         if self._settings.deployment_file is None:

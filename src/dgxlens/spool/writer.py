@@ -5,7 +5,6 @@ import logging
 import os
 import secrets
 import time
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
@@ -15,12 +14,12 @@ from msgspec.msgpack import encode
 from dgxlens.spool import runs
 from dgxlens.spool.capture import End, Loss, Start
 from dgxlens.spool.segments import MAGIC, Kind, Payload, header_for, segment_path
+from dgxlens.spool.syncer import Syncer
 from dgxlens.spool.tap import Tap
 
 TICK_SECONDS = 0.5  # what a power cut may cost, with the time of one fsync
 SEGMENT_SECONDS = 3
 SEGMENT_BYTES = 8 << 20
-STALLED_SECONDS = 30
 MAX_SPOOL = 1 << 30
 MAX_BODY = 64 << 20
 FREE_FLOOR = 256 << 20  # or a fiftieth of a small disk
@@ -38,7 +37,7 @@ log = logging.getLogger(__name__)
 class Writer:
     """Appends records, and never raises. The owner calls `tick` every `TICK_SECONDS`.
 
-    A record is with the kernel when `append` returns. A thread then takes it to the disk.
+    A record is with the kernel when `append` returns. Each tick sends it on to the disk.
     """
 
     def __init__(self, data: Path, *, max_size: int = MAX_SPOOL, max_body: int = MAX_BODY):
@@ -59,12 +58,7 @@ class Writer:
         self._segment_opened = 0.0
         self._backlog = runs.backlog_bytes(self._folder)  # never too low; measured again at the cap
         self._free = 0
-
-        self._syncer = ThreadPoolExecutor(1, "spool-sync")
-        self._sync: Future[None] | None = None
-        self._sync_began = 0.0
-        self._unsynced: list[int] = []
-        self._dirty = False
+        self._syncer = Syncer(self._folder)
         self.tick()
 
     def begin(self, start: Start, *, bodies: bool = True) -> Tap:
@@ -99,7 +93,7 @@ class Writer:
         self._segment_size += size
         self._backlog += size
         self._free -= size
-        self._dirty = True
+        self._syncer.dirty = True
         if self._segment_size >= SEGMENT_BYTES:
             self._seal()
         return True
@@ -118,16 +112,16 @@ class Writer:
         if time.monotonic() - self._segment_opened >= SEGMENT_SECONDS:
             self._seal()
         self._publish()
-        if self._dirty and (self._sync is None or self._sync.done()):
-            self._start_sync()
+        if self._syncer.dirty and not self._syncer.busy:
+            self._syncer.start([self._segment, self._run_file])
 
     def close(self) -> None:
         self.tick()
         self._seal()
         self.status.stopped = True
         self._publish()
-        self._start_sync()
-        self._syncer.shutdown()
+        self._syncer.start([self._run_file])
+        self._syncer.close()
         if self._run_file is not None:
             os.close(self._run_file)
 
@@ -157,13 +151,7 @@ class Writer:
         disk = os.fstatvfs(self._run_file)
         floor = min(FREE_FLOOR, disk.f_blocks * disk.f_frsize // 50)
         self._free = disk.f_bavail * disk.f_frsize - floor
-        if self._sync and not self._sync.done():
-            # A write could block next, and the traffic with it.
-            if time.monotonic() - self._sync_began > STALLED_SECONDS:
-                raise OSError(errno.ETIMEDOUT, "the disk does not answer")
-        elif self._sync:
-            finished, self._sync = self._sync, None
-            finished.result()
+        self._syncer.check()
         if self.status.problem:  # it is over only once there is ample room, and a write succeeds
             self._check_room(self._max_size // 4, 1 << 20)
             self._open_segment()
@@ -193,20 +181,9 @@ class Writer:
 
     def _seal(self) -> None:
         if self._segment is not None:
-            self._unsynced.append(self._segment)
+            self._syncer.take_over(self._segment)
             self._segment = None
-            self._dirty = True
             self.status.sealed += 1
-
-    def _start_sync(self) -> None:
-        with suppress(OSError):  # out of descriptors: the next tick tries again
-            shared = [fd for fd in (self._segment, self._run_file) if fd is not None]
-            self._unsynced.extend(map(os.dup, shared))
-            self._unsynced.append(os.open(self._folder, os.O_RDONLY))
-            self._dirty = False
-        self._sync = self._syncer.submit(_sync_and_close, self._unsynced)
-        self._sync_began = time.monotonic()
-        self._unsynced = []
 
     def _publish(self) -> None:
         self.status.seen_at = time.time()
@@ -235,12 +212,3 @@ def _write_whole(segment: int, size_before: int, *parts: Payload) -> None:
     if os.writev(segment, parts) < sum(map(len, parts)):
         os.ftruncate(segment, size_before)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-
-def _sync_and_close(descriptors: list[int]) -> None:
-    try:
-        for descriptor in descriptors:
-            os.fsync(descriptor)
-    finally:
-        for descriptor in descriptors:
-            os.close(descriptor)
