@@ -61,7 +61,7 @@ def collect(
         for record in records:
             if isinstance(record, Client):
                 collection.clients.append(record)
-            elif not (record.variables and record.at.place and record.at.place.path in claimed):
+            elif claimed.isdisjoint(record.variable_files):
                 collection.servers.append(record)
     return collection
 

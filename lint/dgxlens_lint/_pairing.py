@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from dgxlens_lint._settings import Pair, Settings
+from dgxlens_lint.knowledge import Family, family_of
 from dgxlens_lint.records import Client
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import Place
@@ -91,6 +92,7 @@ def _keys_of(setup: Setup) -> set[_Key]:
     }
     is_named = setup.served_names and all(name.is_known for name in setup.served_names)
     models = {_ANY, *setup.served_names, *([] if is_named else [_UNNAMED])}
+    models |= {_of_family(setup.family)} if setup.family else set()
     return {_Key(host, port, model) for host in hosts for port in ports for model in models}
 
 
@@ -106,6 +108,12 @@ def _keys_for(client: Client) -> Iterator[_Key]:
     if host != _ANY:
         yield from (_Key(one, port, _ANY) for one in hosts)
     yield _Key(_ANY, port, _UNNAMED)
+    if family := family_of(model):
+        yield _Key(_ANY, port, _of_family(family))
+
+
+def _of_family(family: Family) -> str:
+    return f"any of {family.name}"
 
 
 def _address(client: Client) -> tuple[str, str]:

@@ -1,6 +1,7 @@
 """What a run of the linter gives back."""
 
 import re
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from dgxlens_lint.text import UNKNOWN, Place, Text
@@ -85,8 +86,10 @@ def printable(text: str) -> str:
     return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in characters)
 
 
-def without_secrets(line: str) -> str:
+def without_secrets(line: str, known: Iterable[str] = ()) -> str:
     """A source line with keys and tokens starred out, column for column."""
+    for secret in known:
+        line = line.replace(secret, "*" * len(secret)) if len(secret) > 3 else line
     return _SECRETS.sub(
         lambda found: found[0].removesuffix(found["secret"]) + "*" * len(found["secret"]), line
     )

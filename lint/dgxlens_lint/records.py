@@ -49,10 +49,14 @@ class Server(NamedTuple):
     """Its image has no such entrypoint, and only vLLM's arguments follow it."""
     cut_off: Text | None = None
     """A flag on a line that was meant to continue the command, and does not."""
+    undoubled_brace: Text | None = None
+    """JSON that a recipe's launcher would take for a parameter."""
     secrets: Sequence[Text] = ()
     """`NAME=secret` words on the command line that starts it."""
     variables: Mapping[str, str] = MappingProxyType({})
     """For one that our role installs, the variable behind each flag and request field."""
+    variable_files: frozenset[str] = frozenset()
+    """The files that set those variables."""
     refusal: Text | None = None
     """Why our role would refuse its variables, at the place of the one at fault."""
     waivers: Mapping[str, str] = MappingProxyType({})

@@ -22,20 +22,20 @@ COLUMNS = [*CONFIGURATION, "stream", "scenario", "outcome"]
 Row = dict[str, Any]
 
 
-def store_flags(release: str, measured: Row, folder: Path = MEASURED) -> None:
-    store(folder / "flags.json", release, measured["flags"])
+def store_flags(release: str, measured: Row) -> None:
+    store(MEASURED / "flags.json", release, measured["flags"])
     parsers = [
         {"kind": kind, "name": name, "class": class_name}
         for kind, names in measured["parsers"].items()
         for name, class_name in names.items()
     ]
-    store(folder / "parsers.json", release, parsers)
+    store(MEASURED / "parsers.json", release, parsers)
 
 
-def store_replies(release: str, measured: Row, folder: Path = MEASURED) -> None:
-    store(folder / "thinking.json", release, faults(measured["matrix"]))
+def store_replies(release: str, measured: Row) -> None:
+    store(MEASURED / "thinking.json", release, faults(measured["matrix"]))
     behaviours = [{"behaviour": name} for name, seen in measured["behaviours"].items() if seen]
-    store(folder / "behaviours.json", release, behaviours)
+    store(MEASURED / "behaviours.json", release, behaviours)
 
 
 def faults(matrix: list[Row]) -> list[Row]:
@@ -87,11 +87,11 @@ def condense(holders: set[str], releases: list[str]) -> str:
     return " ".join(run[0] if len(run) == 1 else f"{run[0]}-{run[-1]}" for run in runs)
 
 
-def store_matrix(release: str, matrix: list[Row], path: Path = MATRIX) -> None:
+def store_matrix(release: str, matrix: list[Row]) -> None:
     """Keep every cell for the tests. Releases that behave alike share rows."""
     cells: dict[str, list[tuple[str, ...]]] = defaultdict(list)
-    if path.exists():
-        with gzip.open(path, "rt") as file:
+    if MATRIX.exists():
+        with gzip.open(MATRIX, "rt") as file:
             for row in csv.DictReader(file):
                 for name in row["versions"].split():
                     cells[name].append(tuple(row[column] for column in COLUMNS))
@@ -103,7 +103,7 @@ def store_matrix(release: str, matrix: list[Row], path: Path = MATRIX) -> None:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(["versions", *COLUMNS])
     writer.writerows([" ".join(names), *row] for rows, names in alike.items() for row in rows)
-    path.write_bytes(gzip.compress(text.getvalue().encode(), mtime=0))
+    MATRIX.write_bytes(gzip.compress(text.getvalue().encode(), mtime=0))
 
 
 def numbers(release: str) -> list[int]:

@@ -43,6 +43,8 @@ class Release(NamedTuple):
     """A release as a config names it: "0.31.0", "latest", "nightly", or None for not at all."""
 
     name: str | None = None
+    oldest: str = ""
+    """For one with no name, the first release that it can be."""
 
     def __str__(self) -> str:
         return f"vLLM {self.name}" if self.name else "vLLM"
@@ -56,13 +58,6 @@ class Release(NamedTuple):
         """Whether its very flags and parsers are known."""
         return self.name in measured("flags")
 
-    @property
-    def is_recent(self) -> bool:
-        """Whether it is the newest measured release or comes after it."""
-        if self.numbers is None:
-            return self.name is not None
-        return self.numbers >= numbers_of(measured("flags")[-1])
-
     def is_from(self, first: str) -> bool:
         """False only if it is known to come before `first`."""
         return self.numbers is None or self.numbers >= numbers_of(first)
@@ -73,7 +68,7 @@ class Release(NamedTuple):
         if self.name in releases:
             return [self.name]
         if self.name is None:
-            return releases
+            return [one for one in releases if numbers_of(one) >= numbers_of(self.oldest)]
         older = [one for one in releases if not self.numbers or numbers_of(one) <= self.numbers]
         if not older or numbers_of(older[-1]) == self.numbers:  # A candidate comes before.
             return older[-2:]

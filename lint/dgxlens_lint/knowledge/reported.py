@@ -22,7 +22,7 @@ class Breakage(NamedTuple):
     what: str
     reported: str
     until: str
-    since: str = "0"
+    since: str = ""
     family: str | None = None
     model: str = ""
     of_the_image: bool = False
@@ -57,6 +57,11 @@ def _release_in(tag: str) -> str | None:
 
 def breakages() -> list[Breakage]:
     return [Breakage(**entry) for entry in _table()["breakage"]]
+
+
+def mistaken_flags() -> dict[str, str]:
+    """Flags that people expect and vLLM has never had, each with what to use instead."""
+    return {entry["name"]: entry["instead"] for entry in _table()["mistaken_flag"]}
 
 
 def retired_flags() -> dict[str, str | None]:

@@ -123,7 +123,7 @@ def _container(
 
 def command_words(node: Node) -> list[Text]:
     """A list is taken as it is. A string is split as a shell would, but no shell runs."""
-    return node.texts if node.is_list else words.split(joined(node.texts))
+    return node.words if node.is_list else words.split(joined(node.texts))
 
 
 def _built(build: Node, reading: Reading) -> Container | None:

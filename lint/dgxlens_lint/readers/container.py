@@ -16,7 +16,8 @@ from dgxlens_lint.text import Text
 _ONLY_VLLM_HAS = re.compile(
     r"--(enable.auto.tool|gpu.memory.util|max.model.len|default.chat.templ)"
 )
-_PROGRAMS = re.compile(r"python[\d.]*|vllm|serve")
+_NAMES_THE_MODEL = re.compile(r"--(model|config)(=|$)")
+_PROGRAMS = re.compile(r"python[\d.]*|vllm|serve|.*\.(sh|py)")
 
 
 class Mount(NamedTuple):
@@ -35,7 +36,8 @@ class Container(NamedTuple):
 
 
 def servers_of(container: Container, reading: Reading) -> Iterator[Server]:
-    outer = container.outer._replace(find_file=_finder(container.mounts, reading))
+    outer = container.outer
+    outer = outer._replace(find_file=outer.find_file or _finder(container.mounts, reading))
     for server in _started(container, outer, reading):
         yield server._replace(
             model_hints=[*server.model_hints, *_mounted_models(server, container)]
@@ -59,26 +61,33 @@ def _started(container: Container, outer: Server, reading: Reading) -> Iterator[
     image = image_named(outer.image or "")
     if not words:
         return
-    if container.entrypoint is None and image.starts_vllm:
-        yield from under_entrypoint(words, outer, reading)
+    if (container.entrypoint is None and image.starts_vllm) or container.entrypoint == [
+        "vllm",
+        "serve",
+    ]:
+        yield from _under_entrypoint(list(container.command), outer, reading)
     elif not _are_arguments(words):
         yield from process.servers_of(words, outer, reading)
     elif image.starts_vllm is not None and words[0].is_known:
         yield from process.serving(words, outer._replace(at=words[0], lacks_command=True))
     elif any(map(_ONLY_VLLM_HAS.match, words)) or re.search(r"vllm(-openai.*)?$", image.repository):
         # An image of the user's own is taken to start vLLM, and may add flags of its own.
-        is_partial = container.entrypoint is not None
+        has_model = not words[0].startswith("-") or any(map(_NAMES_THE_MODEL.match, words))
+        is_partial = container.entrypoint is not None or not has_model
         yield from process.serving(words, outer._replace(is_partial=is_partial))
 
 
-def under_entrypoint(words: list[Text], outer: Server, reading: Reading) -> Iterator[Server]:
-    name = program(words[0])
+def _under_entrypoint(words: list[Text], outer: Server, reading: Reading) -> Iterator[Server]:
+    name = program(words[0]) if words else ""
     if name in process.SHELLS:
         inner = list(process.servers_of(words, outer, reading)) or [outer._replace(is_partial=True)]
         yield from (server._replace(doubled_command=words[:1]) for server in inner)
     else:
         start = (vllm_arguments(words) or 1) if _PROGRAMS.fullmatch(name) else 0
-        yield from process.serving(words[start:], outer._replace(doubled_command=words[:start]))
+        is_other_program = start == 1 and name != "serve"
+        arguments = () if is_other_program else words[start:]
+        server = outer._replace(doubled_command=words[:start], is_partial=is_other_program)
+        yield from process.serving(arguments, server)
 
 
 def _are_arguments(words: Sequence[Text]) -> bool:

@@ -25,6 +25,9 @@ def read(values: Node, reading: Reading) -> Iterator[Server]:
         if spec["enabled"].value is False or not (model := spec["modelURL"].text):
             continue
         repository, tag = spec["repository"].text, spec["tag"].text
+        template = spec["chatTemplateConfigMap"].text
+        if template and (name := spec["chatTemplate"].text):
+            reading.written[name] = template
         outer = Server(
             at=spec["name"].text or model,
             image=tag.derive(f"{repository}:{tag}") if repository and tag else repository,
@@ -40,4 +43,4 @@ def _flags(spec: Node) -> Iterator[Text]:
         for key, flag in flags.items():
             if value := holder[key].text:
                 yield from (holder.key(key).derive(flag), value)
-    yield from spec["vllmConfig"]["extraArgs"].texts
+    yield from spec["vllmConfig"]["extraArgs"].words

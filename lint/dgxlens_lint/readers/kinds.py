@@ -38,7 +38,9 @@ _MAY_MATTER = re.compile(
     r'|gpu_hosts|inferenceservice|"messages"|^\W*hosts:|^services:',
     re.MULTILINE,
 )
-_SURELY_MATTERS = re.compile(rf"vllm[ /]|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs")
+_SURELY_MATTERS = re.compile(
+    rf"vllm(/| serve|\.entry)|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs"
+)
 _NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|\bgb10\b|sm_?121")
 
 
@@ -99,7 +101,10 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
     if kind == "shell":
         from dgxlens_lint.readers import shell
 
+        earlier = set(reading.written)
         yield from shell.read(text, reading)
+        for name in sorted(reading.written.keys() - earlier):
+            yield from read_embedded(name, reading.written[name], reading)
     elif kind == "systemd":
         from dgxlens_lint.readers import systemd
 
@@ -170,7 +175,7 @@ def _settings(document: Node, reading: Reading) -> Iterator[Server]:
         variables = document.fields
         is_a_roles_own = "roles" in reading.path.parts[-4:-2] and not reading.is_named
         if role_variables.are_set(variables) and not is_a_roles_own:
-            yield from role_variables.read(variables, document.at, reading)
+            yield role_variables.read(variables, document.at, reading)
     else:
         from dgxlens_lint.readers import vllm_config
 

@@ -159,7 +159,7 @@ def _container(spec: Node, pod: Node, outer: Server, cluster: _Cluster) -> Conta
         ports=[*outer.ports, *published],
         model_hints=[*outer.model_hints, *filter(None, [environment.get("STORAGE_URI")])],
     )
-    command, arguments = (spec[key].texts for key in ("command", "args"))
+    command, arguments = (spec[key].words for key in ("command", "args"))
     in_shell = any(word.rpartition("/")[2] in process.SHELLS for word in command)
     command, arguments = (
         [_expanded(word, environment, in_shell) for word in part] for part in (command, arguments)

@@ -24,4 +24,10 @@ def read(text: Text, reading: Reading) -> Iterator[Server]:
         find_file=reading.find,
         is_partial=arguments is None or any(re.search("PARSER|THINK", name) for name in variables),
     )
-    yield from process.serving([*filter(None, [model]), *words.split(arguments or Text())], outer)
+    yield from process.serving([*filter(None, [model]), *_split(arguments or Text())], outer)
+
+
+def _split(arguments: Text) -> list[Text]:
+    """A shell's `$NAME` keeps JSON's quotes, and Compose takes quotes off. Either may read this."""
+    bare_json = re.compile(r"""(?<=[\s=])\{"\S*\}(?=\s|$)""")
+    return words.split(arguments.replaced(bare_json, lambda at, _: at.derive("'") + at + "'"))

@@ -21,9 +21,10 @@ class _Variable(Source):
         return self._place
 
 
-def server_of(plan: Plan, places: Mapping[str, Place] | None = None) -> Server:
-    """`places` says where variables are set. One left at its default goes with the first."""
-    fallback = next(iter((places or {}).values()), None)
+def server_of(
+    plan: Plan, places: Mapping[str, Place] | None = None, fallback: Place | None = None
+) -> Server:
+    """`places` says where variables are set, and `fallback` stands for those that are not."""
 
     def origin(name: str) -> Text:
         variable = plan.origins.get(name, "vllm_model")
@@ -37,7 +38,7 @@ def server_of(plan: Plan, places: Mapping[str, Place] | None = None) -> Server:
         words.append(current.derive(word))
     fields = {Text(name): Node.of(value, origin(name)) for name, value in plan.request.items()}
     unswitched = {name: node for name, node in fields.items() if name != "chat_template_kwargs"}
-    at = origin("model")
+    at = origin("--reasoning-parser")  # Findings about the server as a whole are mostly of this.
     return Server(
         at=at,
         words=words,

@@ -36,7 +36,9 @@ def read(document: Node, reading: Reading) -> Iterator[Server | Client]:
             records = list(run.records())
             own = play["vars"].fields
             if not records and role_variables.are_set(own) and _names_our_role(play):
-                records += role_variables.read(host.variables | own, play.at, reading, host.name)
+                records.append(
+                    role_variables.read(host.variables | own, play.at, reading, host.name)
+                )
             yield from records
 
 

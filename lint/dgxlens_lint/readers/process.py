@@ -52,7 +52,12 @@ def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterat
         elif name in (*_ENGINES, "kubectl"):
             outer = Server(word, find_file=outer.find_file, environment_is_whole=False)
         elif script := _script(name, word, rest, outer):
-            yield from servers_in_script(*script, outer, reading)
+            text, arguments = script
+            # What follows `sh -c SCRIPT` is only the script's own arguments.
+            after = rest[rest.index(text) + 1 :] if text in rest and name in SHELLS else ()
+            if after and after[0].startswith("--") and not re.search(r"\$\{?[@*\d]", text):
+                outer = outer._replace(cut_off=after[0], is_partial=True)
+            yield from servers_in_script(text, arguments, outer, reading)
             return
     if start is not None:
         at = words[start - 2 if words[start - 1] == "serve" else start - 1]
@@ -85,7 +90,7 @@ def with_installs(words: Sequence[Text], outer: Server) -> Server:
     for word in words:
         if pin := re.match(r"vllm(\[.*\])?(==|@(?=\d))", word):
             outer = outer._replace(release=word[pin.end() :])
-        elif (replaces and re.fullmatch(r"vllm(\[.*\])?", word)) or re.search(
+        elif (replaces and re.fullmatch(r"vllm(\[.*\])?([<>~].*)?", word)) or re.search(
             r"/vllm(\.git|@|-\d)", word
         ):
             outer = outer._replace(release=word.unknown("another vLLM is installed"))

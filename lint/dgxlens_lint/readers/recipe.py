@@ -13,8 +13,10 @@ from dgxlens_lint.text import Text
 def read(recipe: Node, reading: Reading) -> Iterator[Server]:
     command = recipe["command"].at
     values = recipe.overlaid(recipe["defaults"])
-    # One launcher fills it in as Python's format does. Another leaves the braces of JSON alone.
+    # Version 1 is filled in by Python's str.format. Later launchers leave the braces of JSON alone.
+    is_format = recipe["recipe_version"].text == "1"
     doubles_braces = "{{" in command
+    undoubled = re.search(r"""(?<!\{)\{\s*\\?["']""", command) if is_format else None
 
     def fill(at: Text, found: re.Match[str]) -> Text:
         if not found[1]:
@@ -28,5 +30,6 @@ def read(recipe: Node, reading: Reading) -> Iterator[Server]:
         image=recipe["container"].text,
         environment={str(name): node.at for name, node in recipe["env"].items()},
         is_on_spark=True,
+        undoubled_brace=command[undoubled.start() :] if undoubled else None,
     )
     yield from process.servers_in_script(script, (), outer, reading)

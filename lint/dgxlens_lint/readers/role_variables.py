@@ -9,17 +9,17 @@ from dgxlens_lint.readers import inventory, plan
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Port, Server
 from dgxlens_lint.syntax.tree import ABSENT, Node
-from dgxlens_lint.text import UNKNOWN, Text
+from dgxlens_lint.text import UNKNOWN, Place, Text
 
 GROUP = "gpu_hosts"
 
 _OTHERS = ("vllm_profile", "vllm_managed", "vllm_lint_waivers", "wirelog_port", "ansible_host")
-_BEAR_ON_NO_RULE = (
+_BEAR_ON_NO_RULE = {
     "vllm_port",
     "vllm_served_model_name",
     "vllm_tensor_parallel_size",
     "vllm_max_model_len",
-)
+}
 
 
 def are_set(variables: Mapping[str, Node]) -> bool:
@@ -35,49 +35,51 @@ def read_inventory(folder: Path, reading: Reading) -> Iterator[Server]:
     ours = [host for host in found.hosts if GROUP in host.groups]
     for host in ours or [host for host in found.hosts if are_set(host.variables)]:
         at = host.name if isinstance(host.name, Text) else reading.project.read(reading.path)[:0]
-        yield from read(host.variables, at, reading, host.name)
+        yield read(host.variables, at, reading, host.name)
 
 
-def read(
-    variables: Mapping[str, Node], at: Text, reading: Reading, host: str = ""
-) -> Iterator[Server]:
-    nodes = _rendered(variables)
+def read(variables: Mapping[str, Node], at: Text, reading: Reading, host: str = "") -> Server:
     places = {name: place for name in DEFAULTS if (place := variables.get(name, ABSENT).at.place)}
-    values = {name: node.plain() for name, node in nodes.items()}
-    unresolved = [
-        name for name in DEFAULTS if UNKNOWN in json.dumps(values.get(name), ensure_ascii=False)
-    ]
-    for name in unresolved:
-        reading.note(
-            variables[name].at,
-            f"{name} is not known: {nodes[name].at.why_unknown or 'a part is not'}",
-        )
-        if name in _BEAR_ON_NO_RULE:
-            del values[name]
     unseen = Server(at, is_partial=True)
     try:
-        if not boolean("vllm_managed", values.get("vllm_managed", True)):
-            reading.note(
-                nodes["vllm_managed"].at, "vLLM is started by hand; a deploy lints its flags"
-            )
-            yield unseen
-        elif set(unresolved) - {"vllm_extra_args", *_BEAR_ON_NO_RULE}:
-            yield unseen
-        else:
-            yield _server(values, {**places, "": at.place} if at.place else places, host)
+        values = _values(_rendered(variables), reading)
+        server = unseen if values is None else _server(values, places, at, host)
     except VariableError as error:
-        yield unseen._replace(
-            refusal=variables.get(error.variable, Node(None, at)).at.derive(str(error))
-        )
+        culprit = variables[error.variable].at if error.variable in variables else at
+        server = unseen._replace(refusal=culprit.derive(str(error)))
+    return server._replace(variable_files=frozenset(place.path for place in places.values()))
 
 
-def _server(values: dict[str, object], places: Mapping[str, object], host: str) -> Server:
+def _values(nodes: Mapping[str, Node], reading: Reading) -> dict[str, object] | None:
+    """None where what the role would install cannot be told."""
+    values = {name: node.plain() for name, node in nodes.items()}
+    is_managed = values.get("vllm_managed", True)
+    if is_managed == UNKNOWN or not boolean("vllm_managed", is_managed):
+        reading.note(nodes["vllm_managed"].at, "vLLM is started by hand; a deploy lints its flags")
+        return None
+    unresolved = {
+        name
+        for name in DEFAULTS
+        if UNKNOWN in json.dumps(values.get(name), ensure_ascii=False, default=str)
+    }
+    for name in unresolved:
+        reason = nodes[name].at.why_unknown or "a part of it is set outside these files"
+        reading.note(nodes[name].at, f"{name} is not known: {reason}")
+    if (
+        unresolved - _BEAR_ON_NO_RULE - {"vllm_extra_args"}
+        or values.get("vllm_extra_args") == UNKNOWN
+    ):
+        return None
+    return {name: one for name, one in values.items() if name not in unresolved & _BEAR_ON_NO_RULE}
+
+
+def _server(values: dict[str, object], places: dict[str, Place], at: Text, host: str) -> Server:
     profile = str(values.get("vllm_profile", "")).lower()
     # Profiles differ in nothing that a rule minds, but for a Spark's memory.
     planned = plan_for(values, profile if profile in PROFILES else "generic")
     listed = values.get("vllm_lint_waivers")
     waivers = [one for one in listed if isinstance(one, dict)] if isinstance(listed, list) else []
-    return plan.server_of(planned, places)._replace(  # type: ignore[arg-type]
+    return plan.server_of(planned, places, next(iter(places.values()), at.place))._replace(
         hosts=[host, str(values.get("ansible_host", host))],
         ports=[Port("sidecar", str(values.get("wirelog_port", 8001)), str(planned.port))],
         waivers={str(one.get("rule")): str(one["reason"]) for one in waivers if one.get("reason")},

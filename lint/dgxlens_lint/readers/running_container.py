@@ -9,10 +9,10 @@ from typing import Any
 import docker
 
 from dgxlens_lint.findings import LintError
-from dgxlens_lint.readers import container, process
+from dgxlens_lint.readers import container
 from dgxlens_lint.readers.container import Container
 from dgxlens_lint.readers.project import MOST_BYTES, Reading, text_of
-from dgxlens_lint.records import Port, Server
+from dgxlens_lint.records import FileFinder, Port, Server
 from dgxlens_lint.syntax.tree import Node
 from dgxlens_lint.text import Label, Text
 
@@ -33,7 +33,7 @@ def read(name: str, reading: Reading) -> Iterator[Server]:
         raise LintError(f"docker:{name}: Docker cannot be reached. {advice} {error}") from None
 
 
-def _servers(state: Node, find_file: Any, reading: Reading) -> Iterator[Server]:
+def _servers(state: Node, find_file: FileFinder, reading: Reading) -> Iterator[Server]:
     config, host = state["Config"], state["HostConfig"]
     pairs = (text.cut("=") for text in config["Env"].texts)
     outer = Server(
@@ -49,12 +49,8 @@ def _servers(state: Node, find_file: Any, reading: Reading) -> Iterator[Server]:
             for binding in bindings
         ],
     )
-    entrypoint, command = config["Entrypoint"].texts, config["Cmd"].texts
-    if entrypoint == ["vllm", "serve"]:
-        yield from container.under_entrypoint(command, outer, reading)
-    else:
-        found = list(process.servers_of([*entrypoint, *command], outer, reading))
-        yield from found or container.servers_of(Container(outer, command, entrypoint), reading)
+    started = Container(outer, config["Cmd"].texts, config["Entrypoint"].texts)
+    yield from container.servers_of(started, reading)
 
 
 def _file(engine: Any, name: str, state: Node, path: Text) -> Text | None:

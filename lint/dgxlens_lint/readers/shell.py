@@ -5,7 +5,7 @@ they disagree is unknown from there on.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from dgxlens_lint.readers import process, shell_conditions
@@ -23,8 +23,15 @@ _MOST_TURNS = 50
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 
-def read(text: Text, reading: Reading) -> Iterator[Server]:
-    yield from Shell(process.on_host(text[:0], reading), reading).run(text)
+def read(text: Text, reading: Reading) -> list[Server]:
+    return Shell(process.on_host(text[:0], reading), reading).run(text)
+
+
+def _is_clear_of(server: Server, stumble: Text) -> bool:
+    """With a line to spare, for the stumble may be the command's own last word."""
+    places = [word.place for word in (server.at, *server.words) if word.source is stumble.source]
+    line = stumble.place.line if stumble.place else 0
+    return all(not 0 <= line - place.line <= 1 for place in places if place)
 
 
 class Shell:
@@ -55,16 +62,12 @@ class Shell:
         return script
 
     def _keep_despite(self, error: Unreadable) -> None:
-        """The grammar lacks some of Bash. What comes before a stumble still stands."""
-        place = error.at.place
-        self._servers = [
-            server
-            for server in self._servers
-            if place and all((word.place or place)[:2] < place[:2] for word in server.words)
-        ]
+        """The grammar lacks some of Bash. A command away from where it stumbles still stands."""
+        clear = (server for server in self._servers if _is_clear_of(server, error.at))
+        self._servers = [server._replace(is_partial=True) for server in clear]
         if not self._servers:
             raise error
-        self.reading.note(error.at, f"the rest of the script was not read: {error}")
+        self.reading.note(error.at, f"a part of the script was not read: {error}")
 
     def _enter(self, script: Script, node: Statement) -> None:
         if self.reading.depth >= MOST_DEPTH:

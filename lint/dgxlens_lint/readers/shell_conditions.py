@@ -17,10 +17,7 @@ def test(text: Text, variables: words.Variables) -> bool | None:
     """`[ ... ]`, `[[ ... ]]` or `(( $# ))`; None if it cannot be decided."""
     if re.fullmatch(r"\(\(\s*\"?\$#\"?\s*(>\s*0\s*)?\)\)", text):
         return builtin([Text("getopts")], variables)
-    # Within [[ ]] a variable is one word even if it is empty, as in quotes.
-    parts = re.finditer(r"""(?:"(?:\\.|[^"\\])*"|'[^']*'|\$\{[^}]*\}|\S)+""", text)
-    argv = [words.expand_word(text[one.start() : one.end()], variables) for one in parts]
-    return _holds(argv[1:-1])
+    return _holds(words.expand_operands(text, variables)[1:-1])
 
 
 def builtin(argv: Sequence[Text], variables: words.Variables) -> bool | None:

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from pathlib import PurePath
 
-from dgxlens_lint.rules import Rule
+from dgxlens_lint.rules import Rule, rules
+
+_ORIGIN = "`dgxlens lint --explain RULE` prints these pages. They are made from the rules' source."
 
 
 def render(rule: Rule) -> str:
@@ -18,3 +20,12 @@ def _files(files: Mapping[str, str]) -> str:
         f"`{name}`:\n\n```{PurePath(name).suffix[1:] or name.lower()}\n{text}```"
         for name, text in files.items()
     )
+
+
+def pages() -> dict[str, str]:
+    """The content of docs/rules/, by file name."""
+    rows = [f"| [{rule.id}]({rule.id}.md) | {rule.summary} |" for rule in rules().values()]
+    index = ["# Lint rules", "", _ORIGIN, "", "| Rule | What it finds |", "|---|---|", *rows, ""]
+    return {"README.md": "\n".join(index)} | {
+        f"{one.id}.md": render(one) for one in rules().values()
+    }

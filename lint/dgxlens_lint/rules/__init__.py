@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dgxlens_lint.findings import Finding, LintError, Unchecked, printable, without_secrets
+from dgxlens_lint.rules._blind_spots import blind_spots
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import Place
@@ -42,7 +43,7 @@ def rule_named(rule_id: str) -> Rule:
 
 
 def check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:
-    findings, unchecked = [], list(setup.blind_spots())
+    findings, unchecked = [], list(blind_spots(setup))
     for rule in rules().values():
         for result in rule.check(setup):
             if isinstance(result, Unchecked):
@@ -77,7 +78,7 @@ def _finding(rule: Rule, fault: Fault, setup: Setup) -> Finding:
         path=place.path,
         line=place.line,
         column=place.column,
-        source_line=without_secrets(place.source_line),
+        source_line=without_secrets(place.source_line, setup.secrets),
         edit=fault.edit,
         related=related,
     )

@@ -1,8 +1,7 @@
 """One server and one of its clients, with what follows from their settings."""
 
-import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from types import MappingProxyType
@@ -15,13 +14,13 @@ from dgxlens_lint.knowledge.releases import (
     ParserKind,
     Release,
     flags_of,
-    measured,
+    numbers_of,
     release_named,
 )
-from dgxlens_lint.knowledge.reported import image_named
+from dgxlens_lint.knowledge.reported import Breakage, breakages, image_named
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import ABSENT, Node
-from dgxlens_lint.text import UNKNOWN, Text
+from dgxlens_lint.text import Text
 
 if TYPE_CHECKING:
     from dgxlens_lint.rules._template import ChatTemplate
@@ -33,6 +32,8 @@ PARSER_FLAGS: Mapping[ParserKind, str] = {
 PLUGIN_FLAGS = {"reasoning": "--reasoning-parser-plugin", "tool": "--tool-parser-plugin"}
 DEFAULT_KWARGS = "--default-chat-template-kwargs"
 GENERATION_CONFIG = "--override-generation-config"
+
+_NONE_SINCE = "0.33.0"  # Before it, `--reasoning-parser none` names a parser.
 
 
 class Assumptions(NamedTuple):
@@ -60,9 +61,18 @@ class Setup:
         self.client = client
         self.assumed = assumed or Assumptions()
         self.image = image_named(server.image) if server.image else None
-        self.release = self._release()
-        self.arguments = Arguments(server.words, flags_of(self.release), server.config or ABSENT)
         self.request = client.body if client else ABSENT
+        self._read_as(self._release())
+        if self.release.name is None and (
+            needs := [one for one in self.breakages if not one.since]
+        ):
+            self._read_as(Release(oldest=max((one.until for one in needs), key=numbers_of)))
+
+    def _read_as(self, release: Release) -> None:
+        self.release = release
+        self.arguments = Arguments(
+            self.server.words, flags_of(release), self.server.config or ABSENT
+        )
 
     def with_client(self, client: Client) -> "Setup":
         return Setup(self.server, client, self.assumed)
@@ -70,7 +80,7 @@ class Setup:
     @property
     def sees_every_flag(self) -> bool:
         """Only then may a rule conclude anything from a flag's absence."""
-        return not (self.server.is_partial or self.arguments.unresolved or self._unseen_config)
+        return not (self.server.is_partial or self.arguments.unresolved or self.unseen_config)
 
     @cached_property
     def model_names(self) -> list[str]:
@@ -85,19 +95,32 @@ class Setup:
 
     @cached_property
     def family(self) -> Family | None:
-        if self._is_pooling:
+        if self.is_pooling:
             return None
         family = next(filter(None, map(family_of, self.model_names)), None)
         # The gemma4 reasoning parser starts with no other model's tokenizer.
         return family or (family_of("gemma-4") if self.parser("reasoning") == "gemma4" else None)
 
+    @property
+    def breakages(self) -> list[Breakage]:
+        """The spans of releases that cannot serve its model."""
+        return [
+            one
+            for one in breakages()
+            if one.family in (None, self.family and self.family.name)
+            and re.search(one.model, " ".join(self.model_names), re.IGNORECASE)
+        ]
+
     def parser(self, kind: ParserKind) -> Text | None:
-        name = self.arguments.value(PARSER_FLAGS[kind])
         if kind == "tool":
-            return name
-        if name is None:
+            return self.arguments.value(PARSER_FLAGS[kind])
+        given = self.arguments[PARSER_FLAGS[kind]]
+        if given is None:
             return self.arguments.tree("--structured-outputs-config")["reasoning_parser"].text
-        return None if name == "none" and self.release.is_recent else name
+        name = given.values[-1]
+        return (
+            None if name.lower() == "none" and self.release.is_from(_NONE_SINCE) else name or None
+        )
 
     def at_parser(self, kind: ParserKind) -> Text:
         given = self.arguments[PARSER_FLAGS[kind]]
@@ -108,9 +131,14 @@ class Setup:
         return self.arguments.value("--chat-template") or self.server.at
 
     @property
-    def knows_value_syntax(self) -> bool:
+    def is_modern(self) -> bool:
         """False where the release may be from before the measured ones, which took other forms."""
-        return bool(self.release.name and self.release.stand_ins("flags"))
+        return bool((self.release.name or self.release.oldest) and self.release.stand_ins("flags"))
+
+    @property
+    def secrets(self) -> list[Text]:
+        uses = filter(None, (self.arguments["--api-key"], self.arguments["--hf-token"]))
+        return [value for use in uses for value in use.values]
 
     @property
     def port(self) -> str:
@@ -125,12 +153,8 @@ class Setup:
         names = self.served_names
         if model.is_known and model in names:
             return True
-        is_sure = names and all(name.is_known for name in (model, *names))
-        return (
-            False
-            if is_sure and self.sees_every_flag and not self.arguments["--enable-lora"]
-            else None
-        )
+        may_have_more = self.arguments["--enable-lora"] or not (names and self.sees_every_flag)
+        return None if may_have_more or not all(one.is_known for one in (model, *names)) else False
 
     def template_kwargs(self) -> list[Node]:
         """The request's, which win, and then the server's."""
@@ -153,22 +177,6 @@ class Setup:
         if family.switch and self.template and self.template.heeds(family):
             return Thinking(self.template.thinks_by_default(family))
         return Thinking(family.thinks_by_default)
-
-    @property
-    def why_thinking(self) -> str:
-        """Whether thinking is on and who decided, as a clause."""
-        thinking, title = self.thinking, self.family.title if self.family else "the model"
-        state = "on" if thinking.is_on else "off"
-        if thinking.set_at is not None:
-            is_apart = thinking.by_client and not self.server.own_clients and thinking.set_at.place
-            return (
-                f"the client at {thinking.set_at.place} turns thinking {state}"
-                if is_apart
-                else f"thinking is {state}"
-            )
-        if self.family and self.family.thinking in ("always", "never"):
-            return f"{title} {'always does its thinking' if thinking.is_on else 'does no thinking'}"
-        return f"thinking is {state}, as it is by default for {title}"
 
     @property
     def skip_special_tokens(self) -> Node:
@@ -201,65 +209,8 @@ class Setup:
             name and ((usual or "").endswith(name[0]) or family_of(name[1]) == self.family)
         )
 
-    def to_set(self, flag: str, value: str) -> str:
-        """The edit in the user's own terms: a flag, a config key or a role variable."""
-        variable = self.server.variables.get(flag)
-        if variable and variable != "vllm_extra_args":
-            return f"set {variable}: {value}"
-        if self.server.config and not self.server.words:
-            return f"set {flag.removeprefix('--')}: {value}"
-        return f"{'use' if self.arguments[flag] else 'add'} {flag} {value}"
-
-    def to_remove(self, flag: str) -> str:
-        variable = self.server.variables.get(flag)
-        if variable and variable != "vllm_extra_args":
-            return f"set {variable}: none"
-        return f"remove {flag} {self.arguments.value(flag) or ''}".rstrip()
-
-    def to_switch_thinking(self, on: bool) -> str:
-        kwargs = json.dumps(self.family.template_kwargs(on) if self.family else {})
-        if variable := self.server.variables.get("chat_template_kwargs"):
-            return f"set {variable}: {json.dumps(on)}"
-        if self.thinking.by_client:
-            return f"have the client send chat_template_kwargs: {kwargs}"
-        return self.to_set(DEFAULT_KWARGS, f"'{kwargs}'" if self.server.words else kwargs)
-
-    def to_move_to(self, release: str) -> str:
-        variable = self.server.variables.get("release")
-        return f"set {variable}: {release}" if variable else f"move to vLLM {release}"
-
     def unchecked(self, at: Text, reason: str) -> Unchecked:
         return Unchecked.at(at if at.source else self.server.at, reason)
-
-    def blind_spots(self) -> Iterator[Unchecked]:
-        if not (self.server.words or self.server.config):
-            return  # Its reader has said why nothing of it is in sight.
-        for word in self.server.words:
-            if not word.is_known and not self._is_secret(word):
-                unknown = word[word.index(UNKNOWN) :]
-                yield self.unchecked(unknown, f"a value is not known: {word.why_unknown}")
-        if path := self._unseen_config:
-            yield self.unchecked(path, f"the config file {path} is not in sight")
-        if self.has_custom_template and not self.template:
-            path = self.at_template
-            yield self.unchecked(path, f"the chat template {path} is not in sight")
-        if doubt := self._doubt_of_release():
-            yield self.unchecked(self.server.release or self.server.image or Text(), doubt)
-        if self.family is None and not self._is_pooling:
-            model = self.arguments.model or Text()
-            name = f"{model} is" if model.is_known and model else "the model is"
-            reason = f"{name} of no known family, so its parsers and thinking were not checked"
-            yield self.unchecked(model, f"{reason}; name a like model with --model")
-
-    def _doubt_of_release(self) -> str | None:
-        if self.release.name is None:
-            return "the vLLM release is not known; name it with --vllm-version"
-        if self.release.is_measured:
-            return None
-        if not (stand_ins := self.release.stand_ins("flags")):
-            oldest = measured("flags")[0]
-            return f"{self.release} is older than {oldest}, so its flags and parsers are not known"
-        return f"{self.release} has not been measured; it was judged as {' and '.join(stand_ins)}"
 
     def _release(self) -> Release:
         globs = self.assumed.images.items()
@@ -269,17 +220,12 @@ class Setup:
             self.assumed.release or next(declared, None) or release_named(named or "") or Release()
         )
 
-    def _is_secret(self, word: Text) -> bool:
-        """No rule needs to know a key, and it is right to keep one out of the files."""
-        uses = filter(None, (self.arguments["--api-key"], self.arguments["--hf-token"]))
-        return any(value is word for use in uses for value in use.values)
-
     @property
-    def _unseen_config(self) -> Text | None:
+    def unseen_config(self) -> Text | None:
         return config_path(self.server.words) if self.server.config is None else None
 
     @property
-    def _is_pooling(self) -> bool:
+    def is_pooling(self) -> bool:
         jobs = {self.arguments.value(flag) for flag in ("--runner", "--convert", "--task")}
         return bool(jobs & {"pooling", "embed", "embedding", "classify", "reward", "score"})
 

@@ -1,9 +1,10 @@
 """A chat template, rendered in the sandbox for a few small conversations."""
 
 import json
+from functools import lru_cache
 from typing import Any, NoReturn
 
-from jinja2 import TemplateSyntaxError, nodes
+from jinja2 import Template, TemplateSyntaxError, nodes
 from jinja2.ext import Extension
 from jinja2.parser import Parser
 
@@ -44,7 +45,7 @@ class ChatTemplate:
         self.render_error: str | None = None
         """Why a conversation could not be rendered. Questions that need it answer None."""
         try:
-            self._template = _environment().from_string(str(text))
+            self._template = _compiled(str(text))
         except TemplateSyntaxError as error:
             self.syntax_error = error
         except (RecursionError, SyntaxError):
@@ -104,8 +105,9 @@ class _Generation(Extension):
         return parser.parse_statements(("name:endgeneration",), drop_needle=True)
 
 
-def _environment() -> Sandbox:
-    """Jinja as Transformers sets it up."""
+@lru_cache(maxsize=32)
+def _compiled(template: str) -> Template:
+    """With Jinja as Transformers sets it up."""
 
     def raise_exception(message: str) -> NoReturn:
         raise RenderError(message)
@@ -114,4 +116,4 @@ def _environment() -> Sandbox:
     environment = Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=extensions)
     environment.filters["tojson"] = json.dumps
     environment.globals.update(raise_exception=raise_exception, strftime_now=str)
-    return environment
+    return environment.from_string(template)

@@ -7,6 +7,7 @@ think, the whole answer is then put in `reasoning`, and `content` is empty.
 from collections.abc import Iterator
 
 from dgxlens_lint.knowledge.reported import eager_parsers
+from dgxlens_lint.rules._advice import to_remove, to_set, why_thinking
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -29,9 +30,9 @@ def check(setup: Setup) -> Iterator[Fault]:
     yield Fault(
         error_if(setup.thinking.set_at or setup.client or not family.switch),
         name,
-        f"The {name} reasoning parser waits for a thought to end, and {setup.why_thinking}."
+        f"The {name} reasoning parser waits for a thought to end, and {why_thinking(setup)}."
         " Answers will arrive in `reasoning`, with empty content.",
-        setup.to_set("--reasoning-parser", better)
+        to_set(setup, "--reasoning-parser", better)
         if better
-        else setup.to_remove("--reasoning-parser"),
+        else to_remove(setup, "--reasoning-parser"),
     )

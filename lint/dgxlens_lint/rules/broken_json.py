@@ -2,7 +2,8 @@
 
 The file usually holds good JSON, and quoting spoils it on the way: a shell or Compose takes the
 double quotes off, or single quotes stay on because no shell reads a list's items. The message shows
-the value as vLLM receives it. A dotted key needs no quotes: `--flag.key=value`.
+the value as vLLM receives it. A dotted key needs no quotes: `--flag.key=value`. In a Spark
+launcher's recipe, JSON needs its braces doubled.
 """
 
 import json
@@ -24,6 +25,9 @@ PASSES = _SCRIPT % """'{"enable_thinking":false}'"""
 
 
 def check(setup: Setup) -> Iterator[Fault]:
+    if (brace := setup.server.undoubled_brace) is not None:
+        message = "The launcher takes the braces of this JSON for a parameter, and stops."
+        yield Fault("error", brace, message, "double the braces: {{ and }}")
     for given, value in broken_values(setup):
         edit = None
         if value[:1] == value[-1:] == "'" and strict_json(value[1:-1]):
@@ -37,7 +41,7 @@ def check(setup: Setup) -> Iterator[Fault]:
                 f"quote it so that its double quotes survive, or write {given.flag.name}.KEY=VALUE"
             )
         # Early releases took key=value for some of these.
-        is_certain = setup.knows_value_syntax or value.startswith(("{", "'", '"'))
+        is_certain = setup.is_modern or value.startswith(("{", "'", '"'))
         shown = without_secrets(value[:120]) or "an empty value"
         message = f"{given.flag.name} receives {shown}, which is not JSON. vLLM will not start."
         yield Fault(error_if(is_certain), value, message, fix, edit)
@@ -46,7 +50,7 @@ def check(setup: Setup) -> Iterator[Fault]:
 def broken_values(setup: Setup) -> Iterator[tuple[Given, Text]]:
     for given in setup.arguments.uses:
         for value in given.values:
-            is_braced = re.fullmatch(r"\s*\{.*\}\s*", value, re.DOTALL)
+            is_braced = re.fullmatch(r"[\s']*\{.*\}[\s']*", value, re.DOTALL)
             is_json = given.flag.takes == "JSON" or (
                 given.flag.takes == "text or JSON" and is_braced
             )

@@ -7,6 +7,7 @@ Only the reasoning parser takes its markers out. Answers and tool calls still ar
 from collections.abc import Iterator
 
 from dgxlens_lint.rules import _matrix
+from dgxlens_lint.rules._advice import to_set, to_switch_thinking
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -31,5 +32,6 @@ def check(setup: Setup) -> Iterator[Fault]:
             setup.at_parser("tool"),
             "There is no reasoning parser. If Gemma 4 writes an empty thought unasked, its"
             " markers will reach the client: <|channel>thought <channel|>",
-            f"{setup.to_set('--reasoning-parser', 'gemma4')} and {setup.to_switch_thinking(True)}",
+            f"{to_set(setup, '--reasoning-parser', 'gemma4')}"
+            f" and {to_switch_thinking(setup, True)}",
         )

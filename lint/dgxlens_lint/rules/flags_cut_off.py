@@ -1,7 +1,8 @@
 """A command ends before its last flags.
 
 A line lacks its backslash, or a blank line or a comment follows one. vLLM starts without the flags
-below that point, and only when it exits does the shell complain of them.
+below that point, and only when it exits does the shell complain of them. Flags in list items
+after `sh -c SCRIPT` are lost in the same way.
 """
 
 from collections.abc import Iterator
@@ -26,7 +27,7 @@ def check(setup: Setup) -> Iterator[Fault]:
         yield Fault(
             "error",
             word,
-            f"The command ends above this line, so vLLM never gets {word.partition('=')[0]}"
+            f"The command ends before this, so vLLM never gets {word.partition('=')[0]}"
             " or what follows it.",
-            "end each line of the command with a backslash, with no comment or blank line between",
+            "keep the command in one piece: a backslash ends each line, and no comment is between",
         )

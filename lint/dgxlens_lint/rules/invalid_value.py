@@ -25,9 +25,14 @@ def check(setup: Setup) -> Iterator[Fault]:
         if flag.choices and not setup.release.is_measured:
             continue
         for value in given.values:
-            if value.is_known and value not in flag.also and (wanted := _wanted(flag, value)):
+            if (
+                value.is_known
+                and "$" not in value
+                and value not in flag.also
+                and (wanted := _wanted(flag, value))
+            ):
                 yield Fault(
-                    error_if(setup.knows_value_syntax or not value),
+                    error_if(setup.is_modern or not value),
                     value,
                     f'{flag.name} does not accept "{value[:40]}", so vLLM will not start.',
                     f"give it {wanted}",

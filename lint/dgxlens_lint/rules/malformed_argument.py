@@ -1,9 +1,11 @@
 """The arguments do not fit together, so the server does not start.
 
 A flag shares one list item with its value, lacks its value or has one that it does not take, or a
-word belongs to no flag. No shell splits the items of a list in Compose, Kubernetes or a Dockerfile.
+word belongs to no flag. No shell reads the items of a list in Compose, Kubernetes or a Dockerfile,
+so nothing splits them or expands their variables.
 """
 
+import re
 from collections.abc import Iterator
 
 from dgxlens_lint.arguments import Mistake
@@ -21,6 +23,8 @@ PASSES = {"Dockerfile": _DOCKERFILE % "="}
 
 
 def check(setup: Setup) -> Iterator[Fault]:
+    yield from _unexpanded_variables(setup)
+    yield from _late_model(setup)
     # Unquoted JSON falls apart into stray words, and those need no findings of their own.
     strays_are_explained = any(broken_values(setup))
     for mistake in setup.arguments.mistakes:
@@ -45,11 +49,32 @@ def check(setup: Setup) -> Iterator[Fault]:
                 _severity(setup, mistake),
                 word,
                 f'"{word[:40]}" belongs to no flag, so vLLM will stop: unrecognized arguments.',
-                "remove it, or quote it with the value that it is part of",
+                "remove the backslash: no shell reads this command"
+                if word[:1].isspace()
+                else "remove it, or quote it with the value that it is part of",
             )
+
+
+def _unexpanded_variables(setup: Setup) -> Iterator[Fault]:
+    for word in setup.server.words:
+        found = re.search(r"(?:^|=)\$\{?(\w+)\}?$", word)
+        if found and found[1] in setup.server.environment:
+            message = f"No shell expands ${found[1]} here, so vLLM gets those very characters."
+            fix = "write the value out, or run the command in a shell; in Kubernetes, write $(NAME)"
+            yield Fault("error", word, message, fix)
+
+
+def _late_model(setup: Setup) -> Iterator[Fault]:
+    words, names = setup.server.words, setup.arguments["--served-model-name"]
+    if not (names and words and words[0].startswith("--") and setup.sees_every_flag):
+        return
+    is_named = any(re.match(r"--(model|config)(=|$)", word) for word in words)
+    if setup.is_modern and not is_named and (setup.arguments.model or len(names.values) > 1):
+        message = "With --served-model-name the model must come first, or vLLM will not start."
+        yield Fault("error", names.word, message, "put the model before all flags")
 
 
 def _severity(setup: Setup, mistake: Mistake) -> Severity:
     # Early releases took `--enable-chunked-prefill True`.
     was_valid = (mistake.values or [mistake.word])[0].lower() in ("true", "false")
-    return error_if(not was_valid or setup.knows_value_syntax)
+    return error_if(not was_valid or setup.is_modern)

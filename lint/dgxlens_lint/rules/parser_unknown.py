@@ -9,6 +9,7 @@ import difflib
 from collections.abc import Iterator
 
 from dgxlens_lint.knowledge.releases import ParserKind, parsers_of, releases_with_parser
+from dgxlens_lint.rules._advice import to_move, to_set
 from dgxlens_lint.rules._fault import Fault, error_if, replace
 from dgxlens_lint.rules._setup import PARSER_FLAGS, PLUGIN_FLAGS, Setup
 from dgxlens_lint.text import Text
@@ -40,13 +41,13 @@ def _fault(setup: Setup, kind: ParserKind, name: Text) -> Fault:
     is_plugin = family is not None and name in family.plugin_parsers
     other_kind: ParserKind = "tool" if kind == "reasoning" else "reasoning"
     message = f"{release} has no {kind} parser named {name}, so it will not start."
-    fixes = [setup.to_set(PARSER_FLAGS[kind], one) for one in (suited or near)[:1]]
+    fixes = [to_set(setup, PARSER_FLAGS[kind], one) for one in (suited or near)[:1]]
     if is_plugin:
         message += " That name comes from the model's plugin."
         fixes.insert(0, f"add {PLUGIN_FLAGS[kind]} with the plugin's file")
     elif others:
         message += f" It is in vLLM {others[0]} to {others[-1]}."
-        fixes.append(setup.to_move_to(others[-1]))
+        fixes.append(to_move(setup, others[-1]))
     elif name in parsers_of(release, other_kind):
         message += f" That is a {other_kind} parser's name."
     # A name is not new if a past release had it, or if it is a slip for the model's own parser.

@@ -2,8 +2,8 @@
 
 Each family marks thoughts and tool calls in its own way. The wrong parser finds none of them and
 passes them on as text, or stops the server because the tokenizer lacks its tokens. It is only a
-warning where the parser may work after all: it reads the same markers, the linter does not know
-what it reads, or a custom template may ask the model for another format.
+warning where the parser may work after all: it may read the same markers, or a custom template may
+ask the model for another format.
 """
 
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dgxlens_lint.knowledge import Family, families
 from dgxlens_lint.knowledge.releases import ParserKind, parsers_of
 from dgxlens_lint.knowledge.reported import eager_parsers
+from dgxlens_lint.rules._advice import to_remove, to_set
 from dgxlens_lint.rules._fault import Fault, error_if, replace
 from dgxlens_lint.rules._setup import PARSER_FLAGS, Setup
 
@@ -22,6 +23,7 @@ FAILS = _SCRIPT % "hermes"
 PASSES = _SCRIPT % "qwen3_coder"
 
 _READS_ANY_MODEL = "hf"
+_COMMON_MARKERS = ("<think>", "<tool_call>", "<|python_tag|>")
 
 
 def check(setup: Setup) -> Iterator[Fault]:
@@ -45,7 +47,7 @@ def check(setup: Setup) -> Iterator[Fault]:
             error_if(is_certain),
             name,
             f"{flag} {name} is not made for {family.title}. {harm}",
-            setup.to_set(flag, suited[0]) if suited else setup.to_remove(flag),
+            to_set(setup, flag, suited[0]) if suited else to_remove(setup, flag),
             replace(name, suited[0]) if suited and is_certain else None,
         )
 
@@ -53,7 +55,9 @@ def check(setup: Setup) -> Iterator[Fault]:
 def _cannot_work(setup: Setup, family: Family, kind: ParserKind, name: str) -> bool:
     owners = [one for one in families() if name in (one.parsers(kind) or ())]
     if not owners:
-        return False
+        # Many parsers that no family here lists read the common markers.
+        markers = family.markers.reasoning if kind == "reasoning" else family.markers.tool_call
+        return bool(markers) and markers[0] not in _COMMON_MARKERS and not setup.has_custom_template
     if kind == "reasoning":
         return all(one.markers.reasoning != family.markers.reasoning for one in owners)
     if not setup.has_custom_template:

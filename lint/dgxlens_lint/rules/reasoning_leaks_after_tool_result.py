@@ -8,8 +8,8 @@ the template or the request that triggers it is in sight.
 
 from collections.abc import Iterator
 
-from dgxlens_lint.knowledge.reported import recommended_release
 from dgxlens_lint.rules import _matrix
+from dgxlens_lint.rules._advice import to_move
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -38,5 +38,5 @@ def check(setup: Setup) -> Iterator[Fault]:
             setup.at_parser("reasoning"),
             f"{verdict.on} the gemma4 reasoning parser can miss a thought that follows a tool"
             f" result. {when} arrive in content.",
-            setup.to_move_to(recommended_release()),
+            to_move(setup),
         )

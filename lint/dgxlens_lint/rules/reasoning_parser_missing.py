@@ -7,6 +7,7 @@ by default, since its clients may turn that off.
 
 from collections.abc import Iterator
 
+from dgxlens_lint.rules._advice import to_set, to_switch_thinking, why_thinking
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -25,11 +26,11 @@ def check(setup: Setup) -> Iterator[Fault]:
         return
     has_users = setup.client or setup.parser("tool")
     is_assumed = thinking.set_at is None and setup.has_custom_template and not setup.template
-    fix = setup.to_set("--reasoning-parser", family.reasoning_parser)
+    fix = to_set(setup, "--reasoning-parser", family.reasoning_parser)
     yield Fault(
         error_if((thinking.set_at or has_users or not family.switch) and not is_assumed),
-        thinking.set_at or setup.arguments.model or setup.server.at,
-        f"The server has no reasoning parser, and {setup.why_thinking}."
+        setup.server.at,
+        f"The server has no reasoning parser, and {why_thinking(setup)}."
         " The thinking will arrive in content, mixed with the answer.",
-        f"{fix}, or {setup.to_switch_thinking(False)}" if family.switch else fix,
+        f"{fix}, or {to_switch_thinking(setup, False)}" if family.switch else fix,
     )

@@ -8,6 +8,7 @@ thinking to be on. `--strict` and the playbook's gate reject it.
 from collections.abc import Iterator
 
 from dgxlens_lint.rules import _matrix
+from dgxlens_lint.rules._advice import to_remove, to_switch_thinking, why_thinking
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -27,7 +28,7 @@ def check(setup: Setup) -> Iterator[Fault]:
         yield Fault(
             "warning",
             setup.at_parser("reasoning"),
-            f"The gemma4 reasoning parser is on, but {setup.why_thinking}."
+            f"The gemma4 reasoning parser is on, but {why_thinking(setup)}."
             " With tools, some vLLM releases leak calls as text in this state.",
-            f"{setup.to_switch_thinking(True)}, or {setup.to_remove('--reasoning-parser')}",
+            f"{to_switch_thinking(setup, True)}, or {to_remove(setup, '--reasoning-parser')}",
         )

@@ -5,11 +5,10 @@ Transformers with which it fails. These facts are reported by others, not measur
 image is only a warning where another image, or another Transformers, is used.
 """
 
-import re
 from collections.abc import Iterator
 
 from dgxlens_lint.knowledge.releases import numbers_of
-from dgxlens_lint.knowledge.reported import breakages, recommended_release
+from dgxlens_lint.rules._advice import to_move
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -20,18 +19,16 @@ PASSES = _SCRIPT % "0.31.0"
 
 def check(setup: Setup) -> Iterator[Fault]:
     server, numbers = setup.server, setup.release.numbers
-    for breakage in breakages():
-        if not (numbers and numbers_of(breakage.since) <= numbers < numbers_of(breakage.until)):
-            continue
-        if breakage.family and breakage.family != (setup.family and setup.family.name):
-            continue
-        if not re.search(breakage.model, " ".join(setup.model_names), re.IGNORECASE):
-            continue
+    applying = (
+        one
+        for one in setup.breakages
+        if numbers and numbers_of(one.since) <= numbers < numbers_of(one.until)
+    )
+    if breakage := next(applying, None):
         is_as_shipped = setup.image and setup.image.starts_vllm and not server.is_patched
         yield Fault(
             error_if(is_as_shipped or not breakage.of_the_image),
             server.release or server.image or server.at,
             f"{breakage.what} This is {setup.release}.",
-            setup.to_move_to(recommended_release()),
+            to_move(setup),
         )
-        return

@@ -10,6 +10,7 @@ file's name or text mentions a Spark or GB10.
 from collections.abc import Iterator
 
 from dgxlens_lint.knowledge.reported import most_memory_share_on_spark
+from dgxlens_lint.rules._advice import to_set
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -25,7 +26,7 @@ def check(setup: Setup) -> Iterator[Fault]:
         return
     share, most = setup.arguments.value(_FLAG), most_memory_share_on_spark()
     harm = "A Spark's GPU shares the system's memory, and the host can freeze when it runs out."
-    fix = f"{setup.to_set(_FLAG, str(most))} or less"
+    fix = f"{to_set(setup, _FLAG, str(most))} or less"
     if share is None and setup.sees_every_flag:
         yield Fault("warning", setup.server.at, f"{_FLAG} is not set. {harm}", fix)
     elif share and share.replace(".", "", 1).isdecimal() and float(share) > most:

@@ -6,6 +6,7 @@ an interval of 64, which is an error. An interval of 4 was clean, and those betw
 
 from collections.abc import Iterator
 
+from dgxlens_lint.rules._advice import to_set
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -29,5 +30,5 @@ def check(setup: Setup) -> Iterator[Fault]:
             error_if(float(interval) >= _MEASURED_BROKEN),
             interval,
             f"On {setup.release} a tool call that comes within one interval is lost or corrupted.",
-            setup.to_set("--stream-interval", "1"),
+            to_set(setup, "--stream-interval", "1"),
         )

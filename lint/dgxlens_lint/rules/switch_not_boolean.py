@@ -28,6 +28,11 @@ def check(setup: Setup) -> Iterator[Fault]:
     keys = family.switches if family else ("enable_thinking",)
     on, off = (family.switch_on, family.switch_off) if family else ((True,), (False,))
     for kwargs in setup.template_kwargs():
+        if isinstance(kwargs.value, str) and kwargs.at.is_known:
+            message = (
+                "The template's keyword arguments are one string here, and vLLM wants an object."
+            )
+            yield Fault("error", kwargs.at, message, "remove the quotes around the JSON")
         for key in keys:
             switch = kwargs[key]
             if not switch or switch.text is None or not switch.at.is_known:

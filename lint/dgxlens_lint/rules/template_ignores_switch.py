@@ -7,6 +7,7 @@ to change the model's default, and a warning otherwise.
 
 from collections.abc import Iterator
 
+from dgxlens_lint.rules._advice import to_remove
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -40,5 +41,5 @@ def check(setup: Setup) -> Iterator[Fault]:
             setup.at_template,
             f"This chat template gives the same prompt whatever {family.switch} is, so the"
             f" setting at {thinking.set_at.place} does not turn thinking on or off.",
-            f"{setup.to_remove('--chat-template')}, or have the template read {family.switch}",
+            f"{to_remove(setup, '--chat-template')}, or have the template read {family.switch}",
         )

@@ -7,6 +7,7 @@ calls repeats them.
 
 from collections.abc import Iterator
 
+from dgxlens_lint.rules._advice import to_remove
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -33,7 +34,7 @@ def check(setup: Setup) -> Iterator[Fault]:
     template = setup.template
     if not (template and setup.parser("tool")):
         return
-    fix = f"{setup.to_remove('--chat-template')}, or use a template that is made for tool calls"
+    fix = f"{to_remove(setup, '--chat-template')}, or use a template that is made for tool calls"
     if template.offers_tools() is False:
         message = "This chat template leaves the request's tools out, so the model never sees them."
         yield Fault("error", setup.at_template, message, fix)

@@ -8,6 +8,7 @@ or on 0.26.0 a control token leaks into it. Either value of the switch is clean.
 from collections.abc import Iterator
 
 from dgxlens_lint.rules import _matrix
+from dgxlens_lint.rules._advice import to_switch_thinking
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -33,5 +34,5 @@ def check(setup: Setup) -> Iterator[Fault]:
             setup.at_parser("reasoning"),
             f"{verdict.on} the gemma4 reasoning parser expects thinking when enable_thinking is"
             f" not set, but the template leaves it off. Streamed answers will {harm}.",
-            setup.to_switch_thinking(True),
+            to_switch_thinking(setup, True),
         )

@@ -7,8 +7,8 @@ so the next call is passed on as content, with status 200, and the tool never ru
 
 from collections.abc import Iterator
 
-from dgxlens_lint.knowledge.reported import recommended_release
 from dgxlens_lint.rules import _matrix
+from dgxlens_lint.rules._advice import to_move, to_remove, to_switch_thinking, why_thinking
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 
@@ -32,8 +32,8 @@ def check(setup: Setup) -> Iterator[Fault]:
             verdict.severity,
             setup.at_parser("reasoning"),
             f"{verdict.on} the gemma4 tool parser waits for reasoning to end, and"
-            f" {setup.why_thinking}."
+            f" {why_thinking(setup)}."
             " Streamed tool calls will reach the client as text: <|tool_call>call:exec{...}",
-            f"{setup.to_move_to(recommended_release())} and {setup.to_switch_thinking(True)},"
-            f" or {setup.to_remove('--reasoning-parser')}",
+            f"{to_remove(setup, '--reasoning-parser')}; or, to have thinking,"
+            f" {to_switch_thinking(setup, True)} and {to_move(setup)}",
         )

@@ -6,6 +6,7 @@ it starts, and answers 400 to every request that offers tools.
 
 from collections.abc import Iterator
 
+from dgxlens_lint.rules._advice import to_set
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -20,7 +21,7 @@ def check(setup: Setup) -> Iterator[Fault]:
     if setup.parser("tool") or not setup.sees_every_flag:
         return
     family, auto = setup.family, setup.arguments["--enable-auto-tool-choice"]
-    fix = setup.to_set("--tool-call-parser", (family and family.tool_parser) or "NAME")
+    fix = to_set(setup, "--tool-call-parser", (family and family.tool_parser) or "NAME")
     if auto and auto.is_on:
         message = "--enable-auto-tool-choice needs a tool parser. vLLM will not start."
         yield Fault("error", auto.word, message, fix)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dgxlens_lint.arguments import Mistake
 from dgxlens_lint.findings import Unchecked
 from dgxlens_lint.knowledge.releases import releases_with_flag
-from dgxlens_lint.knowledge.reported import retired_flags
+from dgxlens_lint.knowledge.reported import mistaken_flags, retired_flags
 from dgxlens_lint.rules._fault import Fault, error_if, remove, replace
 from dgxlens_lint.rules._setup import Setup
 
@@ -46,18 +46,23 @@ def _of_other_releases(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
     history = f"It is in vLLM {others[0]} to {others[-1]}." if others else "It was removed."
     instead = retired_flags().get(word)
     is_needless = word in retired_flags() and not instead
-    harm = f"{release} will not start" if release.name else "only an old vLLM will start"
+    is_certain = setup.is_modern
+    harm = f"{release} will not start" if is_certain else "only an old vLLM will start"
     return Fault(
-        error_if(release.name),
+        error_if(is_certain),
         word,
         f"With {word}, {harm}. {history}",
         f"use {instead}" if instead else f"remove {word}",
-        remove(setup.server.words, word) if is_needless and release.name else None,
+        remove(setup.server.words, word) if is_needless and is_certain else None,
     )
 
 
 def _never_seen(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
     word, names = mistake.word, setup.arguments.flags
+    if instead := mistaken_flags().get(word):
+        is_certain = setup.release.is_measured or setup.release.name == "latest"
+        message = f"No measured vLLM has {word}. With it, they do not start."
+        return Fault(error_if(is_certain), word, message, f"use {instead}")
     spelled = "--" + word.lstrip("-").lower()
     slips = difflib.get_close_matches(spelled, names, 2, _SLIP)
     if not setup.release.is_measured:

@@ -23,6 +23,8 @@ _MOST_CHARACTERS = 1_000_000
 class _Unknown(ChainableUndefined):
     """It prints and computes as unknown, and refuses to decide a condition or a loop."""
 
+    unsafe_callable = alters_data = False  # The sandbox asks, before a call such as lookup().
+
     def __str__(self) -> str:
         return UNKNOWN
 

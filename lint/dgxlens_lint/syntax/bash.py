@@ -15,13 +15,14 @@ Statement = tree_sitter.Node
 # bears on where a statement ends. They are blanked, as is all that is not ASCII, which also makes
 # the grammar's byte offsets the text's own.
 _EXPANSION = re.compile(r"(?<!\\)\$[A-Za-z_]\w*|(?<!\\)\$\{[^{}\n]*(?:\{[^{}\n]*)?\}|`\s*#[^`\n]*`")
-_PLACEHOLDER = re.compile(r"<[A-Za-z][\w-]*>")
+_PLACEHOLDER = re.compile(r"<[A-Za-z][\w-]*>|\$(?=[\s)])")
+_BARE_FOR = re.compile(r"(\bfor \w+) (?=do\b)")
 
 
 class Script:
     def __init__(self, text: Text) -> None:
         self.text = text
-        masked = _PLACEHOLDER.sub(_blank, _EXPANSION.sub(_blank, text))
+        masked = _BARE_FOR.sub(r"\1;", _PLACEHOLDER.sub(_blank, _EXPANSION.sub(_blank, text)))
         self._tree = _parser().parse(re.sub(r"[^\x01-\x7f]", "x", masked).encode() + b"\n")
         self.root = self._tree.root_node
 
@@ -45,7 +46,7 @@ class Script:
 def _blank(found: re.Match[str]) -> str:
     text = found[0]
     is_balanced = text.startswith("`") or text.count('"') % 2 == text.count("'") % 2 == 0
-    return "," * len(text) if is_balanced else text
+    return "_" * len(text) if is_balanced else text
 
 
 @cache

@@ -65,7 +65,7 @@ class Node:
     def overlaid(self, other: "Node") -> "Node":
         """This with `other` on top: mappings are merged at every depth, the rest is replaced."""
         if not (self.is_mapping and other.is_mapping):
-            return other or self
+            return self if other is ABSENT else other
         kept = {key: node for key, node in self.items() if key not in other}
         merged = {key: self[key].overlaid(node) for key, node in other.items()}
         return Node(kept | merged, other.at)
@@ -94,6 +94,15 @@ class Node:
         """A list's scalars, or a scalar alone."""
         nodes = self if self.is_list else [self]
         return [node.text for node in nodes if node.text is not None]
+
+    @property
+    def words(self) -> list[Text]:
+        """A list as arguments: an item that is no scalar is printed as Python would."""
+        return [
+            node.at.derive(str(node.plain())) if node.text is None else node.text
+            for node in self
+            if node
+        ]
 
     def plain(self) -> Any:
         if self.is_mapping:

@@ -32,6 +32,11 @@ def expand_words(text: Text, variables: Variables) -> list[Text]:
     return _words(_Expander(variables).unquoted(text))
 
 
+def expand_operands(text: Text, variables: Variables) -> list[Text]:
+    """Words, as a shell makes them within `[[ ]]`: what a variable gives is not split."""
+    return _words(_Expander(variables, splits_values=False).unquoted(text))
+
+
 def expand_word(text: Text, variables: Variables) -> Text:
     """One word, as a shell makes it of the right side of an assignment."""
     return _bounded(joined(_Expander(variables, splits=False).unquoted(text)), text)
@@ -40,7 +45,7 @@ def expand_word(text: Text, variables: Variables) -> Text:
 def interpolate(text: Text, variables: Variables, dollar: str = "\\$") -> Text:
     """Variables put in, with quotes left alone. `dollar` is how a plain $ is written."""
     expander = _Expander(variables, splits=False, plain_dollar=dollar)
-    return _bounded(joined(expander.in_plain_text(text)), text) if "$" in text else text
+    return _bounded(joined(expander.in_plain_text(text)), text)
 
 
 def arguments_in(variables: Variables) -> list[Text]:
@@ -56,10 +61,15 @@ def unescaped(text: Text) -> Text:
 
 class _Expander:
     def __init__(
-        self, variables: Variables | None, splits: bool = True, plain_dollar: str | None = None
+        self,
+        variables: Variables | None,
+        splits: bool = True,
+        splits_values: bool = True,
+        plain_dollar: str | None = None,
     ) -> None:
         self.variables = variables
         self.splits = splits
+        self.splits_values = splits and splits_values
         self.plain_dollar = plain_dollar
 
     def unquoted(self, text: Text) -> Iterator[Text]:
@@ -74,7 +84,8 @@ class _Expander:
             ):
                 position = comment_end = _line_end(text, position)
             elif token.startswith("\\"):
-                yield from [] if token == "\\\n" else [token[1:]]
+                continues_line = token == "\\\n" and self.variables is not None
+                yield from [] if continues_line else [token[1:]]
             elif token.startswith("'"):
                 yield token[1:-1]
             elif token.startswith('"'):
@@ -99,7 +110,7 @@ class _Expander:
                 yield token
 
     def in_plain_text(self, text: Text) -> Iterator[Text]:
-        in_heredoc = r"|\$\(|\\\n" if self.plain_dollar == "\\$" else ""
+        in_heredoc = r"|\$\(|\\[\n\\`]" if self.plain_dollar == "\\$" else ""
         special = re.compile(
             rf"{re.escape(self.plain_dollar or '')}|\$\{{|\$[A-Za-z_]\w*{in_heredoc}"
         )
@@ -110,7 +121,7 @@ class _Expander:
             if found[0] in _CLOSERS:
                 position = _end(text, position, found[0], heeds_quotes=found[0] == "$(")
             token = text[found.start() : position]
-            if token == self.plain_dollar:
+            if token in (self.plain_dollar, "\\\\", "\\`"):
                 yield token[1:]
             elif token != "\\\n":
                 yield from self._expansion(token, is_quoted=True)
@@ -175,7 +186,7 @@ class _Expander:
         return self.quoted(text) if is_quoted else self.unquoted(text)
 
     def _fields(self, items: list[Text], is_quoted: bool, keeps_apart: bool) -> Iterator[Text]:
-        if not self.splits or (is_quoted and not keeps_apart):
+        if not self.splits_values or (is_quoted and not keeps_apart):
             yield joined(items, " ")
             return
         for number, item in enumerate(items):

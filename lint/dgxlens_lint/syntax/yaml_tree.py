@@ -10,6 +10,7 @@ from dgxlens_lint.text import Text
 
 MOST_ALIASED_NODES = 100_000
 
+_TOO_DEEP = f"it nests deeper than {MOST_NESTING} levels"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER: Any = yaml.resolver.Resolver()
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
@@ -26,7 +27,9 @@ def documents(text: Text) -> list[Node]:
         ]
     except yaml.MarkedYAMLError as error:
         at = error.problem_mark.index if error.problem_mark else 0
-        raise Unreadable(text[at:], f"it is not valid YAML: {error.problem}") from None
+        is_too_deep = "nesting" in str(error.problem)  # libyaml looks ahead, and may be first.
+        problem = _TOO_DEEP if is_too_deep else f"it is not valid YAML: {error.problem}"
+        raise Unreadable(text[at:], problem) from None
     except yaml.YAMLError:
         raise Unreadable(text, "it holds control characters, which YAML forbids") from None
 
@@ -83,7 +86,7 @@ class _Builder:
         self.nodes += nodes
         self.deepest = max(self.deepest, depth)
         if depth > MOST_NESTING:
-            raise Unreadable(at, f"it nests deeper than {MOST_NESTING} levels")
+            raise Unreadable(at, _TOO_DEEP)
 
     def _scalar(self, event: Any) -> Node:
         written = self.text[event.start_mark.index : event.end_mark.index]
@@ -93,12 +96,12 @@ class _Builder:
         if event.style in ("|", ">"):
             written = written[written.find("\n") + 1 :]
         text = written.decoded(event.value)
-        tag = _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)
+        tag = event.tag or _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)
         try:
             if tag in _TYPED:
                 construct = _CONSTRUCTOR.yaml_constructors[tag]
                 return Node(construct(_CONSTRUCTOR, yaml.ScalarNode(tag, event.value)), text)
-        except ValueError:  # Such as 0x_, which only looks like a number.
+        except (ValueError, KeyError, IndexError):  # Such as 0x_, which only looks like a number.
             pass
         return Node(text, text, event.tag or "")
 

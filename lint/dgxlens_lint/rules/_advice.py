@@ -1,0 +1,55 @@
+"""Words for messages and fixes, in the user's terms: a flag, a config key or a role variable."""
+
+import json
+
+from dgxlens_lint.knowledge.reported import recommended_release
+from dgxlens_lint.rules._setup import DEFAULT_KWARGS, Setup
+
+_FREE_FORM = "vllm_extra_args"
+
+
+def to_set(setup: Setup, flag: str, value: str) -> str:
+    variable = setup.server.variables.get(flag)
+    if variable and variable != _FREE_FORM:
+        return f"set {variable}: {value}"
+    if setup.server.config and not setup.server.words:
+        return f"set {flag.removeprefix('--')}: {value}"
+    verb = "use" if setup.arguments[flag] else "add"
+    return f"{verb} {flag} {value}" + (f" in {variable}" if variable else "")
+
+
+def to_remove(setup: Setup, flag: str) -> str:
+    variable = setup.server.variables.get(flag)
+    if variable and variable != _FREE_FORM:
+        return f"set {variable}: none"
+    written = f"{flag} {setup.arguments.value(flag) or ''}".rstrip()
+    return f"remove {written}" + (f" from {variable}" if variable else "")
+
+
+def to_switch_thinking(setup: Setup, on: bool) -> str:
+    kwargs = json.dumps(setup.family.template_kwargs(on) if setup.family else {})
+    variables = setup.server.variables
+    if setup.thinking.by_client and setup.client not in setup.server.own_clients:
+        return f"have the client send chat_template_kwargs: {kwargs}"
+    if variables and (setup.thinking.by_client or variables.get(DEFAULT_KWARGS) != _FREE_FORM):
+        return f"set {variables['chat_template_kwargs']}: {json.dumps(on)}"
+    return to_set(setup, DEFAULT_KWARGS, f"'{kwargs}'" if setup.server.words else kwargs)
+
+
+def to_move(setup: Setup, release: str | None = None) -> str:
+    release = release or recommended_release()
+    variable = setup.server.variables.get("release")
+    return f"move {variable} to {release}" if variable else f"move to vLLM {release}"
+
+
+def why_thinking(setup: Setup) -> str:
+    """Whether thinking is on and who decided, as a clause."""
+    thinking, family = setup.thinking, setup.family
+    state = "on" if thinking.is_on else "off"
+    if thinking.set_at and thinking.by_client and setup.client not in setup.server.own_clients:
+        return f"the client at {thinking.set_at.place} turns thinking {state}"
+    if thinking.set_at is not None or family is None:
+        return f"thinking is {state}"
+    if family.thinking in ("always", "never"):
+        return f"thinking is always {state} for {family.title}"
+    return f"thinking is {state}, the default for {family.title}"

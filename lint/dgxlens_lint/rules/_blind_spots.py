@@ -1,0 +1,47 @@
+"""What keeps the rules from seeing all of a setup."""
+
+from collections.abc import Iterator
+
+from dgxlens_lint.findings import Unchecked
+from dgxlens_lint.knowledge.releases import Release, measured
+from dgxlens_lint.rules._setup import Setup
+from dgxlens_lint.text import UNKNOWN, Text
+
+
+def blind_spots(setup: Setup) -> Iterator[Unchecked]:
+    server, arguments = setup.server, setup.arguments
+    if not (server.words or server.config):
+        return  # Its reader has said why nothing of it is in sight.
+    # No rule needs to know a key, and it is right to keep one out of the files.
+    reasons_for_secrets = {value.why_unknown for value in setup.secrets}
+    values = [
+        text for _, node in (server.config.items() if server.config else ()) for text in node.texts
+    ]
+    for word in (*server.words, *values):
+        if not word.is_known and word.why_unknown not in reasons_for_secrets:
+            yield setup.unchecked(
+                word[word.index(UNKNOWN) :], f"a value is not known: {word.why_unknown}"
+            )
+    if path := setup.unseen_config:
+        yield setup.unchecked(path, f"the config file {path} is not in sight")
+    if setup.has_custom_template and not setup.template:
+        yield setup.unchecked(
+            setup.at_template, f"the chat template {setup.at_template} is not in sight"
+        )
+    if doubt := _doubt_of(setup.release):
+        yield setup.unchecked(server.release or server.image or Text(), doubt)
+    if setup.family is None and not setup.is_pooling:
+        model = arguments.model or Text()
+        name = model if model and model.is_known else "the model"
+        reason = f"{name} is of no known family, so its parsers and thinking were not checked"
+        yield setup.unchecked(model, f"{reason}; --model can name a like model")
+
+
+def _doubt_of(release: Release) -> str | None:
+    if release.name is None:
+        return "the vLLM release is not known; --vllm-version can name it"
+    if release.is_measured:
+        return None
+    if not (stand_ins := release.stand_ins("flags")):
+        return f"{release} is older than {measured('flags')[0]}, so its flags are not known"
+    return f"{release} is not a measured release; it was judged as {' and '.join(stand_ins)}"

@@ -1,0 +1,212 @@
+"""Measure what the importable vLLM does with Gemma 4's settings: probe_replies.py MODEL FILE
+
+It runs in vLLM's environment, against tools/vllm's scripted model, on loopback.
+"""
+
+import contextlib
+import http.client
+import importlib
+import itertools
+import json
+import multiprocessing
+import re
+import socket
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import scripted_vllm as script
+
+Json = dict[str, Any]
+
+REASONING = ["--reasoning-parser", "gemma4"]
+TOOLS = ["--tool-call-parser", "gemma4", "--enable-auto-tool-choice"]
+THINKING = ["--default-chat-template-kwargs", '{"enable_thinking":true}']
+SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
+TOOL = {"name": "exec", "description": "Run a shell command.", "parameters": SCHEMA}
+
+# The cue for the script, whether tools are offered, and whether a tool's result comes last.
+SCENARIOS = {
+    "plain": ("answer", False, False),
+    "plain_with_tools": ("answer", True, False),
+    "tool_call": ("call", True, False),
+    "after_tool_answer": ("answer", True, True),
+    "after_tool_call": ("call", True, True),
+    "after_tool_ghost": ("ghost", True, True),  # The model writes an empty thought unasked.
+    "after_tool_replay": ("answer", True, True),  # The client sends earlier reasoning back.
+}
+
+
+def request(scenario: str, stream: int, thinking: str = "unset", skip: str = "unset") -> Json:
+    cue, offers_tools, follows_a_tool = SCENARIOS[scenario]
+    messages: list[Json] = [{"role": "user", "content": f"How full is the disk? [{cue}]"}]
+    body: Json = {"model": "standin", "messages": messages, "stream": bool(stream)}
+    if follows_a_tool:
+        function = {"name": "exec", "arguments": '{"command": "df"}'}
+        call = {"id": "call_1", "type": "function", "function": function}
+        messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
+        if scenario == "after_tool_replay":
+            messages[-1]["reasoning"] = "I should look first."
+        messages.append({"role": "tool", "tool_call_id": "call_1", "content": "50% used"})
+    if offers_tools:
+        body["tools"] = [{"type": "function", "function": TOOL}]
+    if thinking in ("false", "request"):
+        body["chat_template_kwargs"] = {"enable_thinking": thinking == "request"}
+    if skip != "unset":
+        body["skip_special_tokens"] = skip == "true"
+    return body
+
+
+class Reply:
+    """What a client holds once it has joined up a chat completion."""
+
+    def __init__(self, status: int, raw: bytes) -> None:
+        self.status = status
+        self.content = self.reasoning = self.finish = ""
+        self.has_error = False
+        self._calls: dict[int, list[str]] = {}
+        for event in map(json.loads, re.findall(rb"^data: (\{.*)$", raw, re.MULTILINE) or [raw]):
+            self.has_error |= "error" in event
+            for choice in event.get("choices", []):
+                self._add(choice.get("delta") or choice.get("message") or {})
+                self.finish = choice.get("finish_reason") or self.finish
+
+    def _add(self, part: Json) -> None:
+        self.content += part.get("content") or ""
+        self.reasoning += part.get("reasoning") or ""
+        for position, call in enumerate(part.get("tool_calls") or []):
+            held = self._calls.setdefault(call.get("index", position), ["", ""])
+            held[0] += call.get("function", {}).get("name") or ""
+            held[1] += call.get("function", {}).get("arguments") or ""
+
+    def outcome(self, wants_call: bool, thinks: bool) -> str:
+        """Every fault in it, joined by "+"; or "ok"."""
+        if self.status != 200:
+            return f"http_{self.status}"
+        if self.has_error:
+            return "stream_error"
+        if faults := [name for name, found in self._faults(wants_call, thinks).items() if found]:
+            return "+".join(faults)
+        expected = ("" if wants_call else script.ANSWER, script.THOUGHT if thinks else "")
+        if (self.content, self.reasoning) != expected:
+            return "text_differs"
+        is_finished = self.finish == ("tool_calls" if wants_call else "stop")
+        return "ok" if is_finished else f"finish_{self.finish}"
+
+    def _faults(self, wants_call: bool, thinks: bool) -> dict[str, bool]:
+        content, reasoning = self.content, self.reasoning
+        try:
+            calls = [(name, json.loads(arguments)) for name, arguments in self._calls.values()]
+        except ValueError:
+            calls = [("unreadable", None)]
+        leaked_call, leaked_thought = "call:exec" in content, script.THOUGHT in content
+        return {
+            "tool_call_leaked": leaked_call,
+            "tool_call_lost": wants_call and not calls and not leaked_call,
+            "tool_call_corrupt": bool(calls) and calls != [("exec", {"command": script.COMMAND})],
+            "reasoning_leaked": leaked_thought,
+            "reasoning_lost": thinks and not leaked_thought and script.THOUGHT not in reasoning,
+            "thought_label_leaked": not leaked_thought and content.startswith("thought"),
+            "control_token_leaked": any(one in content for one in script.CONTROL_TOKENS),
+            "control_token_in_reasoning": any(one in reasoning for one in script.CONTROL_TOKENS),
+            "thought_label_in_reasoning": reasoning.startswith("thought"),
+            "answer_in_reasoning": script.ANSWER in reasoning,
+            "answer_lost": not wants_call and script.ANSWER not in content + reasoning,
+        }
+
+
+class Lab:
+    def __init__(self, model: str) -> None:
+        self.model = model
+        self.vllm = script.load_vllm()
+        self.port = 0
+
+    @contextlib.contextmanager
+    def serving(self, *flags: str) -> Iterator[None]:
+        """Each server is a fork, so that vLLM is imported once for all of them."""
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        argv = [self.model, f"--port={self.port}", "--served-model-name", "standin", *flags]
+        ours, theirs = multiprocessing.Pipe()
+
+        def serve() -> None:
+            threading.Thread(target=lambda: theirs.send(theirs.recv() and [*sys.modules])).start()
+            script.serve(*self.vllm, argv)
+
+        server = multiprocessing.get_context("fork").Process(target=serve)
+        server.start()
+        try:
+            while not self._answers():
+                if not server.is_alive():
+                    sys.exit(f"vLLM did not start with {flags}")
+                time.sleep(0.1)
+            yield
+            ours.send("which modules?")
+            imported_late = ours.recv() if ours.poll(10) else []
+        finally:
+            server.kill()
+            server.join()
+        for name in imported_late:  # So that the next server starts quickly.
+            with contextlib.suppress(Exception):
+                importlib.import_module(name)
+
+    def ask(self, body: Json) -> Reply:
+        return Reply(*self._send("POST", "/v1/chat/completions", json.dumps(body)))
+
+    def _answers(self) -> bool:
+        with contextlib.suppress(OSError):
+            return self._send("GET", "/health")[0] == 200
+        return False
+
+    def _send(self, method: str, path: str, body: str | None = None) -> tuple[int, bytes]:
+        link = http.client.HTTPConnection("127.0.0.1", self.port, timeout=120)
+        with contextlib.closing(link):
+            link.request(method, path, body, {"Content-Type": "application/json"})
+            response = link.getresponse()
+            return response.status, response.read()
+
+
+def matrix(lab: Lab) -> Iterator[Json]:
+    for parses_reasoning, parses_tools, thinks in itertools.product((True, False), repeat=3):
+        flags = REASONING * parses_reasoning + TOOLS * parses_tools + THINKING * thinks
+        switches = ["server"] if thinks else ["unset", "false", "request"]
+        cells = itertools.product(
+            script.STYLES, switches, ("unset", "true", "false"), (0, 1), SCENARIOS
+        )
+        with lab.serving(*flags, "--trust-request-chat-template"):
+            for style, thinking, skip, stream, scenario in cells:
+                template = {"chat_template": script.template_text(style)}
+                reply = lab.ask(request(scenario, stream, thinking, skip) | template)
+                wants_call = SCENARIOS[scenario][0] == "call"
+                yield {
+                    "template": style,
+                    "reasoning_parser": "gemma4" if parses_reasoning else "none",
+                    "tool_parser": "gemma4" if parses_tools else "none",
+                    "thinking": thinking,
+                    "skip_special_tokens": skip,
+                    "stream": stream,
+                    "scenario": scenario,
+                    "outcome": reply.outcome(wants_call, thinking in ("server", "request")),
+                }
+
+
+def behaviours(lab: Lab) -> dict[str, bool]:
+    with lab.serving("--override-generation-config", '{"skip_special_tokens":false}'):
+        unparsed = lab.ask(request("plain", 0, "request")).content
+        by_effort = lab.ask(request("plain", 0) | {"reasoning_effort": "high"}).content
+    with lab.serving(*REASONING, *TOOLS, "--stream-interval", "64"):
+        call = lab.ask(request("tool_call", 1, "request", "false"))
+    return {
+        "server-sets-skip": script.OPEN_THOUGHT in unparsed,
+        "effort-sets-thinking": script.THOUGHT in by_effort,
+        "interval-breaks-calls": call.outcome(wants_call=True, thinks=True) != "ok",
+    }
+
+
+if __name__ == "__main__":
+    lab = Lab(sys.argv[1])
+    measured = {"matrix": list(matrix(lab)), "behaviours": behaviours(lab)}
+    Path(sys.argv[2]).write_text(json.dumps(measured))
