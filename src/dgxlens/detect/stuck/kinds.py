@@ -1,0 +1,90 @@
+"""The kind of a result, from the English that tools answer in. Any other language is content."""
+
+import re
+from enum import Enum, auto
+
+from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.words import ends
+
+SHORT = 400  # characters: a status or a message, as against a page
+_OPENING = 40
+
+
+class Kind(Enum):
+    CONTENT = auto()
+    DONE = auto()  # only that the call worked: ok, saved, all passed
+    WAITING = auto()
+    NOTHING = auto()  # a search without a hit
+    ERROR = auto()
+    OUTAGE = auto()  # an error that may pass by itself
+    NO_SUCH_TOOL = auto()
+    PICTURE = auto()  # or a sound or a file, whose news cannot be read
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+_NO_SUCH_TOOL = _any_of(
+    r"(?:unknown|no such|unrecogni[sz]ed|not a valid|unavailable) (?:tool|function)",
+    r"no tool (?:named|called)",
+    r"\btool\W+(?:[\w.-]+\W+)?(?:not found|does not exist)",
+)
+_OUTAGE = _any_of(
+    r"(?:http(?:/[\d.]+)?|status|error|code|returned)\W{0,4}(?:50[0234]|52\d|429)\b",
+    r"bad gateway|internal server error|temporary failure|overloaded|unreachable|\boutage\b",
+    r"timed out|deadline.exceeded|^time-?out$",
+    r"timeout ?(?:error|exception|after|exceeded|expired)|(?:error|gateway)\W+time-?out",
+    r"etimedout|econnrefused|econnreset|eai_again",
+    r"connect(?:ion)?.?(?:refused|reset|error|aborted|failed|closed)|(?:not|n't| to) connect\b",
+    r"(?:service|server|temporarily|currently|upstream|backend|api)(?: is)?.(?:unavail|down)",
+    r"rate.?limit(?:ed|.?e[xr]| reached)|too many requests",
+    r"try again (?:later|in|shortly)|retry.(?:after|later)|(?:for|under) maintenance",
+)
+_NOTHING = _any_of(
+    r"\b(?:no|0|zero) (?:\w+ ){0,2}(?:results?|match\w*|hits|found)\b",
+    r"nothing (?:was )?(?:found|match)|(?:not|n't) (?:find|match|return) any",
+    r"^[\s\[\]{}()\"]*(?:null|none)?$",
+    r"\"(?:results|matches|hits|items)\": ?\[\]",
+)
+_ERROR = _any_of(
+    r"(?<!no )(?<!\b0 )(?:error|exception|fail(?:ed|ure))(?!s?\"?[:=] ?(?:null|none|false|0|\[\]))",
+    r"traceback|not found|no such|not exist|denied|forbidden|invalid|cannot|unable to|could not",
+    r"\"(?:ok|success)\": ?false",
+)
+_PICTURE = re.compile(r"(?m)^\[(?:input_)?(?:image|audio|video|file|document)(?:_url)?\]$")
+_WAITING = re.compile(
+    r"\b(?:running|pending|queued|in.progress|waiting|processing|building|starting|creating)\b"
+)
+_DONE = re.compile(
+    r"\b(?:ok|okay|done|success\w*|passed|saved|sent|added|written|wrote|updated|created|deleted"
+    r"|applied|no (?:issues|errors))\b"
+)
+_ONLY_DONE = re.compile(r"\W*(?:(?:status|result)\W+)?(?:ok|healthy|success)(?:\W+true)?\W*")
+
+
+def kind_of(attempt: Attempt, text: str, *, offered: bool) -> Kind:
+    """`offered` is whether the request listed the attempt's tool."""
+    said = ends(text, SHORT).lower()
+    if _PICTURE.search(said):
+        return Kind.PICTURE
+    # A long result that only mentions an error, as a page or a source file may, is content.
+    is_message = len(text) <= SHORT or _ERROR.search(said[:_OPENING]) is not None
+    if is_message and (trouble := _trouble(attempt, said)):
+        return trouble if offered else Kind.NO_SUCH_TOOL
+    if attempt.writes or _ONLY_DONE.fullmatch(said):
+        return Kind.DONE
+    worked = not said or (_DONE.search(said) if is_message else "passed" in said)
+    if worked and not attempt.asks and not _ERROR.search(said):
+        return Kind.DONE
+    return Kind.WAITING if _WAITING.search(said) else Kind.CONTENT
+
+
+def _trouble(attempt: Attempt, said: str) -> Kind | None:
+    if _NO_SUCH_TOOL.search(said):
+        return Kind.NO_SUCH_TOOL
+    if _OUTAGE.search(said):
+        return Kind.OUTAGE
+    if _NOTHING.search(said) and (attempt.asks or said) and not attempt.writes:
+        return Kind.NOTHING
+    return Kind.ERROR if _ERROR.search(said) else None

@@ -1,0 +1,118 @@
+"""Did a turn get anywhere? The rules are tried in the order in which they stand here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.items import Item, crosses_off, new_item
+from dgxlens.detect.stuck.kinds import Kind
+from dgxlens.detect.stuck.turns import Step, Turn
+
+_MOST_STEPS = 32  # that a new one is compared with
+_NEWS_IN_A_MESSAGE, _NEWS_IN_A_PAGE = 1 / 10, 1 / 3  # the share that must be new, to be progress
+
+
+class Thresholds(NamedTuple):
+    """All that was chosen by measuring. `bench.stuck` moves each in turn."""
+
+    turns: int = 4  # on one theme, with no progress
+    staleness: float = 1.5  # summed over those turns
+    fresh: float = 0.7  # a long result of which this share is new is not stale at all
+    likeness: float = 0.3  # from here on, two attempts have one theme
+
+
+THRESHOLDS = Thresholds()
+
+
+class Verdict(NamedTuple):
+    turns: float = 0  # how many turns of circling it counts for
+    staleness: float = 0  # from 0, all news, to 1, none
+    progress: bool = False
+
+
+PROGRESS = Verdict(progress=True)
+NO_SIGN = Verdict()
+MAYBE_CIRCLING = Verdict(turns=0.5, staleness=1)
+CIRCLING = Verdict(turns=1, staleness=1)
+WROTE_IN_VAIN = Verdict(turns=2, staleness=1)  # the write's turn, and the read's
+
+
+def judge(turn: Turn, earlier: Sequence[Step], thresholds: Thresholds) -> Verdict:
+    """A turn is as good as its best step."""
+    if any(crosses_off(turn.steps[-1].attempt, attempt) for attempt in turn.following):
+        return PROGRESS
+    counted = []
+    for index, step in enumerate(turn.steps):
+        verdict = _judge_step(
+            step, [*earlier, *turn.steps[:index]][-_MOST_STEPS:], turn, thresholds
+        )
+        if verdict.progress:
+            return verdict
+        if verdict.turns:  # a write earlier in this very turn does not make it two
+            counted.append(min(verdict, CIRCLING) if index else verdict)
+    return min(counted, default=NO_SIGN)
+
+
+def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> Verdict:
+    attempt, result = step
+    if result.kind is Kind.NO_SUCH_TOOL:
+        return CIRCLING if any(each.result.kind is result.kind for each in earlier) else NO_SIGN
+    if result.kind in (Kind.OUTAGE, Kind.PICTURE) or attempt.pauses:
+        return NO_SIGN
+    repeated = any(each.attempt.digest == attempt.digest for each in earlier)
+    if repeated and (result.short or not attempt.is_prose):
+        return _judge_repeat(step, earlier)
+    item = new_item(attempt, [each.attempt for each in earlier], turn.context)
+    if item is Item.LISTED:
+        return PROGRESS
+    if result.kind is Kind.DONE:
+        return NO_SIGN  # what it changed is for a later read to show
+    known = any(result.gist == each.result.gist for each in earlier)
+    if item and result.kind is Kind.NOTHING:
+        return MAYBE_CIRCLING
+    if item and result.kind is not Kind.ERROR and (result.short or not known):
+        return NO_SIGN if known else PROGRESS
+    if known:
+        related = _likeness(attempt, earlier) or not result.short
+        return CIRCLING if related else MAYBE_CIRCLING
+    return _judge_news(step, earlier, turn, thresholds)
+
+
+def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
+    """The very same call. Any change in its answer is news, be it one digit of a long status."""
+    *before, last = earlier
+    wrote = last.result.kind is Kind.DONE and not last.attempt.pauses and _is_new(last, before)
+    if step.result.kind is Kind.DONE:  # after a write, it is a commit or a check that still passes
+        return NO_SIGN if wrote or _is_new(step, earlier) else CIRCLING
+    if _is_new(step, earlier):
+        return PROGRESS
+    if step.result.kind is Kind.WAITING:
+        return CIRCLING if wrote else MAYBE_CIRCLING
+    return WROTE_IN_VAIN if wrote else CIRCLING
+
+
+def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> Verdict:
+    """An answer that has not come before, which may still be made of what has."""
+    attempt, result = step
+    on_theme = _likeness(attempt, earlier) >= thresholds.likeness
+    new = result.share_new(each.result for each in earlier)
+    if result.short:
+        return PROGRESS if new >= _NEWS_IN_A_MESSAGE else CIRCLING if on_theme else NO_SIGN
+    # A browser or a helper that is asked in sentences has fresh words even when it is lost.
+    if new >= _NEWS_IN_A_PAGE and not attempt.is_prose:
+        return PROGRESS
+    if on_theme:
+        return Verdict(turns=1, staleness=max(0, 1 - new / thresholds.fresh))
+    detour = any(_likeness(each, earlier) >= thresholds.likeness for each in turn.following)
+    return PROGRESS if new >= thresholds.fresh and not detour else NO_SIGN
+
+
+def _likeness(attempt: Attempt, earlier: list[Step]) -> float:
+    return max((attempt.likeness(each.attempt) for each in earlier), default=0)
+
+
+def _is_new(step: Step, earlier: list[Step]) -> bool:
+    return not any(
+        each.attempt.digest == step.attempt.digest and each.result.digest == step.result.digest
+        for each in earlier
+    )

@@ -1,0 +1,244 @@
+import json
+import random
+import uuid
+
+import pytest
+
+from tests.detect.stuck.runs import answer, call, flagged, together
+
+QUERIES = [
+    "refund policy for damaged parcels",
+    "damaged parcel refund rules",
+    "how are damaged parcels refunded",
+    "policy on refunds when a parcel is damaged",
+    "parcel arrived damaged, refund?",
+    "compensation for a damaged parcel",
+    "damaged parcel money back",
+    "rules for refunding broken parcels",
+]
+CITIES = ["Oslo", "Lima", "Cape Town", "Hanoi", "Quito", "New Delhi", "Perth", "Riga", "Accra"]
+FRUIT = ["apples", "pears", "plums", "figs", "dates", "limes", "melons", "grapes", "quinces"]
+FILES = [f"report-{letter}.pdf" for letter in "abcdefghijklmno"]
+CONFIG = "port: 8080\ntimeout: 30\nrate_limit: 100\nworkers: 4"
+
+
+def page(seed, words=300):
+    """A long result that shares nothing with any other."""
+    choose = random.Random(seed)
+    return " ".join("".join(choose.choices("ghijklmnoprstuvw", k=7)) for _ in range(words))
+
+
+def searches(results):
+    return [call("search", result, query=q) for q, result in zip(QUERIES, results, strict=False)]
+
+
+def turn_about(*kinds, times=8):
+    return [kind(index) for index in range(times) for kind in kinds]
+
+
+CIRCLES = {
+    "rephrased, and nothing is found": searches(["No results."] * 8),
+    "rephrased, and the answer echoes each": searches(f"Nothing on '{q}' here" for q in QUERIES),
+    "rephrased, and nothing is said in many ways": searches(
+        ["No results", "[]", "0 matches", "", "Nothing found.", '{"results": []}'] * 2
+    ),
+    "rephrased, and the same page comes back": searches([page(0)] * 8),
+    "rephrased, and the same hits come in another order": searches(
+        "\n".join(random.Random(seed).sample([page(n, 40) for n in range(6)], 5))
+        for seed in range(8)
+    ),
+    "rephrased under an argument of any name": [
+        call("kb", "See the terms of carriage.", about=query) for query in QUERIES
+    ],
+    "rephrased in Chinese": [
+        call("search", "没有找到相关内容", query=f"包裹损坏退款{end}")
+        for end in ("政策", "规则", "流程", "办法", "条件", "说明", "标准", "方式")
+    ],
+    "guessing at a path": [
+        call("read", f"Error: no such file: {folder}/app.yaml", path=f"{folder}/app.yaml")
+        for folder in ("etc", "conf", "config", "src", "opt", "srv", "home", "var")
+    ],
+    "a cycle of two": turn_about(
+        lambda _: call("open_ticket", "Ticket 7: printer is jammed", id=7),
+        lambda _: call("list_tickets", "7 printer, 9 badge"),
+    ),
+    "a cycle of three": turn_about(
+        lambda _: call("exec", "app.py  tests", command="ls"),
+        lambda _: call("exec", page(1), command="cat app.py"),
+        lambda _: call("exec", "1 failed, 4 passed", command="pytest -q"),
+    ),
+    "one text written to two paths in turn": turn_about(
+        lambda _: call("write", "Wrote 9 bytes to notes.md", path="notes.md", content="Buy milk."),
+        lambda _: call(
+            "write", "Wrote 9 bytes to ./notes.md", path="./notes.md", content="Buy milk."
+        ),
+    ),
+    "the same write, and an unchanged read-back": turn_about(
+        lambda n: call("write_file", f"Saved revision {n}", path="app.yaml", content="port: 9090"),
+        lambda _: call("read_file", CONFIG, path="app.yaml"),
+    ),
+    "other writes, and an unchanged read-back": turn_about(
+        lambda n: call("set_port", '{"ok": true}', port=9090 + n),
+        lambda _: call("get_config", CONFIG),
+    ),
+    "writes by the shell, and an unchanged read-back": turn_about(
+        lambda n: call("exec", "", command=f"sed -i s/8080/909{n}/ app.yaml"),
+        lambda _: call("exec", CONFIG, command="cat app.yaml"),
+    ),
+    "a write and its read-back in one turn": [
+        together(("save", "ok", {"value": f"try {n}"}), ("show", CONFIG, {})) for n in range(9)
+    ],
+    "edits that leave a test failing as before": turn_about(
+        lambda n: call("edit", "Edited.", path="tax.py", new_text=page(n, 20)),
+        lambda n: call("exec", f"{page(99)}\n1 failed in 0.{n}1s", command="pytest"),
+    ),
+    "a tool that does not exist": [
+        call("send_fax", "Tool send_fax not found", to=n) for n in FILES
+    ],
+    "a tool that does not exist, under other names": [
+        call(name, f"Unknown tool: {name}", query="tides")
+        for name in ("web", "web_search", "search_web", "browse", "google", "bing", "lookup", "www")
+    ],
+    "the same error under new ids and times": [
+        call("pay", f"10:0{n}:07 error: card declined ({uuid.uuid4()}, attempt {n})", card="x1")
+        for n in range(8)
+    ],
+    "calls written as text": [
+        answer(f"Action: search[{query}]", "Observation: no results") for query in QUERIES
+    ],
+    "the same promise after each nudge": [answer("I will check the disk now.", "Continue.")] * 8,
+}
+
+
+@pytest.mark.parametrize("name", CIRCLES)
+def test_a_circle_is_caught_within_eight_turns_and_stays_flagged(name):
+    turns = CIRCLES[name]
+    numbers = flagged(turns)
+    assert numbers
+    assert 4 < numbers[0] <= 8
+    assert numbers == list(range(numbers[0], len(turns) + 1))
+
+
+def test_a_tool_that_was_not_offered_is_no_outage_whatever_its_harness_says():
+    turns = [call("send_fax", "Service unavailable", to="Ada")] * 8
+    assert flagged(turns, tools=["send_mail"])
+    assert not flagged(turns, tools=["send_fax"])
+
+
+def test_polling_that_never_moves_is_caught_after_twice_the_patience():
+    assert flagged([call("process", "(no new output) still running", id="7")] * 12) == [10, 11, 12]
+
+
+def test_searches_that_share_no_word_get_twice_the_patience():
+    turns = [call("search", "No results.", query=page(seed, 3)) for seed in range(10)]
+    assert flagged(turns) == [10]
+
+
+OUTAGES = [
+    "HTTP 503 Service Unavailable",
+    '{"error": {"code": 429, "message": "slow down"}}',
+    "curl: (7) Failed to connect to db port 5432",
+    "Error: request timed out",
+    "timeout",
+    "Rate limit exceeded",
+    f"Traceback (most recent call last):\n{page(0)}\nConnectionRefusedError: [Errno 111]",
+]
+
+HEALTHY = {
+    "polling a percentage": [call("status", f"running, {n}%", job="j1") for n in range(0, 99, 3)],
+    "polling one field of a long status": [
+        call("status", json.dumps({"spec": page(0), "copied": n, "log": page(1)}), job="j1")
+        for n in range(20)
+    ],
+    "polling a status that moves every sixth time": [
+        call("status", state, job="j1")
+        for state in ("queued", "running: fetch", "running: build", "running: upload")
+        for _ in range(6)
+    ],
+    "polling with pauses": turn_about(
+        lambda _: call("sleep", "ok", seconds=30),
+        lambda n: call("exec", f"ready {n // 3}/9", command="kubectl get pods"),
+        times=15,
+    ),
+    "polling a countdown": [
+        call("status", f"ready in {90 - n}s, eta {90 - n}s") for n in range(20)
+    ],
+    "paging": [call("next_page", page(n)) for n in range(20)],
+    "a batch of ids with one answer": [call("archive", "Archived.", id=n) for n in range(30)],
+    "a batch of letters that differ in the address": [
+        call("mail", "sent", to=f"{fruit}@example.org", body=page(0, 50)) for fruit in FRUIT
+    ],
+    "a batch in the shell": [call("exec", "", command=f"gzip -9 out/{name}") for name in FILES],
+    "a batch of look-ups with like answers": [
+        call("weather", json.dumps({"notes": page(0), "celsius": n}), city=city)
+        for n, city in enumerate(CITIES)
+    ],
+    "a batch of questions with like answers": [
+        call("search", f"{page(0)} {n}", query=f"population of {city} today")
+        for n, city in enumerate(CITIES)
+    ],
+    "a batch in which nothing is found": [
+        call("search", "No results.", query=f"recalls of {fruit}") for fruit in FRUIT
+    ],
+    "a batch in which every item fails": [call("sign", "Error: locked", file=n) for n in FILES],
+    "a batch with a commit after each": turn_about(
+        lambda n: call("rename", "ok", id=n), lambda _: call("commit", "done"), times=12
+    ),
+    "a list that is crossed off": [
+        call(
+            "browser",
+            page(0),
+            instruction=f"Please look up the museums of {', '.join(CITIES[n:])}.",
+        )
+        for n in range(9)
+    ],
+    "edits whose tests keep passing": turn_about(
+        lambda n: call("edit", "Edited.", path="tax.py", new_text=page(n, 20)),
+        lambda _: call("exec", f"{page(0)}\n12 passed in 0.4s", command="pytest"),
+    ),
+    "edits that mend one test after another": turn_about(
+        lambda n: call("edit", "Edited.", path="tax.py", new_text=page(n, 20)),
+        lambda n: call("exec", f"{page(99)}\n{9 - n} failed in 0.4s", command="pytest"),
+    ),
+    "writes that the read-back shows": turn_about(
+        lambda n: call("set_port", "ok", port=9090 + n),
+        lambda n: call("get_config", CONFIG.replace("8080", f"909{n}")),
+    ),
+    "rephrased, and each finds more": searches(page(n) for n in range(8)),
+    "rephrased, with a dead end now and then": searches(
+        page(n) if n % 4 < 2 else "No results." for n in range(8)
+    ),
+    "rephrased, and each finds more inside the same frame": searches(
+        f"{page(0)} {page(n + 1)}" for n in range(8)
+    ),
+    "screenshots": [call("screenshot", "Here it is:\n[image]")] * 12,
+    "a scheduled job in one session": turn_about(
+        lambda _: call("inbox", "No new mail."),
+        lambda _: answer("HEARTBEAT_OK", "Read the inbox. If all is well, say HEARTBEAT_OK."),
+        times=20,
+    ),
+    "a scheduled job without tools": [answer("All is well.", "Anything to report?")] * 20,
+    "a story told in parts": [answer(page(n), "Go on") for n in range(12)],
+    **{
+        f"retries during an outage: {said[:24]}": [call("fetch", said, url="http://db/x")] * 20
+        for said in OUTAGES
+    },
+}
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_repetition_that_gets_somewhere_is_spared(name):
+    task = "\n- ".join([f"Cities: {', '.join(CITIES)}. Files: {' '.join(FILES)}. Fruit:", *FRUIT])
+    assert flagged(HEALTHY[name], task) == []
+
+
+@pytest.mark.parametrize(
+    "name", ["a batch in which every item fails", "a batch of questions with like answers"]
+)
+def test_the_same_calls_are_guesses_if_no_list_named_them(name):
+    assert flagged(HEALTHY[name])
+
+
+@pytest.mark.parametrize("said", ["HTTP 404 Not Found", "403 Forbidden", CONFIG])
+def test_an_answer_that_will_not_change_is_no_outage(said):
+    assert flagged([call("fetch", said, url="http://db/x")] * 8)
