@@ -48,4 +48,5 @@
     - name: Say where everything is
       ansible.builtin.debug:
         msg: "{{ lookup('ansible.builtin.template', 'summary.txt.j2') }}"
-      when: not ansible_check_mode
+      when: _wirelog_live is defined
+      tags: [always]

@@ -5,6 +5,6 @@
   tasks:
     - name: Try the bare host
       ansible.builtin.command:
-        cmd: pytest -x --durations=5 test_bare.py test_install.py
+        cmd: pytest -x --tb=short --durations=5 test_bare.py test_install.py
         chdir: "{{ playbook_dir }}/stories"
       changed_when: false

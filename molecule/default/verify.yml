@@ -7,7 +7,8 @@
     - name: Live with the host
       ansible.builtin.command:
         cmd: >-
-          pytest -x --durations=10
-          test_provisioned.py test_gate.py test_reboot.py test_incident.py test_teardown.py
+          pytest -x --tb=short --durations=10
+          test_provisioned.py test_gate.py test_private.py
+          test_reboot.py test_incident.py test_teardown.py
         chdir: "{{ playbook_dir }}/stories"
       changed_when: false

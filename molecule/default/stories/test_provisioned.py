@@ -116,9 +116,10 @@ def test_new_secrets_show_nowhere_and_the_sidecar_takes_them_without_refusing_a_
     stop, statuses, seen_in_ps = threading.Event(), [], []
 
     def watch():
-        while not stop.wait(0.1):
+        client = httpx.Client(headers={"Connection": "close"}, timeout=60)
+        while not stop.wait(0.2):
             try:
-                statuses.append(httpx.get(f"http://{ADDRESS}:8001/health", timeout=60).status_code)
+                statuses.append(client.get(f"http://{ADDRESS}:8001/health").status_code)
             except httpx.TransportError as error:
                 statuses.append(error)
             # The test host's processes are among this machine's.

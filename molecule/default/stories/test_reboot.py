@@ -56,3 +56,4 @@ def test_an_address_that_comes_late_at_boot_does_no_harm():
     on_host(f"ip address add {late}/24 dev eth0")
     assert answers(f"http://{late}:8001/health")
     eventually(lambda: answers(f"http://{late}:3000/api/health"))
+    deploy("--tags=wirelog,grafana")

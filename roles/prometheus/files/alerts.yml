@@ -20,6 +20,13 @@ groups:
           summary: "Traffic on {{ $labels.host }} flows and is not being logged"
           description: "See why on the host: journalctl -u dgxlens-wirelog"
 
+      - alert: WireLogDamaged
+        expr: dgxlens_damaged_stores > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A damaged wire log was set aside on {{ $labels.host }}"
+          description: "Recording goes on in a new one. See journalctl -u dgxlens-wirelog"
+
       - alert: TargetDown
         expr: up == 0
         for: 5m

@@ -1,9 +1,10 @@
 ---
-- name: Record the plan
-  ansible.builtin.copy:
-    content: "{{ _vllm_planned | to_nice_json }}\n"
-    dest: /etc/dgxlens/vllm/deployment.json
-    mode: "0644"
+- name: Write vLLM's environment
+  ansible.builtin.template:
+    src: environment.j2
+    dest: /etc/dgxlens/vllm/environment
+    mode: "0600"
+  no_log: true
 
 # A file, where `docker inspect` does not show it. A later run without a token keeps this one.
 - name: Store the Hugging Face token
@@ -12,11 +13,4 @@
     dest: /etc/dgxlens/vllm/hf-token
     mode: "0600"
   when: _vllm_token is truthy
-  no_log: true
-
-- name: Write vLLM's environment
-  ansible.builtin.template:
-    src: environment.j2
-    dest: /etc/dgxlens/vllm/environment
-    mode: "0600"
   no_log: true

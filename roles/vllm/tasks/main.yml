@@ -16,10 +16,9 @@
       ansible.builtin.import_tasks: configure.yml
       tags: [configure]
     - name: Run
-      ansible.builtin.import_role: {name: _common, tasks_from: run}
+      ansible.builtin.import_tasks: run.yml
       tags: [run]
 
-- name: Tell the sidecar about the hand-started vLLM
+- name: Tell the sidecar and the client settings what is live
   ansible.builtin.import_tasks: publish.yml
-  when: not vllm_managed | bool
-  tags: [configure]
+  tags: [run]

@@ -26,21 +26,20 @@ _vllm_plan: "{{ _vllm_settings | dgxlens_linted_plan(_common_host) }}"
 _vllm_token: "{{ vllm_hf_token | dgxlens_secret('vllm_hf_token') }}"
 _vllm_listener: "{{ _common_host | dgxlens_listener_on(vllm_port) }}"
 
+# What the sidecar and the client settings are told. A server that is not ours keeps its own
+# thinking switch.
 _vllm_deployment: >-
   {{ _vllm_planned if vllm_managed | bool
-     else _vllm_running | dgxlens_sensor_deployment(_vllm_listener) }}
+     else _vllm_running | dgxlens_sensor_deployment(_vllm_listener)
+          | combine({'request': {'skip_special_tokens': vllm_skip_special_tokens | bool}}) }}
 _vllm_planned:
   release: "{{ _vllm_plan.release }}"
   image: "{{ _vllm_plan.image }}"
   model: "{{ _vllm_plan.model }}"
   served_name: "{{ _vllm_plan.served_name }}"
   arguments: "{{ _vllm_plan.arguments }}"
+  request: "{{ _vllm_plan.request }}"
   managed: true
-
-# A server that is not ours keeps its own thinking switch.
-_vllm_request: >-
-  {{ _vllm_plan.request if vllm_managed | bool
-     else {'skip_special_tokens': vllm_skip_special_tokens | bool} }}
 
 _vllm_service:
   name: vllm
@@ -65,9 +64,10 @@ _vllm_options:
   # Compiled kernels, which take minutes to make again.
   - --volume=/var/lib/dgxlens/vllm:/root/.cache/vllm
 
-# Done at each start, so that the sidecar is told what runs and not what is about to.
+# At each start, so that the sidecar knows what runs even if the play dies while the model loads.
+# The file's time is the time of the deploy, hence -C.
 _vllm_publish:
-  [install, -D, -m644, /etc/dgxlens/vllm/deployment.json, /var/lib/dgxlens/live/deployment.json]
+  [install, -CD, -m644, /etc/dgxlens/vllm/deployment.json, /var/lib/dgxlens/live/deployment.json]
 
 # On a Spark the page cache takes from the GPU's memory.
 _vllm_drop_caches:

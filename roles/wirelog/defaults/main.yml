@@ -7,7 +7,13 @@ wirelog_admin_port: 8002
 
 wirelog_api_keys: {}
 wirelog_upstream_key: ""
+wirelog_allowed_networks: []
+wirelog_tls_cert: ""
+wirelog_tls_key: ""
 
+wirelog_record: []
+wirelog_no_record: []
+wirelog_no_bodies: []
 wirelog_retention_days: 30
 wirelog_max_size: 20GB
 wirelog_extra_args: []

@@ -30,6 +30,28 @@ argument_specs:
         type: str
         no_log: true
         description: The API key of a hand-started vLLM, if it has one.
+      wirelog_allowed_networks:
+        type: list
+        elements: str
+        description: If set, agents must come from one of these networks or the host itself.
+      wirelog_tls_cert:
+        type: str
+        description: A PEM file on the controller. With it, agents connect over HTTPS.
+      wirelog_tls_key:
+        type: str
+        description: That certificate's key, as a PEM file that may be in a vault.
+      wirelog_record:
+        type: list
+        elements: str
+        description: If set, only these clients are logged. Each is a key's name or a network.
+      wirelog_no_record:
+        type: list
+        elements: str
+        description: Clients that are never logged.
+      wirelog_no_bodies:
+        type: list
+        elements: str
+        description: Clients that are logged without their prompts and replies.
       wirelog_retention_days:
         type: int
         description: How long exchanges are kept.

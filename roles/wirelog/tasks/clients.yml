@@ -1,4 +1,9 @@
 ---
+- name: Read what is live
+  ansible.builtin.slurp:
+    src: /var/lib/dgxlens/live/deployment.json
+  register: _wirelog_live_file
+
 - name: Read the keys
   ansible.builtin.slurp:
     src: /etc/dgxlens/wirelog/keys
@@ -7,7 +12,8 @@
 
 - name: Ask for the model through the sidecar, as a client would
   ansible.builtin.uri:
-    url: http://{{ wirelog_listen_address | dgxlens_dial(wirelog_port) }}/v1/models
+    url: "{{ _wirelog_scheme }}://127.0.0.1:{{ wirelog_port }}/v1/models"
+    validate_certs: false  # the certificate is for the outside name, which is tried below
     headers:
       Authorization: Bearer {{ _wirelog_client_key }}
       X-Dgxlens-Agent: dgxlens-deploy

@@ -24,6 +24,7 @@
     _wirelog_key_files:
       keys: "{{ _wirelog_keys | dgxlens_key_lines | join('\n') }}"
       upstream-key: "{{ _wirelog_upstream_key }}"
+      tls.pem: "{{ _wirelog_tls }}"
     _wirelog_keys: "{{ {'default': _wirelog_api_key.value} | combine(wirelog_api_keys) }}"
   no_log: true
 

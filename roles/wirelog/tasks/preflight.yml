@@ -5,6 +5,7 @@
     that:
       - _wirelog_listen is sequence
       - _wirelog_upstream_key is string
+      - _wirelog_tls is string
       - wirelog_api_keys | dgxlens_key_lines is sequence
       - wirelog_public_name is match('[\w.:-]+$')
     fail_msg: wirelog_public_name must be a host name or an IP address, without http:// or a port.

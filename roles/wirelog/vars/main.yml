@@ -2,7 +2,11 @@
 # In a range that systemd leaves unused, so that it is no one's on the host.
 _wirelog_uid: 60801
 _wirelog_upstream_key: "{{ wirelog_upstream_key | dgxlens_secret('wirelog_upstream_key') }}"
-_wirelog_url: http://{{ wirelog_public_name | dgxlens_authority(wirelog_port) }}
+_wirelog_tls_files: "{{ [wirelog_tls_cert, wirelog_tls_key] | select }}"
+_wirelog_tls: "{{ query('ansible.builtin.file', *_wirelog_tls_files) | join('\n') }}"
+_wirelog_scheme: "{{ 'https' if wirelog_tls_cert else 'http' }}"
+_wirelog_url: >-
+  {{ _wirelog_scheme }}://{{ wirelog_public_name | dgxlens_authority(wirelog_port) }}
 
 _wirelog_service:
   name: wirelog
@@ -39,5 +43,6 @@ _wirelog_listen: >-
 _wirelog_admin: >-
   {{ wirelog_listen_address | dgxlens_listen(wirelog_admin_port) | map('regex_replace', '^', '--admin=') }}
 
+_wirelog_live: "{{ _wirelog_live_file.content | b64decode | from_json }}"
 # The first line of the keys file is "default KEY".
 _wirelog_client_key: "{{ (_wirelog_key_file.content | b64decode).split()[1] }}"

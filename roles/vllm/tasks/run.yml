@@ -1,0 +1,9 @@
+---
+- name: Record the plan
+  ansible.builtin.copy:
+    content: "{{ _vllm_planned | to_nice_json }}\n"
+    dest: /etc/dgxlens/vllm/deployment.json
+    mode: "0644"
+
+- name: Run it
+  ansible.builtin.import_role: {name: _common, tasks_from: run}
