@@ -1,22 +1,23 @@
-import shlex
-
 import pytest
 
-from dgxlens.detect import DETECTORS, findings_in
+from dgxlens.detect import DETECTORS, OBSERVERS, findings_in
 from dgxlens.records import Deployment
 from dgxlens_lint import gate
-from tests.detect.exchanges import CAPTURES, GEMMA, GEMMA_CALL, GEMMA_THOUGHT, captured, exchange_of
-
-BOTH_PARSERS = "--reasoning-parser gemma4 --tool-call-parser gemma4 --enable-auto-tool-choice"
-THINKING = {"chat_template_kwargs": {"enable_thinking": True}, "skip_special_tokens": False}
-
-
-def deployed(release, flags=BOTH_PARSERS, model=GEMMA):
-    return Deployment(release=release, model=model, arguments=(model, *shlex.split(flags)))
+from tests.detect.exchanges import (
+    BOTH_PARSERS,
+    CAPTURES,
+    GEMMA_CALL,
+    GEMMA_THOUGHT,
+    LEAKS,
+    THINKING,
+    captured,
+    deployed,
+    exchange_of,
+)
 
 
 def cause_in(content, **details):
-    (finding,) = findings_in(exchange_of(content, **details))
+    (finding,) = findings_in(exchange_of(content, **details), kinds=LEAKS)
     return finding.cause
 
 
@@ -36,13 +37,16 @@ def cause_in(content, **details):
 )
 def test_a_real_leak_names_its_flag_rule_and_fix(capture, flag, rule):
     deployment = deployed(CAPTURES[capture]["version"], CAPTURES[capture]["flags"])
-    (finding,) = findings_in(captured(capture, deployment=deployment))
+    (finding,) = findings_in(captured(capture, deployment=deployment), kinds=LEAKS)
     assert (finding.cause.flag, finding.cause.rule) == (flag, rule)
     assert finding.cause.fix
+    assert finding.layer == "harness"
 
 
 def test_each_suspect_is_a_rule_of_the_linter():
-    assert {each.rule for detector in DETECTORS for each in detector.SUSPECTS} <= gate.RULE_IDS
+    assert {
+        each.rule for detector in (*DETECTORS, *OBSERVERS) for each in detector.SUSPECTS
+    } <= gate.RULE_IDS
 
 
 def test_the_release_may_come_from_the_image():
@@ -71,7 +75,7 @@ def test_a_wrong_parser_is_blamed_only_for_its_own_kind_of_leak():
 )
 def test_it_says_so_when_no_rule_explains_a_leak(details):
     cause = cause_in(GEMMA_CALL, **details)
-    assert cause.summary.startswith("Not known. No lint rule explains it")
+    assert "This is a guess: no lint rule explains it" in cause.summary
     assert (cause.flag, cause.rule) == (None, None)
 
 
@@ -85,7 +89,7 @@ def test_it_says_what_the_linter_could_not_see():
 def test_it_says_so_when_the_deployment_is_unknown(deployment):
     cause = cause_in(GEMMA_CALL, deployment=deployment)
     assert "was not told which flags" in cause.summary
-    assert "--deployment" in cause.fix
+    assert "--deployment" in cause.summary
 
 
 @pytest.mark.parametrize("value", [None, 3, "on", [{}], {"enable_thinking": {"a": "b" * 9000}}])

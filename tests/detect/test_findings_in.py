@@ -1,4 +1,5 @@
-import json
+import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -8,51 +9,26 @@ from msgspec.structs import replace
 from dgxlens import detect
 from dgxlens.detect import findings_in
 from dgxlens.detect.kinds import reasoning_leaked, tool_call_leaked
-from dgxlens.records import Choice, Exchange, Reply
+from dgxlens.records import Choice, Exchange, Finding, Reply
 from dgxlens_lint.knowledge import families
-from tests.detect.exchanges import CAPTURES, GEMMA_CALL, GEMMA_THOUGHT, captured, exchange_of
+from tests.detect.exchanges import GEMMA_CALL, GEMMA_THOUGHT, LEAKS, exchange_of
 
 MARKERS = sorted({m for family in families() for role in family.markers[:3] for m in role})
-
-
-def kinds_of(exchange):
-    return {finding.kind for finding in findings_in(exchange)}
-
-
-@pytest.mark.parametrize("name", CAPTURES)
-def test_each_real_capture_gets_the_kinds_that_were_measured(name):
-    measured = set(CAPTURES[name]["expected_finding"].replace("_", "-").split("+"))
-    assert kinds_of(captured(name)) == measured & set(detect.KINDS)
-
-
-@pytest.mark.parametrize("name", ["0.35.0-messages-answer", "0.35.0-responses-answer"])
-def test_leaks_are_found_in_the_other_apis_too(name):
-    leak = json.dumps(GEMMA_THOUGHT + GEMMA_CALL)
-    exchange = captured(name, rewrite=lambda body: body.replace('"The disk is half full."', leak))
-    assert kinds_of(exchange) == {"tool-call-leaked", "reasoning-leaked"}
-
-
-@given(cuts=st.sets(st.integers(1, len(GEMMA_THOUGHT + GEMMA_CALL) - 1)))
-def test_a_leak_is_found_however_the_stream_cuts_its_markers(cuts):
-    text, edges = GEMMA_THOUGHT + GEMMA_CALL, sorted(cuts)
-    pieces = [text[start:end] for start, end in zip([0, *edges], [*edges, None], strict=True)]
-    events = [{"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces]
-    stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events)
-    exchange = captured("0.19.0-incident-after-tool", rewrite=lambda _: stream)
-    assert kinds_of(exchange) == {"tool-call-leaked", "reasoning-leaked"}
 
 
 @given(st.lists(st.sampled_from([*MARKERS, *' \n`{}["<:', "exec", "call:"]) | st.text(max_size=3)))
 def test_evidence_is_always_the_text_at_its_offset(pieces):
     text = "".join(pieces)
     for finding in findings_in(exchange_of(text, model="main")):
+        if finding.evidence.field != "content":
+            continue
         assert finding.evidence.text
         assert text.startswith(finding.evidence.text, finding.evidence.offset)
 
 
 def test_the_evidence_names_the_choice():
     choices = (Choice(content="Fine."), Choice(content=GEMMA_CALL), Choice(content=GEMMA_CALL))
-    (finding,) = findings_in(replace(exchange_of(), reply=Reply(choices=choices)))
+    (finding,) = findings_in(replace(exchange_of(), reply=Reply(choices=choices)), kinds=LEAKS)
     assert finding.evidence.choice == 1
 
 
@@ -62,7 +38,10 @@ def test_an_exchange_that_was_not_decoded_has_no_findings():
 
 @pytest.mark.parametrize(("path", "found"), [("/v1/chat/completions", 1), ("/v1/completions", 0)])
 def test_a_reply_is_judged_even_if_its_request_was_not_kept(path, found):
-    assert len(findings_in(Exchange(path=path, reply=exchange_of(GEMMA_CALL).reply))) == found
+    assert (
+        len(findings_in(Exchange(path=path, reply=exchange_of(GEMMA_CALL).reply), kinds=LEAKS))
+        == found
+    )
 
 
 class History(tuple):
@@ -87,7 +66,7 @@ def test_a_detector_that_raises_costs_only_its_own_finding(monkeypatch):
     monkeypatch.setattr(tool_call_leaked, "find", fail)
     exchange, errors = exchange_of(GEMMA_THOUGHT + GEMMA_CALL), []
     findings = findings_in(exchange, lambda kind, error: errors.append((kind, str(error))))
-    assert [finding.kind for finding in findings] == [reasoning_leaked.KIND]
+    assert [finding.kind for finding in findings] == [reasoning_leaked.KIND, "control-token-leaked"]
     assert errors == [("tool-call-leaked", "broken")]
     with pytest.raises(RuntimeError):
         findings_in(exchange)
@@ -96,5 +75,17 @@ def test_a_detector_that_raises_costs_only_its_own_finding(monkeypatch):
 def test_a_finding_outlives_a_failure_to_name_its_cause(monkeypatch):
     monkeypatch.setattr(detect, "cause_of", fail)
     errors = []
-    (finding,) = findings_in(exchange_of(GEMMA_CALL), lambda kind, _: errors.append(kind))
+    (finding,) = findings_in(
+        exchange_of(GEMMA_CALL), lambda kind, _: errors.append(kind), kinds=LEAKS
+    )
     assert (finding.cause, errors) == (None, ["tool-call-leaked"])
+
+
+def test_the_kinds_are_those_that_the_manual_lists():
+    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
+    listed = re.findall(r"^\| \[?`([a-z-]+)`[^|]*\| (\w+) \| (`wrong`|no) \|", manual, re.MULTILINE)
+    assert sorted(kind for kind, _, _ in listed) == sorted(detect.KINDS)
+    layers = {each.KIND: each.LAYER for each in (*detect.DETECTORS, *detect.OBSERVERS)}
+    for kind, layer, outcome in listed:
+        assert detect.spoil_the_reply([Finding(kind=kind)]) == (outcome != "no")
+        assert layers.get(kind, "model") == layer

@@ -3,7 +3,7 @@ import pytest
 from dgxlens.detect import findings_in
 from dgxlens.records import Api, Deployment
 from dgxlens_lint.knowledge import families
-from tests.detect.exchanges import GEMMA, GEMMA_THOUGHT, exchange_of, kinds_in
+from tests.detect.exchanges import GEMMA, GEMMA_THOUGHT, exchange_of, kinds_in, leaks_in
 
 LEAKED = ["reasoning-leaked"]
 QWEN = "Qwen/Qwen3-32B"
@@ -31,17 +31,13 @@ RUN_TOGETHER = "The tool says half, so I will say that.It is half full."
     ],
 )
 def test_a_thought_is_found_by_the_markers_of_each_family(opener, closer, shape):
-    assert kinds_in(shape.format(opener=opener, closer=closer), model="main") == LEAKED
+    assert leaks_in(shape.format(opener=opener, closer=closer), model="main") == LEAKED
 
 
 @pytest.mark.parametrize(("opener", "closer"), PAIRS)
 @pytest.mark.parametrize(
     "shape",
     [
-        "{opener}{closer}Four.",
-        "{opener}\n\n{closer}\n\nFour.",
-        "{closer}Four.",
-        "{opener}",
         "The model opens its thinking with {opener} and ends it with {closer}",
         "{opener} is the opening tag, and {closer} is the closing one.",
         "It writes {opener}some thinking{closer}\nand then answers.",
@@ -57,16 +53,22 @@ def test_a_thought_is_found_by_the_markers_of_each_family(opener, closer, shape)
         "{{%- set answer = content.split('{closer}')[-1] %}}",
     ],
 )
-def test_an_empty_thought_or_talk_about_markers_is_not_a_leak(opener, closer, shape):
+def test_talk_about_markers_is_fine(opener, closer, shape):
     assert kinds_in(shape.format(opener=opener, closer=closer), model="main") == []
 
 
+@pytest.mark.parametrize(("opener", "closer"), PAIRS)
+@pytest.mark.parametrize("shape", ["{0}{1}Four.", "{0}\n\n{1}\n\nFour.", "{1}Four.", "{0}"])
+def test_an_empty_thought_leaks_only_its_markers(opener, closer, shape):
+    assert kinds_in(shape.format(opener, closer), model="main") == ["control-token-leaked"]
+
+
 def test_gemmas_label_alone_is_an_empty_thought():
-    assert kinds_in("<|channel>thought\n<channel|>Four.") == []
+    assert leaks_in("<|channel>thought\n<channel|>Four.") == []
 
 
 def test_the_evidence_begins_where_the_thought_does():
-    (finding,) = findings_in(exchange_of(f"Hello.\n{GEMMA_THOUGHT}"))
+    (finding,) = findings_in(exchange_of(f"Hello.\n{GEMMA_THOUGHT}"), kinds=LEAKED)
     assert (finding.evidence.offset, finding.evidence.text) == (7, GEMMA_THOUGHT)
 
 
@@ -81,7 +83,7 @@ def test_the_evidence_begins_where_the_thought_does():
     ],
 )
 def test_a_thought_is_found_by_its_label_once_the_markers_are_stripped(model, reply):
-    assert kinds_in(reply, model=model) == LEAKED
+    assert leaks_in(reply, model=model) == LEAKED
 
 
 @pytest.mark.parametrize(
@@ -103,31 +105,31 @@ def test_an_answer_that_only_looks_like_a_label_is_fine(model, reply):
 
 def test_a_stripped_thought_and_call_are_two_findings():
     reply = "thought\nI should list the files.call:exec{command:ls}"
-    assert kinds_in(reply) == ["tool-call-leaked", "reasoning-leaked"]
+    assert leaks_in(reply) == ["tool-call-leaked", "reasoning-leaked"]
 
 
 def test_a_question_about_the_markers_does_not_hide_a_real_leak():
-    assert kinds_in(GEMMA_THOUGHT, history=[("user", "What is <|channel>?")]) == LEAKED
+    assert leaks_in(GEMMA_THOUGHT, history=[("user", "What is <|channel>?")]) == LEAKED
 
 
 def test_tags_that_the_prompt_asks_for_are_fine_unless_they_are_the_models_own():
     history = [("system", "Reason inside <think></think> first.")]
     reply = "<think>Two and two.</think>Four."
     assert kinds_in(reply, history=history) == []
-    assert kinds_in(reply, history=history, model=QWEN) == LEAKED
-    assert kinds_in(reply, history=history, deployment=Deployment(model=QWEN)) == LEAKED
+    assert leaks_in(reply, history=history, model=QWEN) == LEAKED
+    assert leaks_in(reply, history=history, deployment=Deployment(model=QWEN)) == LEAKED
 
 
 def test_thinking_in_its_own_field_or_in_a_raw_completion_is_fine():
-    assert kinds_in("Four.", reasoning=GEMMA_THOUGHT) == []
+    assert kinds_in("Four.", reasoning="<think>Two and two.</think>") == []
     assert kinds_in(GEMMA_THOUGHT, api=Api.COMPLETIONS) == []
 
 
 def test_an_unmarked_thought_is_found_by_its_seam_if_request_or_server_asks_for_thinking():
     arguments = (GEMMA, "--default-chat-template-kwargs", '{"enable_thinking": true}')
     thinking_server = Deployment(arguments=arguments)
-    assert kinds_in(RUN_TOGETHER, history=AFTER_A_TOOL, settings=THINKING) == LEAKED
-    assert kinds_in(RUN_TOGETHER, history=AFTER_A_TOOL, deployment=thinking_server) == LEAKED
+    assert leaks_in(RUN_TOGETHER, history=AFTER_A_TOOL, settings=THINKING) == LEAKED
+    assert leaks_in(RUN_TOGETHER, history=AFTER_A_TOOL, deployment=thinking_server) == LEAKED
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 from dgxlens.detect import findings_in
 from dgxlens.records import Api, Evidence, ToolCall
 from dgxlens_lint.knowledge import families
-from tests.detect.exchanges import GEMMA_CALL, exchange_of, kinds_in
+from tests.detect.exchanges import GEMMA_CALL, call, exchange_of, kinds_in, leaks_in
 
 LEAKED = ["tool-call-leaked"]
 JSON_CALL = '{"name": "exec", "arguments": {"command": "ls"}}'
@@ -60,7 +60,7 @@ STRIPPED = {
 def test_the_samples_cover_each_family_that_has_markers(family):
     if family.markers.tool_call:
         assert any(m in text for m in family.markers.tool_call for text in MARKED.values())
-    assert kinds_in(MARKED["hermes"], model=family.name) == LEAKED
+    assert leaks_in(MARKED["hermes"], model=family.name) == LEAKED
 
 
 @pytest.mark.parametrize("field", ["content", "reasoning"])
@@ -69,20 +69,22 @@ def test_the_samples_cover_each_family_that_has_markers(family):
 )
 @pytest.mark.parametrize("call", MARKED.values(), ids=MARKED)
 def test_a_marked_call_is_found_and_cited_from_its_start(call, before, after, field):
-    (finding,) = findings_in(exchange_of(**{field: before + call + after}, model="main"))
+    (finding,) = findings_in(
+        exchange_of(**{field: before + call + after}, model="main"), kinds=LEAKED
+    )
     assert finding.message == f"A call to exec reached the client as text in the {field}."
     assert finding.evidence == Evidence(text=(call + after)[:200], field=field, offset=len(before))
 
 
 @pytest.mark.parametrize("call", MARKED.values(), ids=MARKED)
 def test_a_marked_call_to_a_tool_that_was_never_offered_is_found(call):
-    assert kinds_in(call, tools=()) == LEAKED
+    assert leaks_in(call, tools=()) == LEAKED
 
 
 @pytest.mark.parametrize("call", STRIPPED.values(), ids=STRIPPED)
 def test_a_stripped_call_counts_only_if_its_tool_was_offered(call):
-    assert kinds_in(call) == LEAKED
-    assert kinds_in(call, tools=("search",)) == []
+    assert leaks_in(call) == LEAKED
+    assert leaks_in(call, tools=("search",)) == []
 
 
 @pytest.mark.parametrize("call", [*MARKED.values(), *STRIPPED.values()])
@@ -95,31 +97,31 @@ def test_a_call_in_a_code_block_is_an_example(call):
     ["Plan:\n\n    *   List the files.", 'You said "look', "A lone ` here. ", "```\nx\n```"],
 )
 def test_text_that_only_resembles_a_quotation_hides_no_call(before):
-    assert kinds_in(before + GEMMA_CALL) == LEAKED
+    assert leaks_in(before + GEMMA_CALL) == LEAKED
 
 
 def test_a_call_that_is_cut_short_is_found():
-    assert kinds_in("<|tool_call>call:exec", finish_reason="length") == LEAKED
+    assert leaks_in("<|tool_call>call:exec", finish_reason="length") == LEAKED
 
 
 def test_a_call_beside_a_parsed_one_is_found():
-    assert kinds_in(GEMMA_CALL, calls=(ToolCall(name="exec"),)) == LEAKED
+    assert leaks_in(GEMMA_CALL, calls=(ToolCall(id="1", name="exec"),)) == LEAKED
 
 
 def test_a_call_drafted_in_reasoning_and_then_made_is_fine():
-    assert kinds_in(reasoning=GEMMA_CALL, calls=(ToolCall(name="exec"),)) == []
+    assert leaks_in(reasoning=GEMMA_CALL, calls=(ToolCall(id="1", name="exec"),)) == []
 
 
 @pytest.mark.parametrize("role", ["system", "user", "assistant", "tool"])
 def test_an_earlier_leak_in_the_history_does_not_hide_the_next(role):
     history = [(role, f"Remembered: {GEMMA_CALL}"), ("user", "Try again.")]
-    assert kinds_in(f"Trying again.{GEMMA_CALL}", history=history) == LEAKED
+    assert leaks_in(f"Trying again.{GEMMA_CALL}", history=history) == LEAKED
 
 
 def test_a_call_with_prose_after_it_is_excused_by_a_user_but_not_by_the_model():
     reply = f"The text {GEMMA_CALL} is a call that was not parsed."
     assert kinds_in(reply, history=[("user", "What is <|tool_call>?")]) == []
-    assert kinds_in(reply, history=[("assistant", GEMMA_CALL)]) == LEAKED
+    assert leaks_in(reply, history=[("assistant", GEMMA_CALL)]) == LEAKED
 
 
 @pytest.mark.parametrize(
@@ -141,13 +143,16 @@ def test_a_call_with_prose_after_it_is_excused_by_a_user_but_not_by_the_model():
         '{"name": "widget", "parameters": {"width": 3}}',
         "[exec](https://example.com/exec) is a link.",
         "| token | use |\n|---|---|\n" + "| <|tool_call> | opens a call |\n" * 500,
-        "<|tool_call>",
-        "The disk is half full.<tool_call|>",
     ],
     ids=lambda reply: reply[:40],
 )
 def test_talk_about_calls_is_fine(reply):
     assert kinds_in(reply) == []
+
+
+@pytest.mark.parametrize("reply", ["<|tool_call>", "The disk is half full.<tool_call|>"])
+def test_a_stray_marker_is_a_control_token_and_no_call(reply):
+    assert kinds_in(reply) == ["control-token-leaked"]
 
 
 def test_a_harness_that_asks_for_calls_as_text_is_fine():
@@ -156,7 +161,7 @@ def test_a_harness_that_asks_for_calls_as_text_is_fine():
 
 
 def test_an_agent_that_writes_a_template_through_a_tool_is_fine():
-    edit = ToolCall(name="exec", arguments=f'{{"command": "echo {GEMMA_CALL} >> chat.jinja"}}')
+    edit = call({"command": f"echo {GEMMA_CALL} >> chat.jinja"})
     assert kinds_in("I am editing the template.", calls=(edit,)) == []
 
 

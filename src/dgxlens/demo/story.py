@@ -82,7 +82,10 @@ class Story:
         self._screen.heading("4. The log has flagged it, and names the cause")
         flagged = [entry for entry in self._entries() if entry.findings]
         found = [(f.kind, f.cause and f.cause.rule) for entry in flagged for f in entry.findings]
-        _expect(found == [(LEAK, RULE)], f"the log holds one {LEAK}, put down to {RULE}")
+        _expect(
+            found.count((LEAK, RULE)) == len(flagged) == 1,
+            f"the log puts one {LEAK} down to {RULE}",
+        )
         self._show(["dgxlens", "log", *_DATA])
         self._show(["dgxlens", "show", flagged[0].id, *_DATA], paragraph=f"Finding {LEAK}")
 

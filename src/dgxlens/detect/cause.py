@@ -3,25 +3,23 @@
 The linter is asked once for each deployment and set of request settings, not once an exchange.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from dgxlens.records import Cause, Deployment, Exchange
 from dgxlens_lint import gate
 from dgxlens_lint.findings import Report
 from dgxlens_lint.knowledge import Family, family_of
 
-_LINTED_SETTINGS = ("chat_template_kwargs", "skip_special_tokens", "reasoning_effort")
+_LINTED_SETTINGS = {"chat_template_kwargs", "skip_special_tokens", "reasoning_effort"}
+_LINTED_SETTINGS |= {"chatTemplateKwargs", "extra_body", "enable_thinking"}  # a misplaced switch
 _LONGEST_SETTING = 2000
 _REMEMBERED = 256
-
-_DEPLOYMENT_UNKNOWN = Cause(
-    summary="Not known, because the sidecar was not told which flags the server runs with.",
-    fix="run `dgxlens lint` on the server's config, and give the sidecar --deployment",
-)
 
 
 class Suspect(NamedTuple):
@@ -33,16 +31,21 @@ class Suspect(NamedTuple):
     says: str = ""  # what the rule's message must hold, for a rule that covers several flags
 
 
-class _Setup(NamedTuple):
-    deployment: Deployment
+class _Setup(Struct, frozen=True):
+    arguments: tuple[str, ...]
+    image: str | None
+    release: str | None
     settings: bytes  # JSON, which can be hashed
 
 
-def cause_of(exchange: Exchange, suspects: Sequence[Suspect]) -> Cause:
-    setup = _setup_of(exchange)
-    if not setup.deployment.arguments:
-        return _DEPLOYMENT_UNKNOWN
-    report = _lint(setup)
+def cause_of(exchange: Exchange, suspects: Sequence[Suspect], usually: Cause) -> Cause:
+    """The first suspect that the linter confirms, or else the usual cause, marked as a guess."""
+    if not suspects:
+        return usually
+    if not flags_are_known(exchange):
+        doubt = "the sidecar was not told which flags the server runs with (--deployment)."
+        return _guess(usually, doubt)
+    report = lint(exchange)
     streamed = bool(exchange.reply and exchange.reply.streamed)
     for suspect in suspects:
         if suspect.streamed not in (None, streamed):
@@ -53,19 +56,34 @@ def cause_of(exchange: Exchange, suspects: Sequence[Suspect]) -> Cause:
                     summary=found.message, flag=suspect.flag, rule=found.rule, fix=found.fix
                 )
     unchecked = "".join(f" Not checked: {each.reason}" for each in report.unchecked[:1])
-    return Cause(
-        summary="Not known. No lint rule explains it from the server's flags and this request's "
-        f"settings, so suspect the chat template or the model.{unchecked}"
-    )
+    return _guess(usually, f"no lint rule explains it from the server's flags.{unchecked}")
+
+
+def _guess(usually: Cause, doubt: str) -> Cause:
+    return replace(usually, summary=f"{usually.summary} This is a guess: {doubt}")
+
+
+def flags_are_known(exchange: Exchange) -> bool:
+    return bool(exchange.deployment and exchange.deployment.arguments)
+
+
+def linted_settings(exchange: Exchange) -> dict[str, Any]:
+    """Those of the request's settings that bear on thinking."""
+    return _linted(exchange.request.settings if exchange.request else {})
+
+
+def lint(exchange: Exchange, *, as_deployed: bool = False) -> Report:
+    """With `as_deployed`, of the request that the deploy meant clients to send."""
+    return _lint(_setup_of(exchange, as_deployed))
+
+
+def thinks(exchange: Exchange, *, as_deployed: bool = False) -> bool | None:
+    """Whether the request, the server's flags or the model's habit turn thinking on."""
+    return _thinks(_setup_of(exchange, as_deployed))
 
 
 def family_serving(exchange: Exchange) -> Family | None:
     return _family_of(_model_of(exchange))
-
-
-def asked_to_think(exchange: Exchange) -> bool:
-    """Whether the request, the server's flags or the model's habit turn thinking on."""
-    return _thinks(_setup_of(exchange), _model_of(exchange))
 
 
 def _model_of(exchange: Exchange) -> str:
@@ -74,14 +92,19 @@ def _model_of(exchange: Exchange) -> str:
     return exchange.request.model[-_LONGEST_SETTING:] if exchange.request else ""
 
 
-def _setup_of(exchange: Exchange) -> _Setup:
-    sent = exchange.request.settings if exchange.request else {}
-    settings = {
+def _linted(sent: Mapping[str, Any]) -> dict[str, Any]:
+    return {
         name: sent[name]
-        for name in _LINTED_SETTINGS
-        if name in sent and len(msgspec.json.encode(sent[name])) <= _LONGEST_SETTING
+        for name in sorted(_LINTED_SETTINGS.intersection(sent))
+        if len(msgspec.json.encode(sent[name])) <= _LONGEST_SETTING
     }
-    return _Setup(exchange.deployment or Deployment(), msgspec.json.encode(settings))
+
+
+def _setup_of(exchange: Exchange, as_deployed: bool) -> _Setup:
+    live = exchange.deployment or Deployment()
+    settings = _linted(live.request or {}) if as_deployed else linted_settings(exchange)
+    arguments = live.arguments or (_model_of(exchange).lstrip("-"),)
+    return _Setup(arguments, live.image, live.release, msgspec.json.encode(settings))
 
 
 _family_of = lru_cache(maxsize=_REMEMBERED)(family_of)
@@ -89,18 +112,14 @@ _family_of = lru_cache(maxsize=_REMEMBERED)(family_of)
 
 @lru_cache(maxsize=_REMEMBERED)
 def _lint(setup: _Setup) -> Report:
-    return gate.check_running(setup.deployment.arguments or (), **_circumstances(setup))
+    return gate.check_running(setup.arguments, **_circumstances(setup))
 
 
 @lru_cache(maxsize=_REMEMBERED)
-def _thinks(setup: _Setup, model: str) -> bool:
-    arguments = setup.deployment.arguments or (model,)
-    return bool(gate.thinks(arguments, **_circumstances(setup)))
+def _thinks(setup: _Setup) -> bool | None:
+    return gate.thinks(setup.arguments, **_circumstances(setup))
 
 
 def _circumstances(setup: _Setup) -> dict[str, Any]:
-    return {
-        "image": setup.deployment.image,
-        "release": setup.deployment.release,
-        "request": msgspec.json.decode(setup.settings),
-    }
+    request = msgspec.json.decode(setup.settings)
+    return {"image": setup.image, "release": setup.release, "request": request}

@@ -18,6 +18,7 @@ _QUOTED = re.compile(
     """,
     re.VERBOSE | re.MULTILINE,
 )
+TEMPLATE_CODE = re.compile(r"\{%-? ?[a-z]|\{\{-? ?[a-z'\"]")
 _WORDS_BEFORE = re.compile(r"""(?:[^\s.!?] +|:\s+|(?<!\S)["'(*]+)\Z""")
 _WORDS_AFTER = re.compile(r""" +[a-z(]|[,.;:)"'*\\](?![\w*])|\\""")
 

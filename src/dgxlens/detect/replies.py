@@ -1,16 +1,22 @@
-"""What the detectors of leaks share: which replies to read, and how to cite one."""
+"""What the detectors share: which replies to read, and how to cite one."""
 
 from collections.abc import Iterator
 
 from dgxlens.records import Api, Choice, Evidence, Exchange, Request
 
 _LONGEST_EVIDENCE = 200
+_LONGEST_NAME = 60
+_LARGEST_PROBE = 5  # tokens
+_TOKEN_LIMITS = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 
 
 def parsed_choices(exchange: Exchange) -> Iterator[tuple[Request, int, Choice]]:
-    """The choices that the server should have parsed. A raw completion is meant to be raw."""
+    """The choices that the server should have parsed.
+
+    A raw completion is meant to be raw, and a probe for a token or two is meant to be cut off.
+    """
     request = exchange.request or _unread_request(exchange.path)
-    if exchange.reply and request.api != Api.COMPLETIONS:
+    if exchange.reply and request.api != Api.COMPLETIONS and not _is_probe(request):
         for index, choice in enumerate(exchange.reply.choices):
             yield request, index, choice
 
@@ -21,6 +27,49 @@ def _unread_request(path: str) -> Request:
     return Request(api=Api.COMPLETIONS if raw else Api.CHAT)
 
 
-def evidence_at(text: str, offset: int, *, field: str, choice: int) -> Evidence:
+def _is_probe(request: Request) -> bool:
+    limit = token_limit(request)
+    return limit is not None and limit <= _LARGEST_PROBE
+
+
+def token_limit(request: Request) -> int | None:
+    for name in _TOKEN_LIMITS:
+        if type(limit := request.settings.get(name)) is int and limit > 0:
+            return limit
+    return None
+
+
+def was_served(exchange: Exchange) -> bool:
+    return 200 <= (exchange.status or 0) < 300
+
+
+def says_nothing(choice: Choice) -> bool:
+    """Whether a client gets neither text nor a call from it."""
+    return not choice.calls and not choice.content.strip()
+
+
+def last_question(request: Request) -> str:
+    """What the user said last, if that was within the last few messages."""
+    asked = [message.content for message in request.messages[-8:] if message.role == "user"]
+    return asked[-1] if asked else ""
+
+
+def evidence_at(text: str, offset: int = 0, *, field: str, choice: int = 0) -> Evidence:
     excerpt = text[offset : offset + _LONGEST_EVIDENCE]
     return Evidence(text=excerpt, field=field, offset=offset, choice=choice)
+
+
+def evidence_at_end(choice: Choice, index: int) -> Evidence:
+    """The last words of a choice."""
+    if choice.calls:
+        field, text = "calls", choice.calls[-1].arguments
+    elif choice.reasoning and not choice.content:
+        field, text = "reasoning", choice.reasoning
+    else:
+        field, text = "content", choice.content
+    return evidence_at(text, max(0, len(text) - _LONGEST_EVIDENCE), field=field, choice=index)
+
+
+def brief(name: str) -> str:
+    """A name that a client or a model chose, at a length fit for a message."""
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."

@@ -3,7 +3,8 @@
 An **Exchange** is one request and its response, decoded. Its **Request** holds the **Messages**
 and **Tools** that went in, and its **Reply** the **Choices** that came out, in one shape for all
 four APIs. A **Finding** is one thing wrong with it: **Evidence** and a likely **Cause**. A
-**Deployment** is what was serving at the time.
+**Pattern** is a group of like findings, and a **Mute** keeps some from alerting. A **Deployment**
+is what was serving at the time.
 
 An **Entry** is an exchange's line in the log. A **Query** is answered in **Pages** of them, and
 **Coverage** says which window the log can speak for, less its **Gaps**.
@@ -12,7 +13,8 @@ An **Entry** is an exchange's line in the log. A **Query** is answered in **Page
 from dgxlens.records.deployment import Deployment
 from dgxlens.records.dialogue import Api, Choice, Message, Reply, Request, Tool, ToolCall, Usage
 from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome
-from dgxlens.records.finding import Cause, Evidence, Finding
+from dgxlens.records.finding import Cause, Circle, Evidence, Finding, Layer, Mute, Onset
+from dgxlens.records.pattern import Pattern, Rescanned, Trend
 from dgxlens.records.window import Coverage, Gap, Page, Query
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "Body",
     "Cause",
     "Choice",
+    "Circle",
     "Coverage",
     "Deployment",
     "Entry",
@@ -29,13 +32,19 @@ __all__ = [
     "Finding",
     "Gap",
     "Headers",
+    "Layer",
     "Message",
+    "Mute",
+    "Onset",
     "Outcome",
     "Page",
+    "Pattern",
     "Query",
     "Reply",
     "Request",
+    "Rescanned",
     "Tool",
     "ToolCall",
+    "Trend",
     "Usage",
 ]

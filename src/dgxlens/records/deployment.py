@@ -1,5 +1,8 @@
 """What was serving upstream when an exchange took place."""
 
+from datetime import datetime
+from typing import Any
+
 from msgspec import Struct
 
 
@@ -12,3 +15,5 @@ class Deployment(Struct, frozen=True, kw_only=True):
     served_name: str | None = None
     arguments: tuple[str, ...] | None = None  # what follows `vllm serve`
     managed: bool | None = None
+    request: dict[str, Any] | None = None  # the fields that clients are meant to send
+    deployed_at: datetime | None = None  # if the file does not say, when it was written

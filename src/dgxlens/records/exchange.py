@@ -62,6 +62,7 @@ class Entry(Struct, kw_only=True):
     first_token_ms: float | None = None  # streams only
     usage: Usage | None = None
     findings: tuple[Finding, ...] = ()
+    open: bool = False  # listed before its end, for a flood or a stall
 
 
 class Exchange(Entry, kw_only=True):

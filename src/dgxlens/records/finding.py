@@ -1,6 +1,19 @@
 """One thing wrong on the wire."""
 
+from datetime import datetime
+from enum import StrEnum
+
 from msgspec import Struct
+
+
+class Layer(StrEnum):
+    """Where a fault lies, in the order in which to suspect them."""
+
+    DATA = "data"  # and credentials
+    TOOL = "tool"  # and cache
+    HARNESS = "harness"  # and scheduler, and the serving config
+    MODEL = "model"
+    HUMAN = "human"
 
 
 class Evidence(Struct, frozen=True, kw_only=True):
@@ -21,8 +34,40 @@ class Cause(Struct, frozen=True, kw_only=True):
     fix: str | None = None
 
 
+class Onset(Struct, frozen=True, kw_only=True):
+    """When a finding's pattern first showed under the deployment that was live."""
+
+    deployed_at: datetime
+    first_seen: datetime
+
+
+class Circle(Struct, frozen=True, kw_only=True):
+    """What a stuck conversation circles around, and what that has cost."""
+
+    theme: str
+    since: datetime
+    turns: int
+    tokens: int
+    estimated: bool = False  # the server did not count them all
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     kind: str
     message: str = ""
     evidence: Evidence | None = None
     cause: Cause | None = None
+    layer: Layer | None = None
+    signature: str = ""  # what like findings have in common, beside their kind and cause
+    pattern: str = ""  # the name of their group; the store sets this and `onset`
+    onset: Onset | None = None
+    muted: str | None = None  # the reason, if its kind was muted for the agent
+    circle: Circle | None = None  # for `stuck`
+
+
+class Mute(Struct, frozen=True, kw_only=True):
+    """One kind of finding raises no alert for one agent, until a set time."""
+
+    kind: str
+    agent: str
+    reason: str
+    until: datetime

@@ -18,6 +18,7 @@ class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     model: str | None = None
     outcome: Outcome | None = None
     finding: str | None = None  # a kind, or "any"
+    pattern: str | None = None
     grep: str | None = None
 
 

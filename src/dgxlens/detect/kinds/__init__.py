@@ -1,1 +1,1 @@
-"""The detectors, one for each kind of finding. `detect.Detector` says what each holds."""
+"""The detectors, one for each kind of finding. `detect.Kind` says what each holds."""

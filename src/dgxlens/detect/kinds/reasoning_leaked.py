@@ -6,13 +6,14 @@ An empty thought leaks control tokens but no thinking, so it is not a finding of
 import re
 
 from dgxlens.detect import markers
-from dgxlens.detect.cause import Suspect, asked_to_think, family_serving
+from dgxlens.detect.cause import Suspect, family_serving, thinks
 from dgxlens.detect.quoting import Quotes, brought_up, is_in_a_sentence
 from dgxlens.detect.replies import evidence_at, parsed_choices
-from dgxlens.records import Choice, Exchange, Finding, Request
+from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 from dgxlens_lint.knowledge import Family
 
 KIND = "reasoning-leaked"
+LAYER = Layer.HARNESS
 SUSPECTS = [
     Suspect("switch-not-boolean", "chat_template_kwargs"),
     Suspect("reasoning-parser-missing", "--reasoning-parser"),
@@ -21,6 +22,11 @@ SUSPECTS = [
     Suspect("reasoning-leaks-after-tool-result", "--reasoning-parser", streamed=True),
     Suspect("empty-thought-leaks", "--reasoning-parser"),
 ]
+USUALLY = Cause(
+    summary="No reasoning parser read the thought. It is missing or not the model's, or the "
+    "markers were stripped before it ran, for want of skip_special_tokens: false.",
+    fix="run `dgxlens lint` on the server's config together with the client's",
+)
 
 _WORD_LIST = re.compile(r"\s*+[a-z]++[ ]*+(?:\n|\Z)")
 _FIRST_WORDS = "I|A|The|This|That|These|There|Here|It|You|Your|We|Yes|No|Sure|Based|Done"
@@ -42,6 +48,7 @@ def find(exchange: Exchange) -> Finding | None:
             kind=KIND,
             message=f"Thinking reached the client in the content, {how}.",
             evidence=evidence_at(text, offset, field="content", choice=index),
+            signature=how,
         )
     return None
 
@@ -94,7 +101,7 @@ def _runs_into_the_answer(exchange: Exchange, request: Request, choice: Choice) 
     quotes = Quotes(choice.content)
     seams = (seam for seam in _SEAM.finditer(choice.content) if seam.start() not in quotes)
     seam = next(seams, None)
-    if not seam or not asked_to_think(exchange):
+    if not seam or not thinks(exchange):
         return False
     copied = re.compile(re.escape(choice.content[max(0, seam.start() - 8) : seam.end()]))
     return not brought_up(request, copied)

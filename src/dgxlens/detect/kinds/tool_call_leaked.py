@@ -14,9 +14,10 @@ from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.quoting import Quotes, brought_up
 from dgxlens.detect.replies import evidence_at, parsed_choices
-from dgxlens.records import Cause, Exchange, Finding, Request
+from dgxlens.records import Cause, Exchange, Finding, Layer, Request
 
 KIND = "tool-call-leaked"
+LAYER = Layer.HARNESS
 SUSPECTS = [
     Suspect("parser-wrong-for-model", "--tool-call-parser", says="--tool-call-parser"),
     Suspect("tool-calls-gated-on-reasoning", "--reasoning-parser", streamed=True),
@@ -24,6 +25,11 @@ SUSPECTS = [
     Suspect("tool-parser-missing", "--tool-call-parser"),
     Suspect("stream-interval-breaks-calls", "--stream-interval", streamed=True),
 ]
+USUALLY = Cause(
+    summary="The tool parser did not read the call. It is missing or not the model's, or it waits "
+    "for the end of a thought: some vLLM releases do, with --reasoning-parser and thinking off.",
+    fix="run `dgxlens lint` on the server's config",
+)
 
 _HEAD = 200  # a call names its tool within so many characters of its marker
 _CALL_SYNTAX = re.compile(
@@ -59,8 +65,14 @@ def find(exchange: Exchange) -> Finding | None:
                     message=f"{call} reached the client as text in the {field}.",
                     evidence=evidence_at(text, offset, field=field, choice=index),
                     cause=_FORBIDDEN_BY_REQUEST if forbidden else None,
+                    signature=f"{_form(text, offset)} in the {field}",
                 )
     return None
+
+
+def _form(text: str, offset: int) -> str:
+    marker = markers.CALL.search(text, offset, offset + _HEAD)
+    return marker[0] if marker and marker.start() <= offset + 1 else "no markers"
 
 
 def _first_leak(request: Request, text: str, drafts: set[str]) -> tuple[int, str] | None:
@@ -71,7 +83,7 @@ def _first_leak(request: Request, text: str, drafts: set[str]) -> tuple[int, str
     ends_like_a_call = text.rstrip().endswith(("}", "]", ">"))
     unprompted = cache(lambda: not brought_up(request, markers.CALL, *markers.STRIPPED_CALLS))
     for offset, tool in chain(_marked_calls(text, offered), _stripped_calls(text, offered)):
-        if offset in quotes or tool in drafts:
+        if offset in quotes or tool in drafts or (drafts and not tool):
             continue
         stands_apart = offset <= first_word or ends_like_a_call
         if (tool and stands_apart) or ((tool or stands_apart) and unprompted()):

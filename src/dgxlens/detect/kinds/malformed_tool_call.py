@@ -1,0 +1,94 @@
+"""A call that a client cannot run: no name or id, or arguments that are not what the tool takes."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from dgxlens.detect import markers
+from dgxlens.detect.cause import Suspect
+from dgxlens.detect.quoting import TEMPLATE_CODE, brought_up
+from dgxlens.detect.replies import brief, evidence_at, parsed_choices
+from dgxlens.detect.schema import first_breach
+from dgxlens.records import Api, Cause, Exchange, Finding, Layer, Request, ToolCall
+
+KIND = "malformed-tool-call"
+LAYER = Layer.HARNESS
+SUSPECTS = [
+    Suspect("stream-interval-breaks-calls", "--stream-interval", streamed=True),
+    Suspect("parser-wrong-for-model", "--tool-call-parser", says="--tool-call-parser"),
+]
+USUALLY = Cause(
+    summary="The tool parser mangled the call, as some do in streams and with speculative "
+    "decoding, or the model misread the tool's schema.",
+    fix="send the request again without streaming: if the call is sound then, upgrade vLLM",
+)
+
+# Gemma's string delimiter <|"|> comes through in halves, and other markers whole.
+_PIECE = re.compile(
+    r'<\|["\\] | "\|>(?=[,}]|\Z) | \A<\|(?=\w+(?:\s|\Z)) | (?<=\w)<\|\Z |' + markers.CALL.pattern,
+    re.VERBOSE,
+)
+_QUOTED_OR_NAMED = re.compile(r"""(?:["'`]<?/?(?:<\|)?| <?/?(?:<\|)?)\Z""")
+_NO_JSON = object()
+
+
+def find(exchange: Exchange) -> Finding | None:
+    for request, index, choice in parsed_choices(exchange):
+        # Without a finish the last call is merely unfinished, and the stream is to blame.
+        for call in choice.calls if choice.finish_reason else choice.calls[:-1]:
+            if problem := _problem(request, call):
+                tool = brief(call.name) or "a tool"
+                return Finding(
+                    kind=KIND,
+                    message=f"In a call to {tool}, {problem}.",
+                    evidence=evidence_at(call.arguments, field="calls", choice=index),
+                    signature=f"{tool}: {problem}",
+                )
+    return None
+
+
+def _problem(request: Request, call: ToolCall) -> str | None:
+    if not call.name or (request.stream and not call.id):
+        return f"the {'id' if call.name else 'name'} is missing"
+    schema = next((tool.parameters for tool in request.tools if tool.name == call.name), None)
+    if schema is None and request.api is Api.RESPONSES and not call.arguments.startswith("{"):
+        return None  # a custom tool takes free text
+    arguments = _parsed(call.arguments.strip() or "{}")
+    if not isinstance(arguments, dict):
+        return f"the arguments are not {'JSON' if arguments is _NO_JSON else 'a JSON object'}"
+    if _holds_pieces(request, arguments):
+        return "the arguments hold pieces of the model's markers"
+    if breach := first_breach(arguments, schema):
+        return f"{brief(breach.path) or 'the whole of the arguments'} {breach.problem}"
+    return None
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=int)  # which raises: NaN is not JSON
+    except (ValueError, RecursionError):
+        return _NO_JSON
+
+
+def _holds_pieces(request: Request, arguments: dict[str, Any]) -> bool:
+    """An agent may be writing a template, a test or a search for these very markers."""
+    for text in _strings(arguments):
+        piece = _PIECE.search(text)
+        if not piece or TEMPLATE_CODE.search(text) or markers.CALL_OPENER.search(text):
+            continue
+        if not _QUOTED_OR_NAMED.search(text, max(0, piece.start() - 5), piece.start()):
+            return not brought_up(request, re.compile(re.escape(piece[0])))
+    return False
+
+
+def _strings(arguments: Any) -> Iterator[str]:
+    waiting = [arguments]
+    while waiting:
+        match waiting.pop():
+            case str(text):
+                yield text
+            case dict(members):
+                waiting += [*members, *members.values()]
+            case list(items):
+                waiting += items

@@ -1,0 +1,77 @@
+"""One token or phrase repeated to the very end of a reply, or of an open stream so far.
+
+A long table, a rule of dashes and an array of zeros repeat too, but they end, or go on differently.
+"""
+
+import re
+from collections.abc import Iterator
+
+from dgxlens.detect.cause import Suspect
+from dgxlens.detect.repetition import Loop, loop_ending
+from dgxlens.detect.replies import brief, evidence_at, last_question
+from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
+
+KIND = "token-flood"
+LAYER = Layer.MODEL
+SUSPECTS: list[Suspect] = []
+USUALLY = Cause(
+    summary="One token without end points to NaNs in the computation, from a kernel, a "
+    "quantisation or concurrent load. A phrase points to greedy sampling or a JSON schema.",
+    fix="send the request again alone; set max_tokens, and sample as the model's card says",
+)
+
+_SHORTEST = 1000  # characters
+_SHORTEST_TABLE = 20_000
+_TOKENS_UP_TO_THE_LIMIT = 200
+_REPEATS, _REPEATS_IF_IT_STOPS = 8, 20
+_TABLE_ROW = re.compile(r"\n(?:\||[^\s,]{1,40}[\t,]\S)")
+_ASKING = ("repeat", " times", " copies")
+
+
+def find(exchange: Exchange) -> Finding | None:
+    request = exchange.request or Request()
+    for index, choice in enumerate(exchange.reply.choices if exchange.reply else ()):
+        for field, text in texts_of(choice):
+            loop = _loop_in(text) if len(text) >= _TOKENS_UP_TO_THE_LIMIT else None
+            if loop and _is_endless(loop, choice) and not _was_asked_for(loop, request):
+                unit = brief(loop.unit.strip()) or "white space"
+                return Finding(
+                    kind=KIND,
+                    message=f"In the {field}, this comes {loop.repeats:,} times in a row: {unit}",
+                    evidence=evidence_at(text, loop.start, field=field, choice=index),
+                    signature=unit if len(unit.split()) == 1 or loop.unit.isspace() else "a phrase",
+                )
+    return None
+
+
+def texts_of(choice: Choice) -> Iterator[tuple[str, str]]:
+    yield "content", choice.content
+    yield "reasoning", choice.reasoning
+    if choice.calls:
+        yield "calls", choice.calls[-1].arguments
+
+
+def _loop_in(text: str) -> Loop | None:
+    """White space floods in any mixture, as it does under a JSON schema."""
+    words = text.rstrip()
+    if len(text) - len(words) >= _TOKENS_UP_TO_THE_LIMIT:
+        return Loop(len(words), " ", len(text) - len(words))
+    return loop_ending(words)
+
+
+def _is_endless(loop: Loop, choice: Choice) -> bool:
+    is_a_row = _TABLE_ROW.search(loop.unit * 2)
+    if choice.finish_reason == "length":
+        long = loop.length >= _SHORTEST and loop.repeats >= _REPEATS
+        return long or loop.repeats >= _TOKENS_UP_TO_THE_LIMIT
+    if choice.finish_reason:
+        return not is_a_row and loop.length >= _SHORTEST and loop.repeats >= _REPEATS_IF_IT_STOPS
+    return loop.length >= (_SHORTEST_TABLE if is_a_row else _SHORTEST) and loop.repeats >= _REPEATS
+
+
+def _was_asked_for(loop: Loop, request: Request) -> bool:
+    if request.settings.get("ignore_eos") is True:  # a load test makes the model ramble
+        return True
+    question, words = last_question(request).lower(), loop.unit.lower().split()
+    quoted = words and all(word.strip(".,") in question for word in words)
+    return bool(quoted) and any(phrase in question for phrase in _ASKING)

@@ -1,0 +1,44 @@
+"""A tool that this agent always offered is gone from its list. It is said once.
+
+A list that shares nothing with the last one, as for a title or a summary, is another job.
+"""
+
+from dgxlens.detect.cause import Suspect
+from dgxlens.detect.context import Context
+from dgxlens.detect.replies import brief, evidence_at, was_served
+from dgxlens.records import AgentRule, Cause, Exchange, Finding, Layer
+
+KIND = "tool-vanished"
+LAYER = Layer.TOOL
+SUSPECTS: list[Suspect] = []
+USUALLY = Cause(
+    summary="The agent's harness no longer lists it: its plugin or MCP server failed to start, a "
+    "credential ran out, or a policy changed.",
+    flag="tools",
+    fix="read the harness's log from its last start",
+)
+
+_ALWAYS = 5  # requests in a row, for a tool that the agent began with
+_ALWAYS_IF_LATER = 50  # for one that came later, or came back, and so may come and go
+_MOST_TOOLS = 1000
+
+
+def find(exchange: Exchange, context: Context) -> Finding | None:
+    # An agent known only by its address may be any number of programs.
+    if not exchange.request or not was_served(exchange) or exchange.agent_rule is AgentRule.CLIENT:
+        return None
+    before = context.habits.tools
+    offered = dict.fromkeys(brief(tool.name) for tool in exchange.request.tools[:_MOST_TOOLS])
+    if before and before.keys().isdisjoint(offered) and not exchange.parent:
+        return None
+    needed = _ALWAYS_IF_LATER if before else _ALWAYS
+    context.habits.tools = {name: max(0, before.get(name, needed) - 1) for name in offered}
+    gone = ", ".join(sorted(name for name in before if not before[name] and name not in offered))
+    if not gone:
+        return None
+    return Finding(
+        kind=KIND,
+        message=f"The request no longer offers {brief(gone)}, which this agent always had.",
+        evidence=evidence_at(gone, field="tools"),
+        signature=brief(gone),
+    )
