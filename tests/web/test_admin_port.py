@@ -88,7 +88,7 @@ def test_the_first_finding_shows_at_once_and_counts_survive_a_restart(wirelog):
         (agent, "gemma", "wrong"): 1,
         (agent, "gemma", "ok"): 1,
     }
-    assert samples(wirelog, "findings_total") == {(agent, "tool-call-leaked", "gemma"): 1}
+    assert samples(wirelog, "findings_total")[agent, "tool-call-leaked", "gemma"] == 1
     assert samples(wirelog, "last_finding_timestamp_seconds")[agent, "tool-call-leaked"] > began - 1
     assert samples(wirelog, "time_to_first_token_seconds_bucket")[agent, "+Inf", "gemma"] == 2
 

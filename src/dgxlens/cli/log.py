@@ -13,7 +13,6 @@ from dgxlens.cli.reading.table import Table
 from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
 from dgxlens.errors import UserError
 from dgxlens.records import Entry, Query
-from dgxlens.store.selection import ANY_FINDING
 
 DEFAULT_LIMIT = 100
 _REMEMBERED = 10_000  # ids, so that following repeats nothing that was recorded during the listing
@@ -63,11 +62,13 @@ def _list(logs: list[Source], query: Query, args: argparse.Namespace) -> None:
     listed: deque[str] = deque(maxlen=_REMEMBERED)
     for entry in chain(sample, entries):
         show(entry)
-        listed.append(entry.id)
+        if not entry.open:  # an open one comes again when it ends
+            listed.append(entry.id)
     if more:
         note(f"these are the latest {args.limit:,}; --limit 0 lists all")
     if not sample:
-        _explain_silence(query)
+        note("no exchange matches")
+        filters.warn_of_an_unknown_kind(query)
     answer.say_what_it_covers()
     already = set(listed)
     for entry in follower:
@@ -82,15 +83,6 @@ def _printer(
     if args.format == "json":
         return lambda entry: say(as_json(entry))
     return Table(sample, filters.zone_of(args), hosts=hosts).print
-
-
-def _explain_silence(query: Query) -> None:
-    note("no exchange matches")
-    if query.finding not in (None, ANY_FINDING):
-        from dgxlens.detect import KINDS  # slow to import, and needed only here
-
-        if query.finding not in KINDS:
-            note(f"warning: nothing looks for {query.finding}. The kinds are: {', '.join(KINDS)}")
 
 
 def _check(log: Source, output: str) -> bool:

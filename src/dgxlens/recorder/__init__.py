@@ -3,6 +3,8 @@
 loop       outlasts whatever is wrong with the store, by starting a new session
 session    reads the spool in batches: read, commit, release
 intake     one capture ▶ one stored exchange
+judge      its findings and outcome; `mutes` keeps some from alerting; `rescan` judges again
+watch      looks into open streams, for floods and stalls
 metrics    what is counted of each, and how Prometheus gets it
 upkeep     retention, in the pauses
 erasure    orders to erase, which only the recorder can carry out, as it owns the spool

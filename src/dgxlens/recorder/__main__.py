@@ -9,6 +9,7 @@ import threading
 import time
 from pathlib import Path
 
+from dgxlens.detect.context import STALL_SECONDS
 from dgxlens.recorder.loop import POLL_SECONDS, Recorder
 from dgxlens.recorder.pulse import Pulse
 from dgxlens.recorder.upkeep import Retention
@@ -19,6 +20,7 @@ def main() -> int:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--retention-days", type=float, default=Retention.days)
     parser.add_argument("--max-size", type=int, default=Retention.max_size, help="in bytes")
+    parser.add_argument("--stall-timeout", type=float, default=STALL_SECONDS, help="in seconds")
     parser.add_argument("--once", action="store_true", help="take in the spool, then exit")
     args = parser.parse_args()
     logging.basicConfig(format="recorder: %(message)s")
@@ -37,7 +39,8 @@ def main() -> int:
         if stop.is_set():
             return 0
         time.sleep(POLL_SECONDS)
-    recorder = Recorder(args.data, Retention(args.retention_days, args.max_size), pulse)
+    retention = Retention(args.retention_days, args.max_size)
+    recorder = Recorder(args.data, retention, pulse, args.stall_timeout)
     recorder.run(lambda: args.once or stop.is_set())
     return 0
 

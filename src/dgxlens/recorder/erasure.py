@@ -5,7 +5,6 @@ it out, and replaces it with a **receipt**. An order outlives a crash, and is th
 """
 
 import logging
-import os
 import secrets
 import time
 from datetime import UTC, datetime
@@ -15,6 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dgxlens.recorder.files import write_whole
 from dgxlens.records import Gap, Query
 from dgxlens.spool import Reader
 from dgxlens.spool.writer import SEGMENT_SECONDS, TICK_SECONDS
@@ -39,7 +39,7 @@ def place_order(data: Path, query: Query) -> str:
     """Returns the name under which to collect the receipt."""
     now, name = datetime.now(UTC), secrets.token_hex(8)
     order = replace(query, until=min(query.until or now, now))
-    _write(data / _FOLDER / f"{name}.order", order)
+    write_whole(data / _FOLDER / f"{name}.order", order)
     return name
 
 
@@ -100,21 +100,6 @@ class Erasure:
             still_open=sum(1 for _ in self._reader.unfinished()),
             not_reached=[store.name for store in damaged_stores(self._writer.file.path.parent)],
         )
-        _write(self._order.with_suffix(".receipt"), receipt)
+        write_whole(self._order.with_suffix(".receipt"), receipt)
         self._order.unlink()
         return True
-
-
-def _write(path: Path, record: Struct) -> None:
-    """Whole or not at all, and for the data folder's owner even if root is the one who asks."""
-    folder, draft = path.parent, path.with_suffix(".new")
-    folder.mkdir(mode=0o700, exist_ok=True)
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(msgspec.json.encode(record))
-        file.flush()
-        os.fsync(file.fileno())
-    if os.geteuid() == 0:
-        owner = folder.parent.stat()
-        for made in (folder, draft):
-            os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=False)
-    draft.replace(path)

@@ -2,7 +2,7 @@
 
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -10,17 +10,19 @@ from itertools import pairwise
 from traceback import extract_tb
 
 import msgspec
+from msgspec.structs import replace
 
 from dgxlens import spool
-from dgxlens.detect import findings_in
 from dgxlens.recorder import metrics
-from dgxlens.records import AgentRule, Body, Deployment, Exchange, Gap, Headers, Outcome
+from dgxlens.recorder.judge import Judge, outcome_of
+from dgxlens.recorder.mutes import Mutes
+from dgxlens.records import AgentRule, Body, Deployment, Entry, Exchange, Gap, Headers, Outcome
 from dgxlens.spool import Capture, Ending, Loss
 from dgxlens.store import Writer
 from dgxlens.store.ids import exchange_id
 from dgxlens.wire import decode
 from dgxlens.wire.agents import bounded, name_agent
-from dgxlens.wire.conversations import Placement, place
+from dgxlens.wire.conversations import Marks, Placement, place
 
 log = logging.getLogger(__name__)
 
@@ -37,39 +39,46 @@ _ENDINGS = {
 class Intake:
     """Used inside the writer's transactions. A fault in one step costs that step alone."""
 
-    def __init__(self, writer: Writer) -> None:
+    def __init__(self, writer: Writer, mutes: Mutes, stall_seconds: float) -> None:
         self._writer = writer
+        self._mutes = mutes
+        self._judge = Judge(writer.exchange, writer.habits, stall_seconds, self._count_fault)
 
     def take(self, capture: Capture, *, decoding: bool = True) -> None:
         exchange = _as_captured(capture)
-        if self._writer.has(exchange.id):
+        earlier = self._writer.entry(exchange.id)
+        if earlier and not earlier.open:
             return
-        placement = Placement()
-        if decoding:
-            with self._step("decode"):
-                exchange = decode(exchange, capture.request, capture.response)
-        exchange.model = exchange.model and bounded(exchange.model)
+        if earlier:
+            self._writer.withdraw(exchange.id)
+        exchange = self._decoded(exchange, capture) if decoding else exchange
         exchange.outcome, exchange.note = _outcome(capture.ending, exchange)
-        with self._step("attribute"):
-            exchange.agent, exchange.agent_rule = name_agent(
-                exchange,
-                self._writer.past,
-                in_path=capture.start.path_agent or "",
-                of_key=capture.start.key_agent or "",
-            )
-            placement = place(exchange, self._writer.past)
-        exchange.conversation, exchange.parent = placement.conversation, placement.parent
-        with self._step("detect"):
-            exchange.findings = tuple(findings_in(exchange, self._count_fault))
-        if exchange.findings and exchange.outcome is Outcome.OK:
-            exchange.outcome = Outcome.WRONG
-        with self._step("store"):
-            self._writer.add(exchange, capture.request, capture.response, placement.marks)
+        marks = self._attribute(exchange, capture)
+        with self.step("detect"):
+            exchange.findings = self._judge.findings_in(exchange)
+        exchange.outcome = outcome_of(exchange)
+        with self.step("store"):
+            self._store(exchange, capture, marks, _kinds(earlier))
             metrics.count_exchange(self._writer.counters, exchange)
             return
         # One exchange that cannot be stored must not hold up all that follow it.
         at = exchange.started_at
         self.add_gap(exchange.id, Gap(since=at, until=at, reason="recorder-fault", lost=1))
+
+    def take_open(self, capture: Capture, kinds: Container[str]) -> set[str]:
+        """Store an exchange before its end, if it shows any of these kinds. Returns those."""
+        exchange = self._decoded(_as_captured(capture), capture)
+        earlier = self._writer.entry(exchange.id)
+        with self.step("detect"):
+            exchange.findings = self._judge.findings_in(exchange, kinds)
+        if _kinds(exchange) - _kinds(earlier) and (not earlier or earlier.open):
+            self._writer.withdraw(exchange.id)
+            exchange.open, exchange.outcome = True, Outcome.WRONG
+            exchange.note = "still open: this is how far it had come when it was flagged"
+            self._attribute(exchange, capture)
+            with self.step("store"):
+                self._store(exchange, capture, Placement().marks, _kinds(earlier))
+        return _kinds(exchange)
 
     def take_gap(self, gap: spool.Gap) -> None:
         since, until = moment(gap.since), moment(gap.until)
@@ -82,8 +91,33 @@ class Intake:
         if self._writer.add_gap(name, gap):
             metrics.count_gap(self._writer.counters, gap)
 
+    def _decoded(self, exchange: Exchange, capture: Capture) -> Exchange:
+        with self.step("decode"):
+            exchange = decode(exchange, capture.request, capture.response)
+        exchange.model = exchange.model and bounded(exchange.model)
+        return exchange
+
+    def _attribute(self, exchange: Exchange, capture: Capture) -> Marks:
+        placement = Placement()
+        with self.step("attribute"):
+            exchange.agent, exchange.agent_rule = name_agent(
+                exchange,
+                self._writer.past,
+                in_path=capture.start.path_agent or "",
+                of_key=capture.start.key_agent or "",
+            )
+            placement = place(exchange, self._writer.past)
+        exchange.conversation, exchange.parent = placement.conversation, placement.parent
+        return placement.marks
+
+    def _store(self, exchange: Exchange, capture: Capture, marks: Marks, counted: set[str]) -> None:
+        exchange.findings = self._mutes.applied_to(exchange)
+        self._writer.add(exchange, capture.request, capture.response, marks)
+        metrics.count_findings(self._writer.counters, exchange, but=counted)
+
     @contextmanager
-    def _step(self, name: str) -> Iterator[None]:
+    def step(self, name: str) -> Iterator[None]:
+        """What raises inside is counted, and goes no further."""
         try:
             yield
         except sqlite3.Error:
@@ -97,6 +131,10 @@ class Intake:
         where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else "an unknown place"
         log.error("%s failed on one exchange: %s at %s", step, type(error).__name__, where)
         metrics.count_fault(self._writer.counters, step)
+
+
+def _kinds(entry: Entry | None) -> set[str]:
+    return {finding.kind for finding in entry.findings} if entry else set()
 
 
 def moment(unix_time: float) -> datetime:
@@ -121,7 +159,7 @@ def _as_captured(capture: Capture) -> Exchange:
         query=query,
         status=reply.status if reply else None,
         duration_ms=capture.seconds * 1000,
-        deployment=_deployment(start.deployment),
+        deployment=_deployment(start.deployment, start.deployed_at),
         request_headers=_headers(start.headers),
         response_headers=_headers(reply.headers if reply else []),
         request_body=_body(capture.request, capture.request_size, capture.request_loss),
@@ -164,11 +202,13 @@ def _readable(latin_1: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def _deployment(described: bytes | None) -> Deployment | None:
+def _deployment(described: bytes | None, written_at: float | None) -> Deployment | None:
     if not described:
         return None
     try:
-        return msgspec.json.decode(described.decode("utf-8-sig"), type=Deployment)
-    except (ValueError, RecursionError) as error:
+        told = msgspec.json.decode(described.decode("utf-8-sig"), type=Deployment)
+        deployed_at = told.deployed_at or (moment(written_at) if written_at else None)
+        return replace(told, deployed_at=deployed_at and deployed_at.astimezone(UTC))
+    except (ValueError, RecursionError, OverflowError) as error:
         log.error("the --deployment file is ignored, so findings will name no cause: %s", error)
         return None

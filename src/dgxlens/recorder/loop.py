@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from dgxlens.detect.context import STALL_SECONDS
 from dgxlens.recorder.pulse import Pulse
 from dgxlens.recorder.session import Session
 from dgxlens.recorder.upkeep import Retention
@@ -21,10 +22,13 @@ log = logging.getLogger(__name__)
 class Recorder:
     """It needs an acquired `Pulse`."""
 
-    def __init__(self, data: Path, retention: Retention, pulse: Pulse) -> None:
+    def __init__(
+        self, data: Path, retention: Retention, pulse: Pulse, stall_seconds: float = STALL_SECONDS
+    ) -> None:
         self._data = data
         self._retention = retention
         self._pulse = pulse
+        self._stall_seconds = stall_seconds
         self._session: Session | None = None
         self._damaged_at = -float(DAMAGE_NEWS_SECONDS)
 
@@ -44,7 +48,9 @@ class Recorder:
         """Returns how long to pause: 0 while there is work."""
         state, problem = self._pulse.state, None
         try:
-            self._session = self._session or Session(self._data, self._retention, self._pulse)
+            self._session = self._session or Session(
+                self._data, self._retention, self._pulse, self._stall_seconds
+            )
             pause = 0 if self._session.round() else POLL_SECONDS
         except (StoreError, OSError) as error:
             problem = error.problem if isinstance(error, StoreError) else "spool-unusable"

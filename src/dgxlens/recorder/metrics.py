@@ -1,6 +1,7 @@
 """What is counted. The totals live in the store, and `dgxlens.web.metrics` shows them."""
 
 from bisect import bisect_left
+from collections.abc import Container
 
 from dgxlens.records import Exchange, Gap, Outcome
 from dgxlens.store.counters import Counters, Series
@@ -19,20 +20,30 @@ FIRST_TOKEN_BOUNDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 40, 80, 16
 
 
 def count_exchange(counters: Counters, exchange: Exchange) -> None:
-    # Who is turned away chooses a name freely, and must not use up the places for real agents.
-    named = exchange.agent if exchange.outcome is not Outcome.REFUSED else ""
-    served = 200 <= (exchange.status or 0) < 300
-    agent, model = counters.labels(named, exchange.model or "", served=served)
+    agent, model = _labels(counters, exchange)
     counters.add(Series(EXCHANGES, agent, model, exchange.outcome.value))
-    for finding in exchange.findings:
-        ended = exchange.started_at.timestamp() + exchange.duration_ms / 1000
-        counters.add(Series(FINDINGS, agent, model, finding.kind))
-        counters.raise_to(Series(LAST_FINDING, agent, label=finding.kind), ended)
     if exchange.first_token_ms is not None:
         seconds = exchange.first_token_ms / 1000
         bound = FIRST_TOKEN_BOUNDS[bisect_left(FIRST_TOKEN_BOUNDS, seconds)]
         counters.add(Series(FIRST_TOKEN_BUCKET, agent, model, str(bound)))
         counters.add(Series(FIRST_TOKEN_SUM, agent, model), seconds)
+
+
+def count_findings(counters: Counters, exchange: Exchange, but: Container[str]) -> None:
+    """`but` holds the kinds that were counted while the exchange was open."""
+    for finding in exchange.findings:
+        agent, model = _labels(counters, exchange)
+        ended = exchange.started_at.timestamp() + exchange.duration_ms / 1000
+        counters.add(Series(FINDINGS, agent, model, finding.kind), finding.kind not in but)
+        if finding.muted is None:  # the alerts read this one
+            counters.raise_to(Series(LAST_FINDING, agent, label=finding.kind), ended)
+
+
+def _labels(counters: Counters, exchange: Exchange) -> tuple[str, str]:
+    # Who is turned away chooses a name freely, and must not use up the places for real agents.
+    named = exchange.agent if exchange.outcome is not Outcome.REFUSED else ""
+    served = 200 <= (exchange.status or 0) < 300
+    return counters.labels(named, exchange.model or "", served=served)
 
 
 def count_gap(counters: Counters, gap: Gap) -> None:

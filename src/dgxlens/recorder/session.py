@@ -6,8 +6,10 @@ from pathlib import Path
 from dgxlens import spool
 from dgxlens.recorder.erasure import Erasure
 from dgxlens.recorder.intake import Intake, moment
+from dgxlens.recorder.mutes import Mutes
 from dgxlens.recorder.pulse import Pulse
 from dgxlens.recorder.upkeep import Retention, Upkeep
+from dgxlens.recorder.watch import Watch
 from dgxlens.records import Gap
 from dgxlens.store import Writer
 from dgxlens.store.ids import exchange_id
@@ -20,12 +22,16 @@ FATAL_DEATHS = 2
 
 
 class Session:
-    def __init__(self, data: Path, retention: Retention, pulse: Pulse) -> None:
+    def __init__(
+        self, data: Path, retention: Retention, pulse: Pulse, stall_seconds: float
+    ) -> None:
         self._data = data
         self._pulse = pulse
         self._writer = Writer(data)
         self._reader = spool.Reader(data)
-        self._intake = Intake(self._writer)
+        self._stall_seconds = stall_seconds
+        self._intake = Intake(self._writer, Mutes(data), stall_seconds)
+        self._watch = Watch(self._reader, self._writer, self._intake, stall_seconds)
         self._upkeep = Upkeep(self._writer, retention)
         self._erasure: Erasure | None = None
         self._noted: list[tuple[str, bool]] | None = None  # the runs, and whether each had stopped
@@ -48,6 +54,8 @@ class Session:
         # Before the batch, which must then read all that had ended when the order was placed.
         self._erasure = self._erasure or Erasure.pending(self._data, self._writer, self._reader)
         caught_up = self._record_batch(checking)
+        if caught_up:
+            self._watch.step()
         more = self._upkeep.step()
         if caught_up and self._erasure:
             if self._erasure.remove_some():
@@ -65,6 +73,7 @@ class Session:
         with self._writer.transaction():
             if self._noted is None:
                 self._note_lost_store()
+                self._writer.findings.note_stall_seconds(self._stall_seconds)
             for item in self._reader.read():
                 self._take(item)
                 noting, self._settled = True, False

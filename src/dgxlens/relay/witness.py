@@ -1,6 +1,7 @@
 """Decides what the spool learns of a request."""
 
 import asyncio
+import os
 import time
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Witness:
         address, key, request = arrival.address, arrival.key, arrival.request
         if not self._access.records(address, key):
             return Tap()
+        deployment, deployed_at = self._deployment()
         start = Start(
             started_at=time.time(),
             address=str(address),
@@ -42,7 +44,8 @@ class Witness:
             path_agent=arrival.agent and self.fingerprints.text(arrival.agent),
             host=self._settings.host_name,
             upstream=self._settings.upstream.url,
-            deployment=self._deployment(),
+            deployment=deployment,
+            deployed_at=deployed_at,
         )
         return self._writer.begin(start, bodies=self._access.records_bodies(address, key))
 
@@ -63,14 +66,15 @@ class Witness:
             whole = arrival.request is not None and not arrival.request.has_body
             record_error(self.begin(arrival), error, Ending.REFUSED, arrival.method, whole)
 
-    def _deployment(self) -> bytes | None:
+    def _deployment(self) -> tuple[bytes | None, float | None]:
+        """The file, and when it was written."""
         if self._settings.deployment_file is None:
-            return None
+            return None, None
         try:
             with Path(self._settings.deployment_file).open("rb", buffering=0) as file:
-                return file.read(MAX_DEPLOYMENT)
+                return file.read(MAX_DEPLOYMENT), os.fstat(file.fileno()).st_mtime
         except OSError:
-            return None
+            return None, None
 
 
 def record_error(tap: Tap, error: RelayError, ending: Ending, method: str, whole: bool) -> None:

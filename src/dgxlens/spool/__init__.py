@@ -10,6 +10,7 @@ numbers that never arrived. Anyone may ask for the `health` of the spool.
 """
 
 from dgxlens.spool.capture import Capture, Ending, Gap, Headers, Loss, Reply, Start
+from dgxlens.spool.pending import OpenExchange
 from dgxlens.spool.reader import Reader
 from dgxlens.spool.runs import Health, Status, health
 from dgxlens.spool.tap import Tap
@@ -22,6 +23,7 @@ __all__ = [
     "Headers",
     "Health",
     "Loss",
+    "OpenExchange",
     "Reader",
     "Reply",
     "Start",

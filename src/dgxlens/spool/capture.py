@@ -42,6 +42,7 @@ class Start(Struct, kw_only=True, omit_defaults=True):
     host: str = ""
     upstream: str = ""
     deployment: bytes | None = None  # the --deployment file as it was then, unparsed
+    deployed_at: float | None = None  # when that file was written
 
     @property
     def client(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from dgxlens.spool import runs, segments
 from dgxlens.spool.capture import Capture, Gap
+from dgxlens.spool.pending import OpenExchange
 from dgxlens.spool.run_reader import RunReader
 from dgxlens.spool.segment_reader import DRAFT
 
@@ -50,6 +51,11 @@ class Reader:
         """The open exchanges as far as they were read, as if the relay had stopped there."""
         for reader in list(self._runs.values()):
             yield from reader.unfinished()
+
+    def open_exchanges(self) -> Iterator[OpenExchange]:
+        """Those that a sound relay is still recording. None of their bytes is read for this."""
+        for reader in self._runs.values():
+            yield from reader.open_exchanges()
 
     def runs(self) -> list[runs.Status]:
         """The relays seen by the last `read`, living or dead: when they watched the wire."""

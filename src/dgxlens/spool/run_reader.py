@@ -5,27 +5,17 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import chain, groupby
-from operator import attrgetter
+from itertools import chain
 from pathlib import Path
 
 from dgxlens.spool import runs
-from dgxlens.spool.assembly import UNREADABLE, assemble, decode_start
-from dgxlens.spool.capture import Capture, Gap, Start
-from dgxlens.spool.segment_reader import Held, SegmentReader
+from dgxlens.spool.assembly import UNREADABLE, decode_start
+from dgxlens.spool.capture import Capture, Gap
+from dgxlens.spool.pending import OpenExchange, Pending
+from dgxlens.spool.segment_reader import SegmentReader
 from dgxlens.spool.segments import Kind, segment_path
 
 DAMAGED = "damaged"
-
-
-@dataclass
-class _Pending:
-    """An exchange that is not released."""
-
-    number: int
-    start: Start
-    records: list[Held] = field(default_factory=list)  # the first is its START
 
 
 class RunReader:
@@ -37,9 +27,9 @@ class RunReader:
         self._run_file = runs.run_file(folder, run)
         self._segments: dict[int, SegmentReader] = {}
         self._last_finished = 0
-        self._open: dict[int, _Pending] = {}
-        self._ended: deque[_Pending | Gap] = deque()
-        self._handed: list[_Pending] = []
+        self._open: dict[int, Pending] = {}
+        self._ended: deque[Pending | Gap] = deque()
+        self._handed: list[Pending] = []
         self._cursor = self._saved_cursor = self._load_cursor()
         self._over = False
 
@@ -62,7 +52,12 @@ class RunReader:
         yield from self._hand_over()
 
     def unfinished(self) -> Iterator[Capture]:
-        return map(self._capture, list(self._open.values()))
+        return map(Pending.capture, list(self._open.values()))
+
+    def open_exchanges(self) -> Iterator[OpenExchange]:
+        if self.alive and self.status and not self.status.problem:
+            for pending in self._open.values():
+                yield OpenExchange(pending, self.status.seen_at)
 
     def release(self, purge: bool) -> bool:
         """Returns whether the files hold only exchanges that are not released."""
@@ -100,7 +95,7 @@ class RunReader:
             start = decode_start(payload)
             self._skip_to(number - 1, start.started_at)
             self._cursor = max(self._cursor, runs.Cursor(number, start.started_at))
-            self._open.setdefault(number, _Pending(number, start))
+            self._open.setdefault(number, Pending(self._run, number, start))
 
     def _settle(self) -> None:
         """With every segment read, account for what the status counts and they did not hold."""
@@ -157,14 +152,7 @@ class RunReader:
                 yield item
             else:
                 self._handed.append(item)
-                yield self._capture(item)
-
-    def _capture(self, pending: _Pending) -> Capture:
-        payloads = chain.from_iterable(
-            segment.payloads(held.record for held in records)
-            for segment, records in groupby(pending.records[1:], attrgetter("segment"))
-        )
-        return assemble(self._run, pending.number, pending.start, payloads)
+                yield item.capture()
 
     def _load_cursor(self) -> runs.Cursor:
         with suppress(FileNotFoundError), self._run_file.open("rb", buffering=0) as file:

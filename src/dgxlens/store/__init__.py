@@ -7,7 +7,9 @@ and replies are never stored decoded, so a better decoder also improves old exch
     database   the schema, its version, and how the file is opened
     file       its size, its write-ahead log, and what to do when it is damaged
     writer     adds exchanges, runs and gaps; `past` answers what attribution asks meanwhile
+    findings   names their patterns, and keeps the habits that some are judged by
     log        answers queries, with `selection` and `paging`; `coverage` says what they speak for
+    patterns   findings in groups; `unpacking` rebuilds one exchange
     removal    retention and erasure, which mend the chains that they cut
     counters   the metrics' running totals, committed with the exchanges that they count
 """

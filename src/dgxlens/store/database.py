@@ -48,13 +48,17 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreError(problem, f"cannot use {path}: {error}") from error
 
 
-def open_to_write(path: Path) -> sqlite3.Connection:
+def open_to_write(path: Path, *, migrating: bool = True) -> sqlite3.Connection:
     """Create or migrate the store. Each commit is on the disk when it returns."""
     if not path.exists():  # closing a second descriptor would drop SQLite's locks
         os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
     db = sqlite3.connect(path, timeout=2, isolation_level=None)
     try:
         version = _version(db, path)
+        if version < VERSION and not migrating:
+            raise UserError(
+                f"{path} has an older format. Start this version's sidecar on it first."
+            )
         if version == 0:
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute("PRAGMA journal_mode = WAL")

@@ -1,6 +1,5 @@
 """Reads the store, whether or not it is being written."""
 
-import hashlib
 import os
 import sqlite3
 import time
@@ -10,23 +9,22 @@ from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
 
-import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from dgxlens.errors import UserError
-from dgxlens.records import Body, Coverage, Deployment, Entry, Exchange, Page, Query
+from dgxlens.records import Coverage, Entry, Exchange, Page, Pattern, Query
 from dgxlens.store import paging
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Series, read_counters
 from dgxlens.store.coverage import coverage
-from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read, scalar
+from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read
 from dgxlens.store.deltas import DamagedPayload, Payload
-from dgxlens.store.details import unpack_details
+from dgxlens.store.findings import StoredFindings
 from dgxlens.store.ids import row_of
 from dgxlens.store.paging import Order
+from dgxlens.store.patterns import patterns
 from dgxlens.store.selection import mentions
-from dgxlens.wire import decode
+from dgxlens.store.unpacking import unpack_exchange
 
 _TURN_SECONDS = 1  # a longer read would hold back checkpoints, and with them erasure
 _MOST_READ = 2000  # payloads in one turn
@@ -98,13 +96,24 @@ class Log:
 
     def exchange(self, exchange_id: str) -> Exchange:
         with self._snapshot():
-            return self._exchange(*self._find(exchange_id))
+            return unpack_exchange(self._db, *self._find(exchange_id))
 
     def body(self, exchange_id: str, side: Side) -> bytes:
         """The exact bytes, still in their content encoding."""
         with self._snapshot():
             _, payload = self._find(exchange_id)
         return payload.request if side == "request" else payload.response
+
+    def patterns(self, query: Query) -> list[Pattern]:
+        if query.grep is not None:
+            raise UserError("patterns cannot be chosen by text. Search with `dgxlens log --grep`.")
+        with self._snapshot():
+            return patterns(self._db, query)
+
+    def stall_seconds(self) -> float | None:
+        """The limit that the recorder last judged by."""
+        with self._snapshot():
+            return StoredFindings(self._db).stall_seconds()
 
     def counters(self) -> dict[Series, float]:
         with self._snapshot():
@@ -187,29 +196,7 @@ class Log:
             payload = self._chains.get(row["id"])
         except DamagedPayload:
             return None
-        exchange = self._exchange(row, payload)
+        exchange = unpack_exchange(self._db, row, payload)
         if mentions(exchange, (payload.request, payload.response), words):
             return True
         return None if exchange.request_body.omitted or exchange.response_body.omitted else False
-
-    def _exchange(self, row: sqlite3.Row, payload: Payload) -> Exchange:
-        details = unpack_details(payload.details)
-        parent = paging.select_one(self._db, row["parent"])
-        live = scalar(self._db, "SELECT json FROM deployments WHERE id = ?", row["deployment"])
-        exchange = Exchange(
-            **asdict(paging.entry(row)),
-            deployment=msgspec.json.decode(live, type=Deployment) if live else None,
-            parent=paging.entry(parent).id if parent else None,
-            note=details.note,
-            query=details.query,
-            request_headers=details.request_headers,
-            response_headers=details.response_headers,
-            request_body=_body(payload.request, details.request_omitted),
-            response_body=_body(payload.response, details.response_omitted),
-            chunks=details.chunks(),
-        )
-        return decode(exchange, payload.request, payload.response)
-
-
-def _body(content: bytes, omitted: str | None) -> Body:
-    return Body(size=len(content), sha256=hashlib.sha256(content).hexdigest(), omitted=omitted)

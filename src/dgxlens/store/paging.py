@@ -111,6 +111,7 @@ def entry(row: sqlite3.Row) -> Entry:
         first_token_ms=None if row["first_token"] is None else row["first_token"] / 1000,
         usage=None if usage == Usage() else usage,
         findings=_decode_findings(row["findings"] or "[]"),
+        open=bool(row["open"]),
     )
 
 

@@ -66,8 +66,12 @@ class Removal:
         self._remove([row for row, _ in rows])
         return [from_micros(started) for _, started in rows]
 
+    def withdraw(self, row: int) -> None:
+        """Remove an open exchange, which is about to be stored anew."""
+        self._remove([row])
+
     def sweep(self, *, names: bool = False) -> None:
-        """Remove what only removed exchanges needed, and with `names` their metrics too."""
+        """Remove what only removed exchanges needed, and with `names` all that they taught."""
         horizon = fact(self._db, "horizon") or 0
         self._db.execute("DELETE FROM gaps WHERE until < ?", (horizon,))
         self._db.execute(
@@ -77,6 +81,11 @@ class Removal:
         )
         self._db.execute(
             "DELETE FROM personas WHERE NOT EXISTS (SELECT 1 FROM exchanges WHERE agent = name)"
+        )
+        self._db.execute(
+            "DELETE FROM habits WHERE ?"
+            " OR NOT EXISTS (SELECT 1 FROM exchanges WHERE agent = habits.agent)",
+            (names,),
         )
         if names:
             self._db.execute(

@@ -17,7 +17,7 @@ MIGRATIONS = (
     );
     CREATE TABLE deployments (
         id INTEGER PRIMARY KEY,
-        first_seen INTEGER NOT NULL,
+        since INTEGER NOT NULL,  -- when it was deployed or, failing that, first seen
         json TEXT NOT NULL
     );
     CREATE TABLE exchanges (
@@ -46,12 +46,14 @@ MIGRATIONS = (
         reply_mark INTEGER,
         handle_mark INTEGER,
         pinned INTEGER NOT NULL DEFAULT 0,  -- retention passes it by
+        open INTEGER NOT NULL DEFAULT 0,  -- it is replaced when it ends
         UNIQUE (run, number)
     );
     CREATE INDEX by_time ON exchanges (started);
     CREATE INDEX by_agent ON exchanges (agent, started);
     CREATE INDEX by_conversation ON exchanges (conversation) WHERE conversation IS NOT NULL;
     CREATE INDEX by_outcome ON exchanges (outcome, started) WHERE outcome <> 'ok';
+    CREATE INDEX still_open ON exchanges (id) WHERE open;
     CREATE INDEX by_history ON exchanges (history_mark) WHERE history_mark IS NOT NULL;
     CREATE INDEX by_reply ON exchanges (reply_mark) WHERE reply_mark IS NOT NULL;
     CREATE INDEX by_handle ON exchanges (handle_mark) WHERE handle_mark IS NOT NULL;
@@ -70,10 +72,15 @@ MIGRATIONS = (
         exchange INTEGER NOT NULL,
         started INTEGER NOT NULL,
         kind TEXT NOT NULL,
+        pattern TEXT NOT NULL,
+        deployment INTEGER,
+        muted INTEGER NOT NULL,
         json TEXT NOT NULL
     );
     CREATE INDEX findings_by_exchange ON findings (exchange);
     CREATE INDEX findings_by_kind ON findings (kind, started, exchange);
+    CREATE INDEX findings_by_pattern ON findings (pattern, deployment, started);
+    CREATE TABLE habits (agent TEXT PRIMARY KEY, json TEXT NOT NULL) WITHOUT ROWID;
 
     CREATE TABLE gaps (
         name TEXT PRIMARY KEY,

@@ -30,6 +30,9 @@ def conditions(query: Query, first: int = -_NEVER, last: int = _NEVER) -> tuple[
             "e.id IN (SELECT exchange FROM findings WHERE kind = ? AND started BETWEEN ? AND ?)"
         )
         values += [query.finding, since, until]
+    if query.pattern is not None:
+        tests.append("e.id IN (SELECT exchange FROM findings WHERE pattern = ?)")
+        values.append(query.pattern)
     return " AND ".join(tests), values
 
 

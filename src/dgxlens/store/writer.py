@@ -1,6 +1,6 @@
-"""Adds to the store. There is one writer at a time, and it works in transactions."""
+"""Adds to the store, in transactions. Only the recorder adds exchanges; a rescan revises them."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import astuple
 
-from dgxlens.records import Deployment, Exchange, Gap, Usage
+from dgxlens.records import Deployment, Entry, Exchange, Gap, Outcome, Usage
+from dgxlens.store import ids
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Counters
 from dgxlens.store.database import (
@@ -20,12 +21,15 @@ from dgxlens.store.database import (
     scalar,
     to_micros,
 )
-from dgxlens.store.deltas import Payload
+from dgxlens.store.deltas import DamagedPayload, Payload
 from dgxlens.store.details import pack_details
 from dgxlens.store.file import StoreFile
+from dgxlens.store.findings import StoredFindings, StoredHabits
 from dgxlens.store.ids import row_of, split_id
+from dgxlens.store.paging import entry, select_one
 from dgxlens.store.past import StoredPast
 from dgxlens.store.removal import Removal
+from dgxlens.store.unpacking import unpack_exchange
 from dgxlens.wire.conversations import Marks
 
 _ANCHOR_USES = 200
@@ -35,13 +39,15 @@ _MOST_ANCHORS = 1000
 class Writer:
     """After a transaction that fails, close it and make another: its caches are not rolled back."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, *, migrating: bool = True) -> None:
         self._path = data / FILE_NAME
         with explained(self._path):
-            self._db = open_to_write(self._path)
+            self._db = open_to_write(self._path, migrating=migrating)
             self.file = StoreFile(self._path, self._db)
             self.counters = Counters(self._db)
         self._chains = Chains(self._db)
+        self.findings = StoredFindings(self._db)
+        self.habits = StoredHabits(self._db)
         self.past = StoredPast(self._db)
         self.removal = Removal(self._db, self._chains, self.counters)
         # For each agent and path, a payload that is stored whole, and how often it was a base.
@@ -59,8 +65,33 @@ class Writer:
                 yield
                 self.counters.flush()
 
-    def has(self, exchange_id: str) -> bool:
-        return row_of(self._db, exchange_id) is not None
+    def entry(self, exchange_id: str) -> Entry | None:
+        row = row_of(self._db, exchange_id)
+        found = None if row is None else select_one(self._db, row)
+        return entry(found) if found else None
+
+    def exchange(self, exchange_id: str) -> Exchange | None:
+        """None if it is unknown or damaged."""
+        row = select_one(self._db, row_of(self._db, exchange_id))
+        try:
+            return unpack_exchange(self._db, row, self._chains.get(row["id"])) if row else None
+        except DamagedPayload:
+            return None
+
+    def withdraw(self, exchange_id: str) -> None:
+        if (row := row_of(self._db, exchange_id)) is not None:
+            self.removal.withdraw(row)
+
+    def close_all_but(self, under_way: Container[str]) -> None:
+        """Exchanges that are stored as open, and whose end was lost with the spool."""
+        stored = self._db.execute(
+            "SELECT e.id, name, number FROM exchanges AS e JOIN runs ON runs.id = run WHERE open"
+        )
+        lost = [row for row, *name in stored if ids.exchange_id(*name) not in under_way]
+        self._db.executemany(
+            "UPDATE exchanges SET open = 0, outcome = ? WHERE id = ?",
+            [(Outcome.INTERRUPTED.value, row) for row in lost],
+        )
 
     def add(self, exchange: Exchange, request: bytes, response: bytes, marks: Marks) -> None:
         """All of it or, if it raises, none."""
@@ -110,17 +141,13 @@ class Writer:
     def _add(self, exchange: Exchange, payload: Payload, marks: Marks) -> None:
         parent = row_of(self._db, exchange.parent)
         row = self._insert(exchange, parent, marks)
-        self._db.executemany(
-            "INSERT INTO findings VALUES (?, ?, ?, ?)",
-            [
-                (row, to_micros(exchange.started_at), finding.kind, _json(finding))
-                for finding in exchange.findings
-            ],
-        )
+        self.findings.add(row, exchange)
         kind = exchange.agent, exchange.path
         anchor, uses = self._anchors.get(kind, (None, 0))
         bases = parent, anchor if uses < _ANCHOR_USES else None
         base = self._chains.put(row, payload, bases)
+        if exchange.open:  # it will not stay, so nothing is built on it
+            return
         if base is None:
             if len(self._anchors) >= _MOST_ANCHORS:
                 self._anchors.clear()
@@ -151,6 +178,7 @@ class Writer:
             self._deployment(exchange.deployment, exchange.started_at),
             *astuple(exchange.usage or Usage()),
             *marks,
+            exchange.open,
         )
         cursor = self._db.execute(
             f"""
@@ -158,7 +186,7 @@ class Writer:
                 run, number, started, duration, first_token, client, agent, agent_rule,
                 conversation, parent, method, path, model, status, outcome, deployment,
                 prompt_tokens, cached_tokens, completion_tokens, reasoning_tokens,
-                history_mark, reply_mark, handle_mark
+                history_mark, reply_mark, handle_mark, open
             ) VALUES ({", ".join("?" * len(values))})
             """,
             values,
@@ -178,13 +206,9 @@ class Writer:
     def _deployment(self, deployment: Deployment | None, seen: datetime) -> int | None:
         if deployment is None:
             return None
-        described = _json(deployment)
+        described = msgspec.json.encode(deployment).decode()
         known = scalar(self._db, "SELECT id FROM deployments WHERE json = ?", described)
         if known is not None:
             return int(known)
-        values = to_micros(seen), described
+        values = to_micros(deployment.deployed_at or seen), described
         return self._db.execute("INSERT INTO deployments VALUES (NULL, ?, ?)", values).lastrowid
-
-
-def _json(record: msgspec.Struct) -> str:
-    return msgspec.json.encode(record).decode()

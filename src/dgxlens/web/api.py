@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, BinaryIO, TypeVar
+from typing import Annotated, BinaryIO, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,7 +15,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from dgxlens.errors import UserError
-from dgxlens.records import Query
+from dgxlens.records import Mute, Query
 from dgxlens.store import Order, Side, StoreError
 from dgxlens.store.database import FILE_NAME
 from dgxlens.web.local import LocalLog
@@ -34,6 +34,15 @@ class _Listing(_Filters, frozen=True):
     order: Order = Order.NEWEST
     limit: Annotated[int, Meta(ge=1, le=MAX_PAGE)] = 100
     cursor: str | None = None
+
+
+class _Rescan(_Filters, frozen=True):
+    dry_run: Literal["true", "false"] = "false"
+
+
+class _Muted(Struct, forbid_unknown_fields=True):
+    kind: str
+    agent: str
 
 
 def as_json(record: Struct | dict[str, object], status: int = 200) -> Response:
@@ -68,6 +77,36 @@ def get_coverage(request: Request) -> Response:
     asked = _parameters(request, _Filters)
     with _log(request) as log:
         return as_json(log.coverage(asked.since, asked.until))
+
+
+def list_patterns(request: Request) -> Response:
+    asked = _parameters(request, _Filters)
+    with _log(request) as log:
+        return as_json({"patterns": log.patterns(asked)})
+
+
+def list_mutes(request: Request) -> Response:
+    with _log(request) as log:
+        return as_json({"mutes": log.mutes()})
+
+
+def add_mute(request: Request) -> Response:
+    asked = _parameters(request, Mute)
+    with _log(request) as log:
+        return as_json({"mutes": log.mute(asked)})
+
+
+def remove_mute(request: Request) -> Response:
+    asked = _parameters(request, _Muted)
+    with _log(request) as log:
+        return as_json({"mutes": log.unmute(asked.kind, asked.agent)})
+
+
+def rescan(request: Request) -> Response:
+    asked = asdict(_parameters(request, _Rescan))
+    dry_run = asked.pop("dry_run") == "true"
+    with _log(request) as log:
+        return as_json(log.rescan(Query(**asked), dry_run=dry_run))
 
 
 def check(request: Request) -> Response:
@@ -115,6 +154,11 @@ ROUTES = [
     Route("/exchanges/{id}/request", get_body),
     Route("/exchanges/{id}/response", get_body),
     Route("/coverage", get_coverage),
+    Route("/patterns", list_patterns),
+    Route("/mutes", list_mutes),
+    Route("/mutes", add_mute, methods=["PUT"]),
+    Route("/mutes", remove_mute, methods=["DELETE"]),
+    Route("/rescan", rescan, methods=["POST"]),
     Route("/check", check),
     Route("/backup", get_backup),
 ]

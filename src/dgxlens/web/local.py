@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from dgxlens.errors import UserError
 from dgxlens.recorder import erasure, pulse
-from dgxlens.records import Coverage, Query
+from dgxlens.recorder.mutes import Mutes
+from dgxlens.records import Coverage, Mute, Query, Rescanned
 from dgxlens.store import Log
 from dgxlens.store.database import FILE_NAME
 
@@ -45,8 +46,7 @@ class LocalLog(Log):
             raise UserError(
                 "say what to erase by window, agent or another filter, but not by text."
             )
-        if not self._data.is_dir():
-            raise UserError(f"{self._data} is a backup, which is never changed. Delete the file.")
+        self._refuse_a_backup("Delete the file.")
         try:
             order = erasure.place_order(self._data, query)
         except OSError as error:
@@ -60,14 +60,39 @@ class LocalLog(Log):
             time.sleep(0.1)
         return receipt
 
+    def mutes(self) -> list[Mute]:
+        return Mutes(self._data).in_force()
+
+    def mute(self, mute: Mute) -> list[Mute]:
+        """Returns all that are then in force, as `unmute` does."""
+        self._refuse_a_backup("Mute on the sidecar's own log.")
+        return Mutes(self._data).add(mute)
+
+    def unmute(self, kind: str, agent: str) -> list[Mute]:
+        self._refuse_a_backup("Unmute on the sidecar's own log.")
+        return Mutes(self._data).remove(kind, agent)
+
+    def rescan(self, query: Query, *, dry_run: bool) -> Rescanned:
+        from dgxlens.recorder.rescan import rescan
+
+        if not dry_run:
+            self._refuse_a_backup("Add --dry-run to see what would be found.")
+        return rescan(self, query, None if dry_run else self._data)
+
+    def _refuse_a_backup(self, advice: str) -> None:
+        if not self._data.is_dir():
+            raise UserError(f"{self._data} is a backup, which is never changed. {advice}")
+
     def _stand_in_for_recorder(self) -> None:
-        # Imported here: no other question to the log needs the detectors and the linter.
+        # Imported here: questions to the log do not need the detectors and the linter.
+        from dgxlens.detect.context import STALL_SECONDS
         from dgxlens.recorder.session import Session
         from dgxlens.recorder.upkeep import Retention
 
         with closing(pulse.Pulse(self._data)) as lock:
             if lock.acquire():
-                with closing(Session(self._data, Retention(days=0, max_size=0), lock)) as session:
+                keeping, limit = Retention(days=0, max_size=0), self.stall_seconds()
+                with closing(Session(self._data, keeping, lock, limit or STALL_SECONDS)) as session:
                     while session.round() or session.erasing:
                         lock.beat()
                         time.sleep(0.05)

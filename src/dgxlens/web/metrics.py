@@ -20,6 +20,8 @@ from starlette.responses import Response
 
 from dgxlens import __version__
 from dgxlens.recorder import metrics, pulse
+from dgxlens.recorder.mutes import Mutes
+from dgxlens.records import Mute
 from dgxlens.store import Log, StoreError
 from dgxlens.store.counters import Series
 from dgxlens.store.database import FILE_NAME
@@ -58,7 +60,11 @@ class _Sidecar(Collector):
         except StoreError as error:
             health.problems = list(dict.fromkeys([*health.problems, error.problem]))
         else:
+            mutes = Mutes(self._data).heeded()
+            for mute in mutes:  # so that an alert which is firing stops at once
+                totals.pop(Series(metrics.LAST_FINDING, mute.agent, label=mute.kind), None)
             yield from _traffic(totals)
+            yield _mutes(mutes)
             yield from _losses(totals)
         yield from _recording(health, self._data)
         yield from _relay(health)
@@ -73,7 +79,7 @@ def _traffic(totals: Totals) -> Iterator[Metric]:
     )
     last_finding = GaugeMetricFamily(
         "dgxlens_last_finding_timestamp_seconds",
-        "When an agent last had a finding of a kind.",
+        "When an agent last had a finding of a kind that is not muted.",
         labels=["agent", "kind"],
     )
     for (metric, agent, model, label), value in totals.items():
@@ -102,6 +108,15 @@ def _first_tokens(totals: Totals) -> Metric:
         buckets = list(zip(map(floatToGoString, bounds), running, strict=True))
         histogram.add_metric(labels, buckets, totals[Series(metrics.FIRST_TOKEN_SUM, *labels)])
     return histogram
+
+
+def _mutes(mutes: list[Mute]) -> Metric:
+    gauge = GaugeMetricFamily(
+        "dgxlens_muted_until_timestamp_seconds", "When a mute ends.", labels=["agent", "kind"]
+    )
+    for mute in mutes:
+        gauge.add_metric([mute.agent, mute.kind], mute.until.timestamp())
+    return gauge
 
 
 def _losses(totals: Totals) -> Iterator[Metric]:

@@ -13,7 +13,7 @@ import msgspec
 
 from dgxlens.errors import UserError
 from dgxlens.recorder.erasure import Receipt
-from dgxlens.records import Coverage, Exchange, Page, Query
+from dgxlens.records import Coverage, Exchange, Mute, Page, Pattern, Query, Rescanned
 from dgxlens.store import Checked, DamagedExchange, Order, Side, UnknownExchange
 
 _T = TypeVar("_T")
@@ -23,6 +23,14 @@ _ERRORS: dict[str, type[UserError]] = {
 }
 _TIMEOUT = httpx.Timeout(60, connect=10)
 _SLOW_TIMEOUT = httpx.Timeout(3600, connect=10)
+
+
+class _Patterns(msgspec.Struct):
+    patterns: list[Pattern]
+
+
+class _Mutes(msgspec.Struct):
+    mutes: list[Mute]
 
 
 class RemoteLog:
@@ -61,6 +69,23 @@ class RemoteLog:
     def erase(self, query: Query) -> Receipt:
         params = msgspec.to_builtins(query)
         return self._ask(Receipt, "DELETE", "/exchanges", params=params, timeout=_SLOW_TIMEOUT)
+
+    def patterns(self, query: Query) -> list[Pattern]:
+        params = msgspec.to_builtins(query)
+        return self._ask(_Patterns, "GET", "/patterns", params=params).patterns
+
+    def mutes(self) -> list[Mute]:
+        return self._ask(_Mutes, "GET", "/mutes").mutes
+
+    def mute(self, mute: Mute) -> list[Mute]:
+        return self._ask(_Mutes, "PUT", "/mutes", params=msgspec.to_builtins(mute)).mutes
+
+    def unmute(self, kind: str, agent: str) -> list[Mute]:
+        return self._ask(_Mutes, "DELETE", "/mutes", params={"kind": kind, "agent": agent}).mutes
+
+    def rescan(self, query: Query, *, dry_run: bool) -> Rescanned:
+        params = msgspec.to_builtins(query) | {"dry_run": dry_run}
+        return self._ask(Rescanned, "POST", "/rescan", params=params, timeout=_SLOW_TIMEOUT)
 
     def back_up(self, target: Path) -> None:
         descriptor = os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)

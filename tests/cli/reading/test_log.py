@@ -35,7 +35,7 @@ def test_json_lines_have_the_promised_fields(wirelog, local):
     }
     assert {field: entry[field] for field in promised} == promised
     assert entry["conversation"]
-    assert [finding["kind"] for finding in entry["findings"]] == ["tool-call-leaked"]
+    assert entry["findings"][0]["kind"] == "tool-call-leaked"
 
 
 def test_text_fits_a_terminal_and_uses_the_zone_asked_for(wirelog, local):

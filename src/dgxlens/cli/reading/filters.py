@@ -4,23 +4,33 @@ import argparse
 from datetime import UTC, datetime, tzinfo
 
 from dgxlens.cli.reading.moments import EXAMPLES, moment_of, zone_named
+from dgxlens.cli.reading.terminal import note
 from dgxlens.errors import UserError
 from dgxlens.records import Outcome, Query
+from dgxlens.store.selection import ANY_FINDING
 
 
 def add_arguments(parser: argparse.ArgumentParser, *, grep: bool = True) -> None:
     group = parser.add_argument_group("which exchanges")
     group.add_argument("--since", metavar="T", help=f"from this time on: {EXAMPLES}")
     group.add_argument("--until", metavar="T", help="up to this time; a day means its start")
-    group.add_argument("--agent", type=_text, metavar="A")
-    group.add_argument("--client", type=_text, help="a key's name, or an address")
-    group.add_argument("--conversation", type=_text, metavar="ID")
-    group.add_argument("--model", type=_text, metavar="M")
+    group.add_argument("--agent", type=given_text, metavar="A")
+    group.add_argument("--client", type=given_text, help="a key's name, or an address")
+    group.add_argument("--conversation", type=given_text, metavar="ID")
+    group.add_argument("--model", type=given_text, metavar="M")
     group.add_argument("--outcome", type=str.lower, choices=[each.value for each in Outcome])
-    group.add_argument("--finding", type=_text, metavar="KIND", help="a kind of finding, or any")
+    group.add_argument(
+        "--finding", type=given_text, metavar="KIND", help="a kind of finding, or any"
+    )
+    group.add_argument(
+        "--pattern", type=given_text, metavar="NAME", help="as `dgxlens patterns` names it"
+    )
     if grep:
         group.add_argument(
-            "--grep", type=_text, metavar="TEXT", help="in the request or the reply, in any case"
+            "--grep",
+            type=given_text,
+            metavar="TEXT",
+            help="in the request or the reply, in any case",
         )
     add_zone_argument(parser)
 
@@ -48,12 +58,25 @@ def query_of(args: argparse.Namespace) -> Query:
         conversation=args.conversation,
         model=args.model,
         outcome=args.outcome and Outcome(args.outcome),
-        finding=args.finding and args.finding.lower().replace("_", "-"),
+        finding=args.finding and kind_named(args.finding),
+        pattern=args.pattern and args.pattern.lower(),
         grep=getattr(args, "grep", None),
     )
 
 
-def _text(typed: str) -> str:
+def kind_named(typed: str) -> str:
+    return typed.lower().replace("_", "-")
+
+
+def warn_of_an_unknown_kind(query: Query) -> None:
+    if query.finding not in (None, ANY_FINDING):
+        from dgxlens.detect import KINDS  # slow to import, and needed only here
+
+        if query.finding not in KINDS:
+            note(f"warning: nothing looks for {query.finding}. The kinds are: {', '.join(KINDS)}")
+
+
+def given_text(typed: str) -> str:
     """An empty value is mostly a shell variable that was never set."""
     try:
         if typed.encode():

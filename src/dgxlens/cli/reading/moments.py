@@ -19,7 +19,7 @@ _UNIT_OF = {word: unit for unit, words in _UNITS.items() for word in (unit, *wor
 _AMOUNT = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([a-z]+) ?")
 _AGO = re.compile(rf"-?((?:{_AMOUNT.pattern})+?)(?: ago)?")
 _MONTHS = re.compile(r"[0-9] ?M\b")  # as systemd reads 3M, so it must not pass for minutes
-_DAYS_BACK = {"today": 0, "yesterday": 1}
+_DAYS_BACK = {"today": 0, "yesterday": 1, "tomorrow": -1}
 _CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}.*")
 
 
@@ -30,15 +30,18 @@ def zone_named(name: str) -> tzinfo:
         raise UserError(f"{name!r} is not a time zone. Try UTC or Europe/Berlin.") from None
 
 
-def moment_of(typed: str, now: datetime, zone: tzinfo | None) -> datetime:
-    """A day means its start. With no zone typed or given, this machine's counts."""
+def moment_of(typed: str, now: datetime, zone: tzinfo | None, *, ahead: bool = False) -> datetime:
+    """A day means its start. With no zone typed or given, this machine's counts.
+
+    A length of time counts back from now, or with `ahead` forward.
+    """
     try:
-        return _read(typed.split(), now, zone).astimezone(UTC)
+        return _read(typed.split(), now, zone, ahead).astimezone(UTC)
     except (ValueError, OverflowError, KeyError, IndexError, OSError):
         raise UserError(f"cannot read {typed!r} as a time. Try {EXAMPLES}.") from None
 
 
-def _read(words: list[str], now: datetime, zone: tzinfo | None) -> datetime:
+def _read(words: list[str], now: datetime, zone: tzinfo | None, ahead: bool) -> datetime:
     phrase = " ".join(words).lower()
     if phrase == "now":
         return now
@@ -46,7 +49,8 @@ def _read(words: list[str], now: datetime, zone: tzinfo | None) -> datetime:
         amounts = _AMOUNT.findall(ago[1])
         if all(unit in _UNIT_OF for _, unit in amounts):
             spans = (timedelta(**{_UNIT_OF[unit]: float(number)}) for number, unit in amounts)
-            return now - sum(spans, timedelta())
+            forward = ahead and phrase == ago[1]
+            return now + sum(spans, timedelta()) * (1 if forward else -1)
     if len(words) > 1 and words[-1][0].isalpha():
         words, zone = words[:-1], zone_named(words[-1])
     moment = _on_the_calendar(words, now.astimezone(zone).date())

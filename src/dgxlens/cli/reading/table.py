@@ -14,6 +14,10 @@ def outcome_style(outcome: Outcome) -> str | None:
     return _STYLES.get(outcome, YELLOW)
 
 
+def verdict(entry: Entry) -> str:
+    return f"{entry.status or '---'} {'open' if entry.open else entry.outcome}"
+
+
 class Table:
     """Prints as it goes, so the columns take their widths from a sample, and may grow."""
 
@@ -43,7 +47,7 @@ class Table:
             line(entry.id),
             *([line(entry.host)] if "HOST" in self._titles else []),
             line(entry.agent),
-            f"{entry.status or '---'} {entry.outcome}",
+            verdict(entry),
             took(entry.duration_ms),
         ]
 
@@ -57,6 +61,9 @@ class Table:
 
 def _what(entry: Entry) -> str:
     if entry.findings:
-        return paint(line(", ".join(finding.kind for finding in entry.findings)), RED)
+        kinds = [each.kind + (" (muted)" if each.muted else "") for each in entry.findings]
+        if len(kinds) > 1 and kinds[0].endswith("-leaked"):  # a leak brings its tokens along
+            kinds = [kind for kind in kinds if kind == kinds[0] or kind != "control-token-leaked"]
+        return paint(line(", ".join(kinds)), YELLOW if entry.outcome is Outcome.OK else RED)
     route = entry.path if entry.method == "POST" else f"{entry.method} {entry.path}"
     return paint(line(route.strip()[:80] or "(not HTTP)"), DIM)

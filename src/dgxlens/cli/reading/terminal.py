@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 
 import msgspec
 
@@ -63,6 +63,15 @@ def took(milliseconds: float) -> str:
     if milliseconds < 999.5:
         return f"{milliseconds:.0f}ms"
     return f"{milliseconds / 1000:.{1 if milliseconds < 99_950 else 0}f}s"
+
+
+def roughly(length: timedelta) -> str:
+    """In the largest unit of which it has two."""
+    seconds = max(0, round(length.total_seconds()))
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(seconds, "second")
 
 
 def counted(number: int, noun: str) -> str:

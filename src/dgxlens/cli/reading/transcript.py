@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from datetime import tzinfo
 
-from dgxlens.cli.reading.table import outcome_style
+from dgxlens.cli.reading.table import outcome_style, verdict
 from dgxlens.cli.reading.terminal import (
     BOLD,
     DIM,
@@ -17,6 +17,7 @@ from dgxlens.cli.reading.terminal import (
     counted,
     line,
     paint,
+    roughly,
     took,
 )
 from dgxlens.records import Body, Choice, Deployment, Exchange, Finding, Headers, Message, Request
@@ -28,14 +29,16 @@ _MESSAGE_LENGTH = 600
 
 def transcript(exchange: Exchange, zone: tzinfo | None, *, full: bool) -> Iterator[str]:
     """Unless `full`, the history is cut to its end. The reply is always whole."""
-    verdict = paint(
-        f"{exchange.status or '---'} {exchange.outcome}", outcome_style(exchange.outcome)
-    )
+    ending = paint(verdict(exchange), outcome_style(exchange.outcome))
     target = "?".join(filter(None, (exchange.path, exchange.query)))
-    yield f"{paint(line(exchange.id), BOLD)}  {line(f'{exchange.method} {target}')}  {verdict}"
+    yield f"{paint(line(exchange.id), BOLD)}  {line(f'{exchange.method} {target}')}  {ending}"
     yield from _facts(exchange, zone)
     for finding in exchange.findings:
-        yield from _finding(finding)
+        yield ""
+        yield paint(f"Finding {line(finding.kind)}", f"{BOLD};{RED}")
+        yield from explanation(finding, zone)
+        yield from field("pattern", finding.pattern)
+        yield from field("muted", finding.muted)
     yield from _heading("Request", exchange.request_body)
     yield from _headers(exchange.request_headers if full else ())
     if exchange.request:
@@ -44,12 +47,12 @@ def transcript(exchange: Exchange, zone: tzinfo | None, *, full: bool) -> Iterat
     yield from _headers(exchange.response_headers if full else ())
     if reply := exchange.reply:
         for number, choice in enumerate(reply.choices):
-            yield from _field("choice", str(number) if len(reply.choices) > 1 else None)
+            yield from field("choice", str(number) if len(reply.choices) > 1 else None)
             yield from _said(choice, "content", full=True)
-            yield from _field("finish", choice.finish_reason or "never")
-        yield from _field("error", reply.error)
+            yield from field("finish", choice.finish_reason or "never")
+        yield from field("error", reply.error)
         if reply.unreadable_events:
-            yield from _field("unreadable", counted(reply.unreadable_events, "event"))
+            yield from field("unreadable", counted(reply.unreadable_events, "event"))
 
 
 def _facts(exchange: Exchange, zone: tzinfo | None) -> Iterator[str]:
@@ -57,18 +60,18 @@ def _facts(exchange: Exchange, zone: tzinfo | None) -> Iterator[str]:
     if exchange.first_token_ms is not None:
         timing += f", first token after {took(exchange.first_token_ms)}"
     after = f", after {exchange.parent}" if exchange.parent else ""
-    yield from _field("note", exchange.note)
-    yield from _field("started", clock(exchange.started_at, zone))
-    yield from _field("took", timing)
-    yield from _field("agent", line(f"{exchange.agent} (named by: {exchange.agent_rule})"))
-    yield from _field("client", line(exchange.client))
-    yield from _field("conversation", exchange.conversation and exchange.conversation + after)
-    yield from _field("server", line(f"{exchange.server} on {exchange.host}"))
-    yield from _field("model", line(exchange.model or ""))
-    yield from _field("deployment", _deployment(exchange.deployment or Deployment()))
+    yield from field("note", exchange.note)
+    yield from field("started", clock(exchange.started_at, zone))
+    yield from field("took", timing)
+    yield from field("agent", line(f"{exchange.agent} (named by: {exchange.agent_rule})"))
+    yield from field("client", line(exchange.client))
+    yield from field("conversation", exchange.conversation and exchange.conversation + after)
+    yield from field("server", line(f"{exchange.server} on {exchange.host}"))
+    yield from field("model", line(exchange.model or ""))
+    yield from field("deployment", _deployment(exchange.deployment or Deployment()))
     if usage := exchange.usage:
         counts = ((getattr(usage, name), name) for name in usage.__struct_fields__)
-        yield from _field("tokens", ", ".join(f"{n:,} {name}" for n, name in counts if n))
+        yield from field("tokens", ", ".join(f"{n:,} {name}" for n, name in counts if n))
 
 
 def _deployment(deployment: Deployment) -> str:
@@ -77,39 +80,43 @@ def _deployment(deployment: Deployment) -> str:
     return ": ".join(filter(None, (release, command)))
 
 
-def _finding(finding: Finding) -> Iterator[str]:
-    yield ""
-    yield paint(f"Finding {line(finding.kind)}", f"{BOLD};{RED}")
-    yield from _field("what", finding.message)
+def explanation(finding: Finding, zone: tzinfo | None) -> Iterator[str]:
+    yield from field("what", finding.message)
     if evidence := finding.evidence:
-        yield from _field("evidence", line(evidence.text))
-        yield from _field("place", f"{evidence.field}, from character {evidence.offset}")
+        yield from field("evidence", line(evidence.text))
+        yield from field("place", f"{evidence.field}, from character {evidence.offset}")
+    yield from field("layer", finding.layer)
     if cause := finding.cause:
-        yield from _field("likely cause", cause.summary)
-        yield from _field("flag", cause.flag)
-        yield from _field("lint rule", cause.rule)
-        yield from _field("fix", cause.fix)
+        yield from field("likely cause", cause.summary)
+        yield from field("flag", cause.flag)
+        yield from field("lint rule", cause.rule)
+        yield from field("fix", cause.fix)
+    if onset := finding.onset:
+        after = roughly(onset.first_seen - onset.deployed_at)
+        yield from field(
+            "onset", f"first seen {after} after the deploy of {clock(onset.deployed_at, zone)}"
+        )
 
 
 def _heading(title: str, body: Body) -> Iterator[str]:
     yield ""
     yield f"{paint(title, BOLD)} {paint(counted(body.size, 'byte'), DIM)}"
-    yield from _field("not whole", body.omitted)
-    yield from _field("not decoded", body.undecoded and f"{body.undecoded}; --raw has the bytes")
+    yield from field("not whole", body.omitted)
+    yield from field("not decoded", body.undecoded and f"{body.undecoded}; --raw has the bytes")
 
 
 def _headers(headers: Headers) -> Iterator[str]:
-    yield from _field("headers", "\n".join(line(f"{name}: {value}") for name, value in headers))
+    yield from field("headers", "\n".join(line(f"{name}: {value}") for name, value in headers))
 
 
 def _request(request: Request, full: bool) -> Iterator[str]:
     settings = {"stream": True, **request.settings} if request.stream else request.settings
     listed = " ".join(f"{line(name)}={as_json(value)}" for name, value in settings.items())
-    yield from _field("settings", listed if full else _shortened(listed))
-    yield from _field("tools", line(", ".join(tool.name for tool in request.tools)))
+    yield from field("settings", listed if full else shortened(listed))
+    yield from field("tools", line(", ".join(tool.name for tool in request.tools)))
     hidden = 0 if full else max(0, len(request.messages) - _LAST_MESSAGES)
     if hidden:
-        yield from _field("...", f"{counted(hidden, 'earlier message')}, which --full shows")
+        yield from field("...", f"{counted(hidden, 'earlier message')}, which --full shows")
     for message in request.messages[hidden:]:
         yield from _said(message, message.role or "message", full)
 
@@ -120,15 +127,15 @@ def _said(said: Message | Choice, label: str, full: bool) -> Iterator[str]:
     if not any(text for _, text in parts):
         parts = [(label, "(empty)")]
     for name, text in parts:
-        yield from _field(name, text if full else _shortened(text))
+        yield from field(name, text if full else shortened(text))
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     more = len(text) - _MESSAGE_LENGTH
     return f"{text[:_MESSAGE_LENGTH]} [{more:,} more characters]" if more > 50 else text
 
 
-def _field(label: str, text: str | None) -> Iterator[str]:
+def field(label: str, text: str | None) -> Iterator[str]:
     """Every line of the text is indented, so none can pass for a label or a heading."""
     margin = paint(f"  {line(label)[: _LABEL_WIDTH - 1]:<{_LABEL_WIDTH}}", DIM)
     width = max(40, shutil.get_terminal_size().columns - _LABEL_WIDTH - 2)

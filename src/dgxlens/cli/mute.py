@@ -1,0 +1,72 @@
+"""`dgxlens mute`: keep one kind of finding from alerting for one agent, or list the mutes."""
+
+import argparse
+from datetime import UTC, datetime
+
+from msgspec.structs import asdict
+
+from dgxlens.cli.reading import filters, sources
+from dgxlens.cli.reading.moments import moment_of
+from dgxlens.cli.reading.sources import Source
+from dgxlens.cli.reading.terminal import as_json, clock, line, note, say
+from dgxlens.errors import UserError
+from dgxlens.records import Mute, Query
+from dgxlens.store import Order
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "With no KIND it lists the mutes. A muted finding is still recorded."
+    add = parser.add_argument
+    add("kind", nargs="?", type=filters.given_text, metavar="KIND", help="a kind of finding")
+    add("--agent", type=filters.given_text, metavar="A", help="as `dgxlens log` names it")
+    add("--reason", type=filters.given_text, metavar="TEXT", help="kept with each muted finding")
+    add("--until", metavar="T", help="when it ends: 12h, 7d or 2027-01-31")
+    add("--remove", action="store_true", help="end it now")
+    add("--format", choices=("text", "json"), default="text")
+    filters.add_zone_argument(parser)
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    kind, zone = args.kind and filters.kind_named(args.kind), filters.zone_of(args)
+    _require_flags(args)
+    with sources.opened(args) as opened:
+        if args.remove:
+            _remove(opened.logs, kind, args.agent)
+        elif kind:
+            until = moment_of(args.until, datetime.now(UTC), zone, ahead=True)
+            _add(opened.logs, Mute(kind=kind, agent=args.agent, reason=args.reason, until=until))
+        listed = [(log, mute) for log in opened.logs for mute in log.mutes()]
+        listed = [(log, mute) for log, mute in listed if args.agent in (None, mute.agent)]
+        for log, mute in listed:
+            whose = f"{log.name}: " if len(opened.logs) > 1 else ""
+            text = f"{mute.kind} is muted for {mute.agent} until {clock(mute.until, zone)}"
+            as_text = line(f"{whose}{text}: {mute.reason}")
+            say(as_json({"log": log.name, **asdict(mute)}) if args.format == "json" else as_text)
+        if not listed:
+            note(f"nothing is muted for {args.agent}" if args.agent else "nothing is muted")
+        return opened.exit_status
+
+
+def _require_flags(args: argparse.Namespace) -> None:
+    if not args.kind and (args.remove or args.reason or args.until):
+        raise UserError("name the kind of finding: dgxlens mute KIND --agent A ...")
+    needed = ["agent"] if args.remove else ["agent", "reason", "until"] if args.kind else []
+    if missing := [f"--{flag}" for flag in needed if not getattr(args, flag)]:
+        raise UserError(f"add {' and '.join(missing)}. A mute has an agent, a reason and an end.")
+
+
+def _add(logs: list[Source], mute: Mute) -> None:
+    if mute.until <= datetime.now(UTC):
+        raise UserError("--until has passed. Give a length such as 7d, or a day to come.")
+    for log in logs:
+        log.mute(mute)
+    if not any(log.page(Query(agent=mute.agent), Order.NEWEST, 1).exchanges for log in logs):
+        note(f"warning: the log has no agent named {mute.agent} so far")
+
+
+def _remove(logs: list[Source], kind: str, agent: str) -> None:
+    if not any((each.kind, each.agent) == (kind, agent) for log in logs for each in log.mutes()):
+        raise UserError(f"{kind} is not muted for {agent}. `dgxlens mute` lists the mutes.")
+    for log in logs:
+        log.unmute(kind, agent)

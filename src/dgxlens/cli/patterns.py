@@ -1,0 +1,49 @@
+"""`dgxlens patterns`: findings in groups, the new ones first."""
+
+import argparse
+from collections.abc import Iterator
+from datetime import tzinfo
+
+from dgxlens.cli.reading import filters, sources
+from dgxlens.cli.reading.answers import Answer
+from dgxlens.cli.reading.terminal import BOLD, RED, as_json, clock, counted, line, note, paint, say
+from dgxlens.cli.reading.transcript import explanation, field
+from dgxlens.records import Pattern, Trend
+from dgxlens.store.patterns import merged
+
+_MOST_AGENTS = 8
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    filters.add_arguments(parser, grep=False)
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    query, zone = filters.query_of(args), filters.zone_of(args)
+    with sources.opened(args) as opened:
+        patterns = merged(pattern for log in opened.logs for pattern in log.patterns(query))
+        for pattern in patterns:
+            for row in [as_json(pattern)] if args.format == "json" else _rows(pattern, zone):
+                say(row)
+        if not patterns:
+            note("no finding matches")
+            filters.warn_of_an_unknown_kind(query)
+        Answer(opened.logs, query, zone).say_what_it_covers()
+        return opened.exit_status
+
+
+def _rows(pattern: Pattern, zone: tzinfo | None) -> Iterator[str]:
+    count = counted(pattern.count, "finding") + (f", {pattern.muted:,} muted" * bool(pattern.muted))
+    trend = paint(pattern.trend, RED if pattern.trend in (Trend.NEW, Trend.RISING) else None)
+    yield f"{paint(line(pattern.name), BOLD)}  {trend}  {count}"
+    others = len(pattern.agents) - _MOST_AGENTS
+    agents = ", ".join(pattern.agents[:_MOST_AGENTS]) + (f" and {others:,} more" * (others > 0))
+    yield from field("agents", line(agents))
+    yield from field("first seen", clock(pattern.first_seen, zone))
+    yield from field("last seen", clock(pattern.last_seen, zone))
+    yield from field("last 7 days", " ".join(f"{count:,}" for count in pattern.days[-7:]))
+    yield from field("example", pattern.example)
+    yield from explanation(pattern.finding, zone)
+    yield ""

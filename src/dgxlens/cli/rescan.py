@@ -1,0 +1,54 @@
+"""`dgxlens rescan`: run today's detectors over the stored log."""
+
+import argparse
+
+from msgspec.structs import asdict
+
+from dgxlens.cli.reading import filters, sources
+from dgxlens.cli.reading.answers import Answer
+from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
+from dgxlens.records import Rescanned
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dry-run", action="store_true", help="say what would change, and leave it"
+    )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+    filters.add_arguments(parser, grep=False)
+    sources.add_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    query, faults = filters.query_of(args), False
+    with sources.opened(args) as opened:
+        for log in opened.logs:
+            tally = log.rescan(query, dry_run=args.dry_run)
+            if args.format == "json":
+                say(as_json({"log": log.name, "dry_run": args.dry_run, **asdict(tally)}))
+            else:
+                _report(log.name, tally, args.dry_run)
+            _warn(tally)
+            faults |= bool(tally.faults)
+        Answer(opened.logs, query, filters.zone_of(args)).say_what_it_covers()
+        return opened.exit_status or 2 * faults
+
+
+def _report(name: str, tally: Rescanned, dry_run: bool) -> None:
+    changes = {"added": tally.added, "removed": tally.removed, "revised": tally.revised}
+    ending = "" if any(changes.values()) else ", and nothing has changed"
+    say(line(f"{name}: {counted(tally.exchanges, 'exchange')} rescanned{ending}"))
+    for verb, by_kind in changes.items():
+        for kind, count in sorted(by_kind.items()):
+            say(line(f"  {kind}: {count:,} {'would be ' if dry_run else ''}{verb}"))
+
+
+def _warn(tally: Rescanned) -> None:
+    if tally.unreadable:
+        unreadable = counted(tally.unreadable, "exchange")
+        note(f"warning: {unreadable} could not be judged: a body is damaged or not stored")
+    for kind, count in tally.faults.items():
+        note(f"warning: the detector of {kind} failed on {counted(count, 'exchange')}")
+    if tally.left_alone:
+        kinds = " and ".join(tally.left_alone)
+        note(f"{kinds} were left alone: they need an agent's whole history")

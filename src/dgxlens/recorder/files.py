@@ -1,0 +1,28 @@
+"""The small files through which a command speaks to the recorder."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+
+def write_whole(path: Path, record: object) -> None:
+    """Whole or not at all, and for the folder's owner even if root is the one who asks."""
+    if not path.parent.is_dir():
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        _hand_over(path.parent)
+    draft = path.with_suffix(".new")
+    with open(
+        os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb"
+    ) as file:
+        file.write(msgspec.json.encode(record))
+        file.flush()
+        os.fsync(file.fileno())
+    _hand_over(draft)
+    draft.replace(path)
+
+
+def _hand_over(made: Path) -> None:
+    if os.geteuid() == 0:
+        owner = made.parent.stat()
+        os.chown(made, owner.st_uid, owner.st_gid, follow_symlinks=False)

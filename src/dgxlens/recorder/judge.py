@@ -1,0 +1,60 @@
+"""An exchange ▶ its findings and its outcome, as the recorder and a rescan both need them."""
+
+import sqlite3
+from collections.abc import Callable, Container
+from typing import Protocol
+
+import msgspec
+from msgspec.structs import replace
+
+from dgxlens.detect import KINDS, Context, Habits, findings_in, spoil_the_reply, stuck
+from dgxlens.records import Entry, Exchange, Finding, Outcome
+
+_NO_HABITS = "{}"
+
+
+class HabitsByAgent(Protocol):
+    def get(self, agent: str, /) -> str | None: ...
+    def __setitem__(self, agent: str, habits: str, /) -> None: ...
+
+
+class Judge:
+    """Give it exchanges in the order in which they are recorded. `recall` finds an earlier one."""
+
+    def __init__(
+        self,
+        recall: Callable[[str], Exchange | None],
+        habits: HabitsByAgent,
+        stall_seconds: float,
+        on_error: Callable[[str, Exception], None],
+    ) -> None:
+        self._monitor = stuck.Monitor(recall)
+        self._habits = habits
+        self._stall_seconds = stall_seconds
+        self._on_error = on_error
+
+    def findings_in(self, exchange: Exchange, kinds: Container[str] = KINDS) -> tuple[Finding, ...]:
+        known = self._habits.get(exchange.agent) or _NO_HABITS
+        habits = msgspec.json.decode(known, type=Habits)
+        context = Context(habits=habits, stall_seconds=self._stall_seconds)
+        found = findings_in(exchange, self._on_error, context=context, kinds=kinds)
+        if (learnt := msgspec.json.encode(habits).decode()) != known:
+            self._habits[exchange.agent] = learnt
+        return (*found, *(self._circling(exchange) if stuck.KIND in kinds else ()))
+
+    def _circling(self, exchange: Exchange) -> list[Finding]:
+        try:
+            found = self._monitor.findings_in(exchange)
+        except sqlite3.Error:
+            raise  # the store is at fault, and not the monitor
+        except Exception as error:
+            self._on_error(stuck.KIND, error)
+            return []
+        return [replace(each, signature=each.signature or exchange.agent) for each in found]
+
+
+def outcome_of(entry: Entry) -> Outcome:
+    """Findings decide only between `ok` and `wrong`."""
+    if entry.outcome not in (Outcome.OK, Outcome.WRONG):
+        return entry.outcome
+    return Outcome.WRONG if spoil_the_reply(entry.findings) else Outcome.OK
