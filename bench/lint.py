@@ -75,5 +75,8 @@ def many_files(scratch: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
+        # Bytecode is cached for every contestant, as it is once a package is installed.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = f"{folder}/bytecode"
         one_file(Path(folder))
         many_files(Path(folder))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -14,7 +15,6 @@ from dgxlens_lint.text import Place
 
 _ANY = "*"
 _UNNAMED = "?"
-_EVERYWHERE = PurePath(_ANY)
 _URL = re.compile(
     r"(?:(?P<scheme>\w+)://)?(?:[^/@]*@)?(?P<host>\[[^]]*\]|[^/:]*)(?::(?P<port>\d+))?"
 )
@@ -24,7 +24,8 @@ _HOSTED = re.compile(
     r"|deepinfra|api\.nvidia|googleapis|mistral\.ai|moonshot|bigmodel|\bz\.ai|minimax\w*\.(io|com)"
     r"|siliconflow|huggingface\.co|cerebras|\bx\.ai"
 )
-_OTHER_PROGRAMS_PORTS = ("4000", "11434", "1234")  # LiteLLM, Ollama, LM Studio
+_OTHER_SERVERS_PORTS = ("11434", "1234")  # Ollama, LM Studio
+_GATEWAY_PORT = "4000"  # LiteLLM, which has names and settings of its own.
 _STAGES = {"prod": "production", "prd": "production", "stage": "staging", "stg": "staging"}
 _STAGE = re.compile(r"(?<![a-z])(production|prod|prd|staging|stage|stg|dev|test|qa)(?![a-z])")
 
@@ -41,11 +42,11 @@ class Servers:
     def __init__(self, setups: Sequence[Setup], settings: Settings) -> None:
         self._setups = setups
         self._settings = settings
-        self._index: dict[tuple[_Key, PurePath], list[Setup]] = defaultdict(list)
+        self._index: dict[tuple[_Key, str], list[Setup]] = defaultdict(list)
+        self._stages = {setup: _stages_of(setup) for setup in setups}
         for setup in setups:
-            for key in _keys_of(setup):
-                for folder in _folders(_path(setup.server.at.place)):
-                    self._index[key, folder].append(setup)
+            for entry in product(_keys_of(setup), _folders(_path(setup.server.at.place))):
+                self._index[entry].append(setup)
 
     def for_client(self, client: Client) -> list[Setup] | None:
         """None if several that differ fit it equally well."""
@@ -55,15 +56,15 @@ class Servers:
         ]:
             return self._declared(client, pairs)
         stages = _stages(f"{path} {client.url or ''}")
-        for key in _keys_for(client):
-            for folder in _folders(path):
-                found = [
-                    one for one in self._index.get((key, folder), ()) if _may_serve(one, stages)
-                ]
-                found = [one for one in found if stages & _stages_of(one)] or found
-                if found:
-                    return found if _are_alike(found) else None
+        for entry in product(_keys_for(client), _folders(path)):
+            if found := self._of_stage(self._index.get(entry, []), stages):
+                return found if _are_alike(found) else None
         return []
+
+    def _of_stage(self, setups: list[Setup], stages: set[str]) -> list[Setup]:
+        """A staging client is never production's, though it may be of a server with no stage."""
+        same = [one for one in setups if stages & self._stages[one]]
+        return same or [one for one in setups if not (stages and self._stages[one])]
 
     def _declared(self, client: Client, pairs: Sequence[Pair]) -> list[Setup]:
         found = [
@@ -77,9 +78,10 @@ class Servers:
         return named or found
 
 
-def is_hosted(client: Client) -> bool:
-    """Whether it talks to someone else's service."""
-    return bool(_HOSTED.search(_address(client)[0]))
+def is_for_another(client: Client) -> bool:
+    """Whether it talks to a hosted service, or to a program other than vLLM."""
+    host, port = _address(client)
+    return bool(_HOSTED.search(host)) or (port in _OTHER_SERVERS_PORTS and not client.is_for_vllm)
 
 
 def _keys_of(setup: Setup) -> set[_Key]:
@@ -101,7 +103,7 @@ def _keys_for(client: Client) -> Iterator[_Key]:
     host, port = _address(client)
     model = client.model if client.model and client.model.is_known else _ANY
     hosts = dict.fromkeys((host, host.partition(".")[0]))  # vllm.team.svc is the Service vllm.
-    ports = [port] if port in _OTHER_PROGRAMS_PORTS else [port, _ANY]
+    ports = [port] if port == _GATEWAY_PORT else [port, _ANY]
     for name in (model, _UNNAMED):
         yield from (_Key(one, number, name) for number in ports for one in hosts if one != _ANY)
     yield from (_Key(_ANY, number, model) for number in ports)
@@ -122,12 +124,6 @@ def _address(client: Client) -> tuple[str, str]:
         return _ANY, _ANY
     host = "localhost" if url["host"] in _THIS_HOST else url["host"].lower()
     return host, url["port"] or ("443" if url["scheme"] == "https" else "80")
-
-
-def _may_serve(setup: Setup, stages: set[str]) -> bool:
-    """A staging client is never production's."""
-    theirs = _stages_of(setup)
-    return not (stages - theirs and theirs - stages)
 
 
 def _stages_of(setup: Setup) -> set[str]:
@@ -152,5 +148,5 @@ def _path(place: Place | None) -> str:
     return place.path if place else ""
 
 
-def _folders(path: str) -> list[PurePath]:
-    return [*PurePath(path).parents, _EVERYWHERE]
+def _folders(path: str) -> list[str]:
+    return [*map(str, PurePath(path).parents), _ANY]

@@ -8,7 +8,7 @@ from pathlib import Path
 from dgxlens_lint import _waivers
 from dgxlens_lint._collect import Collection, collect
 from dgxlens_lint._judge import judge
-from dgxlens_lint._pairing import Servers, is_hosted
+from dgxlens_lint._pairing import Servers, is_for_another
 from dgxlens_lint._settings import FILE_NAME, Settings, load, settings_for
 from dgxlens_lint.findings import LintError, Report, Unchecked
 from dgxlens_lint.knowledge import family_of
@@ -50,7 +50,7 @@ class Run:
         """Each server with each of its clients, or by itself if none is in sight."""
         clients_of: dict[int, list[Client]] = defaultdict(list)
         index = Servers(servers if found.clients else [], self.settings)
-        for client in (one for one in found.clients if not is_hosted(one)):
+        for client in (one for one in found.clients if not is_for_another(one)):
             matched = index.for_client(client)
             for setup in matched or ():
                 clients_of[id(setup)].append(client._replace(is_for_vllm=True))
@@ -98,7 +98,7 @@ def clients_for(
     setup, clients, unchecked = Setup(server), [], []
     for path in paths:
         found = collect([os.path.expanduser(path)], Settings())
-        own = [one for one in found.clients if not is_hosted(one)]
+        own = [one for one in found.clients if not is_for_another(one)]
         if not own:
             raise LintError(f"{path}: no client of a vLLM server was found here")
         by_name = [one for one in own if not one.model or setup.answers_to(one.model) is not False]

@@ -73,6 +73,14 @@ class Piece(NamedTuple):
     """Whether the characters stand in the source, or only derive from what is at `offset`."""
     reason: str = ""
 
+    def moved(self, by: int) -> "Piece":
+        """What would fall before the text's start is cut off."""
+        start, source, offset, verbatim, reason = self
+        start += by
+        if start < 0:
+            start, offset = 0, offset - start if verbatim else offset
+        return Piece(start, source, offset, verbatim, reason)
+
 
 class Text(str):
     pieces: tuple[Piece, ...]
@@ -86,13 +94,10 @@ class Text(str):
         if not isinstance(key, slice):
             key = slice(key, key.__index__() + 1 or None)
         start, stop, _ = key.indices(len(self))
-        first, last = self._piece_at(start), self._piece_at(max(start, stop - 1))
-        head = self.pieces[first]
-        offset = head.offset + (start - head.start if head.verbatim else 0)
-        rest = (
-            piece._replace(start=piece.start - start) for piece in self.pieces[first + 1 : last + 1]
-        )
-        return Text(super().__getitem__(key), (head._replace(start=0, offset=offset), *rest))
+        pieces = self.pieces
+        if len(pieces) > 1:
+            pieces = pieces[self._piece_at(start) : self._piece_at(max(start, stop - 1)) + 1]
+        return Text(super().__getitem__(key), tuple([one.moved(-start) for one in pieces]))
 
     def __add__(self, other: str) -> "Text":
         return joined([self, other if isinstance(other, Text) else self.derive(other)])
@@ -177,10 +182,12 @@ def joined(texts: Iterable[Text], separator: str = "") -> Text:
     parts: list[Text] = []
     for text in texts:
         parts += [text.derive(separator), text] if parts and separator else [text]
+    if len(parts) == 1:
+        return parts[0]
     pieces: list[Piece] = []
     length = 0
     for part in filter(None, parts):
-        pieces += (piece._replace(start=piece.start + length) for piece in part.pieces)
+        pieces += (piece.moved(length) for piece in part.pieces)
         length += len(part)
     if not pieces:
         return parts[0] if parts else Text()

@@ -5,6 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from dgxlens.cli import main
 
@@ -25,3 +27,39 @@ def test_a_deployment_gets_its_verdict_and_names_its_cause(case, tmp_path, capsy
         said = " ".join(error[field] for field in ("rule", "message", "fix")).lower()
         assert any(mention in said for mention in expected["mentions"]), error
         assert 0 < error["line"] <= len(Path(error["path"]).read_text().splitlines())
+
+
+SNIPPETS = [
+    "",
+    "\n",
+    " ",
+    "'",
+    '"',
+    "\\",
+    "$",
+    "${",
+    "{{",
+    "}",
+    "[",
+    ": ",
+    "- ",
+    "--",
+    "=",
+    "\0",
+    "null",
+]
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(CASES), st.data())
+def test_a_damaged_deployment_gets_a_report_or_a_refusal(tmp_path_factory, case, data):
+    folder = shutil.copytree(case, tmp_path_factory.mktemp("damaged"), dirs_exist_ok=True)
+    (folder / "expect.json").unlink()
+    path = data.draw(st.sampled_from(sorted(folder.iterdir())))
+    text = path.read_text()
+    for _ in range(data.draw(st.integers(1, 3))):
+        start = data.draw(st.integers(0, len(text)))
+        end = start + data.draw(st.sampled_from([0, 1, 8, 60]))
+        text = text[:start] + data.draw(st.sampled_from(SNIPPETS)) + text[end:]
+    path.write_text(text)
+    assert main(["lint", str(folder), "--diff"]) in (0, 1, 2)

@@ -151,6 +151,7 @@ REFUSALS = {
         "a.yaml",
         "a.yaml:2: cannot be read: it is not valid YAML",
     ),
+    "no-break space": ({"a.yaml": "a:\xa01\nb: 2\n"}, "a.yaml", "no-break space"),
     "JSON": (
         {"a.json": '{"a": 1\n "b"}'},
         "a.json",

@@ -17,6 +17,9 @@ FILE_NAME = re.compile(r"((?:docker-)?compose)(?:[.-](.+))?\.ya?ml", re.IGNORECA
 
 _APPENDED = ("ports", "volumes", "env_file", "configs")
 _MOST_EXTENDS = 10
+_BEFORE_OPERATOR = re.compile(
+    r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*+"|(?!\d>)[^;&|<>]|<\w[\w-]*>)*+""", re.DOTALL
+)
 
 
 def read(document: Node, reading: Reading) -> Iterator[Server]:
@@ -117,13 +120,25 @@ def _container(
     if service["entrypoint"]:
         entrypoint, command = command_words(service["entrypoint"]), ()
     if service["command"]:
-        command = command_words(service["command"])
+        kept, dropped = _up_to_operator(service["command"])
+        command = command_words(kept)
+        flag = re.search(r"(?<!\S)--[a-z]\S*", dropped)
+        if flag:
+            outer = outer._replace(cut_off=dropped[flag.start() : flag.end()], is_partial=True)
     return Container(outer, command, entrypoint, [*_mounts(service, configs), *built.mounts])
 
 
 def command_words(node: Node) -> list[Text]:
     """A list is taken as it is. A string is split as a shell would, but no shell runs."""
     return node.words if node.is_list else words.split(joined(node.texts))
+
+
+def _up_to_operator(command: Node) -> tuple[Node, Text]:
+    """Compose ends a string at a shell's operator, and drops the rest in silence."""
+    found = _BEFORE_OPERATOR.match(command.text or "")
+    if not (found and command.text):
+        return command, Text()
+    return Node.of(command.text[: found.end()], command.at), command.text[found.end() :]
 
 
 def _built(build: Node, reading: Reading) -> Container | None:

@@ -1,7 +1,9 @@
 """Ansible inventories, INI or YAML, with their group_vars and host_vars: each host's variables."""
 
+import ast
 import os
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,13 +12,12 @@ from typing import NamedTuple
 from dgxlens_lint.findings import Unchecked
 from dgxlens_lint.readers.project import Project
 from dgxlens_lint.syntax import words, yaml_tree
-from dgxlens_lint.syntax.tree import ABSENT, Node, Unreadable
+from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.text import Text
 
 VARS_FOLDERS = ("group_vars", "host_vars")
 
 _SUFFIXES = ("", ".yml", ".yaml", ".json", ".ini")
-_PYTHON_LITERALS = {"True": True, "False": False, "None": None}
 
 Variables = dict[str, Node]
 
@@ -58,13 +59,6 @@ def has_sources(project: Project, folder: Path) -> bool:
 def _has_only_variables(project: Project, folder: Path) -> bool:
     has_variables = any(os.path.isdir(folder / name) for name in VARS_FOLDERS)
     return has_variables and not has_sources(project, folder)
-
-
-def is_yaml_inventory(document: Node) -> bool:
-    groups = [group for _, group in document.items() if group]
-    return bool(groups) and all(
-        group.is_mapping and set(group.value) <= {"hosts", "children", "vars"} for group in groups
-    )
 
 
 def variables_in(text: Text, unchecked: list[Unchecked]) -> Variables:
@@ -138,15 +132,20 @@ def _sources(project: Project, folder: Path) -> list[tuple[Path, _Groups]]:
     for path in _listing(folder):
         groups = _Groups()
         try:
-            text = project.read(path) if path.suffix in _SUFFIXES and path.is_file() else Text()
-            if path.suffix in ("", ".ini") and re.search(r"^\[[\w:-]+\]", text, re.MULTILINE):
+            text = (
+                project.read(path)
+                if path.suffix.lower() in _SUFFIXES and path.is_file()
+                else Text()
+            )
+            if path.suffix.lower() in ("", ".ini") and re.search(
+                r"^\[[\w:-]+\]", text, re.MULTILINE
+            ):
                 is_settings = path.name.startswith(".") or re.match(
                     r"(tox|pytest|mypy)\.", path.name
                 )
                 groups.add_ini(Text() if is_settings else text)
             elif re.search(r"^\s+\"?(hosts|children)\"?:", text, re.MULTILINE):
-                document = yaml_tree.document(text)
-                for name, group in document.items() if is_yaml_inventory(document) else ():
+                for name, group in yaml_tree.document(text).items():
                     groups.add_yaml(name, group)
         except Unreadable:
             continue  # Its own reading says so, if it matters.
@@ -171,7 +170,7 @@ def _implied(folder: Path) -> _Groups:
 def _loaded(stem: Path, project: Project, inventory: Inventory) -> Variables:
     variables: Variables = {}
     for path in [*(Path(f"{stem}{suffix}") for suffix in _SUFFIXES[:-1]), *_listing(stem)]:
-        if (path.suffix in _SUFFIXES or path == stem) and os.path.isfile(path):
+        if (path.suffix.lower() in _SUFFIXES or path == stem) and os.path.isfile(path):
             inventory.files.add(path)
             loaded, unchecked = project.once(_file, path)
             variables |= loaded
@@ -190,13 +189,12 @@ def _ini_pair(pair: Text) -> Variables:
     if value is None:
         return {}
     value = value.trimmed()
-    node = Node(_PYTHON_LITERALS.get(value, value), value)
-    if re.fullmatch(r"""\[.*\]|\{[^{%].*\}|".*"|'.*'""", value):
-        try:
-            node = yaml_tree.document(value) or ABSENT
-        except Unreadable:
-            node = Node(value, value)
-    return {name.trimmed(): node}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            literal = ast.literal_eval(value)
+    except (ValueError, SyntaxError, TypeError, MemoryError):
+        literal = value
+    return {name.trimmed(): Node.of(literal, value)}
 
 
 def _listing(folder: Path) -> list[Path]:
@@ -207,4 +205,4 @@ def _listing(folder: Path) -> list[Path]:
 
 
 def _stem(path: Path) -> str:
-    return path.stem if path.suffix in _SUFFIXES else path.name
+    return path.stem if path.suffix.lower() in _SUFFIXES else path.name

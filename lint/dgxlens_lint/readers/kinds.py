@@ -50,10 +50,13 @@ def read(text: Text, reading: Reading) -> list[Server | Client]:
         return []
     if "\0" in text:
         raise Unreadable(text, "it is not text")
-    is_on_spark = "spark" in reading.path.name.lower() or bool(_NAMES_SPARK.search(text.lower()))
+    records = list(_records(kind, text, reading))
+    if "spark" not in reading.path.name.lower() and not _NAMES_SPARK.search(text.lower()):
+        return records
+    # Our role learns from the host itself whether it is a Spark.
     return [
-        record._replace(is_on_spark=True) if is_on_spark and isinstance(record, Server) else record
-        for record in _records(kind, text, reading)
+        one._replace(is_on_spark=True) if isinstance(one, Server) and not one.variables else one
+        for one in records
     ]
 
 
@@ -80,8 +83,17 @@ def is_about_vllm(text: str) -> bool:
     return bool(_SURELY_MATTERS.search(text.lower()))
 
 
+def _is_in_vars_folder(path: Path) -> bool:
+    return not {"group_vars", "host_vars"}.isdisjoint(path.parts[-3:-1])
+
+
+def _is_inventory(document: Node) -> bool:
+    keys = {key for _, group in document.items() for key, _ in group.items()}
+    return bool(keys) and keys <= {"hosts", "children", "vars"}
+
+
 def _by_name(path: Path) -> Kind | None:
-    if {"group_vars", "host_vars"} & set(path.parts[-3:-1]):
+    if _is_in_vars_folder(path):
         return "yaml"
     name = path.name.lower()
     return next((kind for kind, pattern in _BY_NAME.items() if re.search(pattern, name)), None)
@@ -151,11 +163,7 @@ def _structured(documents: list[Node], reading: Reading) -> Iterator[Server | Cl
 
 
 def _settings(document: Node, reading: Reading) -> Iterator[Server]:
-    from dgxlens_lint.readers import inventory
-
-    if {"group_vars", "host_vars"} & set(reading.path.parts[-3:-1]) or inventory.is_yaml_inventory(
-        document
-    ):
+    if _is_in_vars_folder(reading.path) or _is_inventory(document):
         yield from _inventory(reading)
     elif document["services"].is_mapping:
         from dgxlens_lint.readers import compose

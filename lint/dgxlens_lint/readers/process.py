@@ -79,7 +79,12 @@ def servers_in_script(
 ) -> list[Server]:
     from dgxlens_lint.readers.shell import Shell  # It comes back here for each command.
 
-    return Shell(outer, reading, arguments).run(script)
+    try:
+        return Shell(outer, reading, arguments).run(script)
+    except Unreadable:
+        if "vllm" in script:
+            raise
+        return []  # Such as a script that only waits for the GPU.
 
 
 def with_installs(words: Sequence[Text], outer: Server) -> Server:

@@ -1,5 +1,6 @@
 """The variables of our own `vllm` role: in an inventory, or in a plain file of variables."""
 
+import difflib
 import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -13,6 +14,7 @@ from dgxlens_lint.text import UNKNOWN, Place, Text
 
 GROUP = "gpu_hosts"
 
+_ONLY_OURS = {"vllm_enable_thinking", "vllm_skip_special_tokens"}
 _OTHERS = ("vllm_profile", "vllm_managed", "vllm_lint_waivers", "wirelog_port", "ansible_host")
 _BEAR_ON_NO_RULE = {
     "vllm_port",
@@ -23,7 +25,18 @@ _BEAR_ON_NO_RULE = {
 
 
 def are_set(variables: Mapping[str, Node]) -> bool:
-    return any(name in variables for name in DEFAULTS if name != "vllm_port")
+    """Other roles name their variables vllm_model and so on too, among many that ours lacks."""
+    ours = (variables.keys() & DEFAULTS.keys()) - {"vllm_port"}
+    foreign = [name for name in variables if name.startswith("vllm_") and not _is_ours(name)]
+    return bool(ours & _ONLY_OURS) or (bool(ours) and len(foreign) < min(len(ours), 3))
+
+
+def _is_ours(name: str) -> bool:
+    return (
+        name in DEFAULTS
+        or name in _OTHERS
+        or name.startswith(("vllm_hf_", "vllm_client_", "vllm_start_", "vllm_environment"))
+    )
 
 
 def read_inventory(folder: Path, reading: Reading) -> Iterator[Server]:
@@ -41,6 +54,11 @@ def read_inventory(folder: Path, reading: Reading) -> Iterator[Server]:
 def read(variables: Mapping[str, Node], at: Text, reading: Reading, host: str = "") -> Server:
     places = {name: place for name in DEFAULTS if (place := variables.get(name, ABSENT).at.place)}
     unseen = Server(at, is_partial=True)
+    for name in variables.keys() - DEFAULTS.keys():
+        if "llm" in name.lower() and (
+            meant := difflib.get_close_matches(name.lower(), DEFAULTS, 1, 0.9)
+        ):
+            reading.note(variables[name].at, f"{name} has no effect. Did you mean {meant[0]}?")
     try:
         values = _values(_rendered(variables), reading)
         server = unseen if values is None else _server(values, places, at, host)

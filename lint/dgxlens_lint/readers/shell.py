@@ -1,15 +1,15 @@
 """Shell scripts, followed as they would go with no arguments and nothing in the environment.
 
-Nothing is run. Where a condition cannot be decided both ways are followed, and a variable on which
-they disagree is unknown from there on.
+Nothing is run. Assignments, functions and the few builtins that bear on a command line are worked
+out, and every other command is only looked at, in case it starts vLLM.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from dgxlens_lint.readers import process, shell_conditions
 from dgxlens_lint.readers.project import Reading
+from dgxlens_lint.readers.shell_flow import Flow
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.bash import Script, Statement
@@ -19,7 +19,6 @@ from dgxlens_lint.text import Text, joined
 MOST_STATEMENTS = 50_000
 MOST_DEPTH = 12
 
-_MOST_TURNS = 50
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 
@@ -34,23 +33,25 @@ def _is_clear_of(server: Server, stumble: Text) -> bool:
     return all(not 0 <= line - place.line <= 1 for place in places if place)
 
 
-class Shell:
+class Shell(Flow):
     def __init__(self, outer: Server, reading: Reading, arguments: Sequence[Text] = ()) -> None:
+        super().__init__({**outer.environment, "@": list(arguments)})
         self.outer = outer
         self.reading = reading
-        self.variables: dict[str, words.Value] = {**outer.environment, "@": list(arguments)}
         self._functions: dict[str, tuple[Script, Statement]] = {}
         self._called: set[str] = set()
         self._servers: list[Server] = []
         self._just_started = False
-        self._has_left = False
-        """Whether this way through the script has met `exit` or `return`."""
 
     def run(self, text: Text) -> list[Server]:
         script = self.follow(text)
         for name, (home, body) in list(self._functions.items()):
             if name not in self._called and "vllm" in home[body].lower():
                 self._call(name, [home[body].unknown(f"{name} is called from outside this file")])
+        # A script with subcommands, run with none, starts nothing.
+        for variables, way in [] if self._servers else list(self._not_taken):
+            self.variables = variables
+            way()
         if error := script.error():
             self._keep_despite(error)
         return self._servers
@@ -81,7 +82,6 @@ class Shell:
             self._has_left = False
 
     def _statement(self, script: Script, node: Statement) -> bool | None:
-        """Follow one statement, and say whether it succeeds, if that can be told."""
         self.reading.steps += 1
         if self.reading.steps > MOST_STATEMENTS:
             raise Unreadable(script[node], f"it runs over {MOST_STATEMENTS:,} statements")
@@ -94,31 +94,9 @@ class Shell:
                 self._forget(script[node].split()[1:])
             case "function_definition":
                 self._functions[script[node.named_children[0]]] = (script, node.named_children[-1])
-            case "test_command":
-                return shell_conditions.test(script[node], self.variables)
-            case "negated_command":
-                outcome = self._statement(script, node.named_children[0])
-                return None if outcome is None else not outcome
-            case "list":
-                return self._and_or(script, node)
-            case "if_statement":
-                self._if(script, node.children)
-            case "case_statement":
-                self._case(script, node)
-            case "for_statement":
-                self._for(script, node)
-            case "while_statement":
-                self._while(script, node)
             case _:
-                self._block(script, node.named_children)
+                return self._compound(script, node)
         return None
-
-    def _block(self, script: Script, nodes: Sequence[Statement]) -> bool | None:
-        outcome = None
-        for node in nodes:
-            if node.is_named and node.type != "comment":
-                outcome = self._statement(script, node)
-        return outcome
 
     def _command(self, script: Script, node: Statement) -> bool | None:
         redirects = [child for child in node.children if child.type in _REDIRECTS]
@@ -171,9 +149,6 @@ class Shell:
     def _surroundings(self) -> Server:
         scalars = {name: one for name, one in self.variables.items() if isinstance(one, Text)}
         return self.outer._replace(environment=scalars)
-
-    def _words(self, text: Text) -> list[Text]:
-        return words.expand_words(text, self.variables)
 
     def _assign(self, script: Script, node: Statement) -> None:
         target, right = script[node].cut("=")
@@ -243,75 +218,3 @@ class Shell:
             self.reading.written |= {one.rpartition("/")[2]: body for one in targets[:1]}
         elif "vllm" in body and {"ssh", *process.SHELLS} & set(argv):
             self._servers += process.servers_in_script(body, (), self.outer, self.reading)
-
-    def _and_or(self, script: Script, node: Statement) -> bool | None:
-        left, right = node.named_children[0], node.named_children[-1]
-        goes_on_if = any(child.type == "&&" for child in node.children)
-        outcome = self._statement(script, left)
-        if outcome is not None:
-            return self._statement(script, right) if outcome is goes_on_if else outcome
-        if goes_on_if and "test_command" not in (left.type, *(one.type for one in left.children)):
-            return self._statement(script, right)  # Commands are taken to succeed.
-        self._either(script[left], partial(self._statement, script, right), lambda: None)
-        return None
-
-    def _if(self, script: Script, nodes: Sequence[Statement]) -> None:
-        """`nodes` are those of an if or an elif, and then the clauses that follow it."""
-        then = next((index for index, node in enumerate(nodes) if node.type == "then"), None)
-        if then is None:
-            self._block(script, nodes)
-            return
-        clauses = [node for node in nodes if node.type in ("elif_clause", "else_clause")]
-        body = [node for node in nodes[then:] if node not in clauses]
-        otherwise = [*clauses[0].children, *clauses[1:]] if clauses else []
-        ways = partial(self._block, script, body), partial(self._if, script, otherwise)
-        outcome = self._block(script, nodes[:then])
-        if outcome is None:
-            self._either(script.between(nodes[0], nodes[then]), *ways)
-        else:
-            ways[not outcome]()
-
-    def _case(self, script: Script, node: Statement) -> None:
-        at = script[node.named_children[0]]
-        subject = words.expand_word(at, self.variables)
-        ways: list[Callable[[], object]] = []
-        for item in (child for child in node.named_children if child.type == "case_item"):
-            patterns = item.children_by_field_name("value")
-            body = [child for child in item.named_children if child not in patterns]
-            ways.append(partial(self._block, script, body))
-            globs = [words.expand_word(script[one], self.variables) for one in patterns]
-            if subject.is_known and shell_conditions.matches(subject, globs):
-                ways[-1]()
-                return
-        if not subject.is_known:
-            self._either(at, *ways, lambda: None)
-
-    def _for(self, script: Script, node: Statement) -> None:
-        name, items = script[node.named_children[0]], node.children_by_field_name("value")
-        given = self._words(script.between(items[0], items[-1])) if items else None
-        for value in (words.arguments_in(self.variables) if given is None else given)[:_MOST_TURNS]:
-            is_pattern = re.search(r"[*?]|\{.*(\.\.|,).*\}", value)
-            self.variables[name] = value.unknown("it is a pattern") if is_pattern else value
-            self._statement(script, node.named_children[-1])
-
-    def _while(self, script: Script, node: Statement) -> None:
-        """A loop over known arguments is followed to its end, and any other is seen once."""
-        *condition, body = node.named_children
-        for _ in range(len(self.variables["@"]) + 1):
-            outcome = self._block(script, condition)
-            if outcome is None:
-                self._either(
-                    script[condition[0]], partial(self._statement, script, body), lambda: None
-                )
-            if outcome is None or outcome is (node.children[0].type == "until"):
-                return
-            self._statement(script, body)
-
-    def _either(self, condition: Text, *ways: Callable[[], object]) -> None:
-        before, ends = self.variables, []
-        for way in ways:
-            self.variables, self._has_left = dict(before), False
-            way()
-            ends += [] if self._has_left else [self.variables]
-        self._has_left = False
-        self.variables = shell_conditions.merged(ends or [before], condition)

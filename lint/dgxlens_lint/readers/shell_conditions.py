@@ -11,6 +11,9 @@ from dgxlens_lint.text import Text, joined
 _COMPARISONS = {
     f"-{name}": getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")
 }
+_BEARS_ON_NO_OTHER_FLAG = re.compile(
+    r"(?!.*(parser|tool|template|--config))\s*--[a-z].*", re.DOTALL
+)
 
 
 def test(text: Text, variables: words.Variables) -> bool | None:
@@ -42,21 +45,25 @@ def merged(ends: list[dict[str, words.Value]], condition: Text) -> dict[str, wor
         if first is not None and all(value == first for value in values):
             variables[name] = first
         else:
-            variables[name] = _shared_start(values, condition.unknown(f"${name} depends on this"))
+            variables[name] = _merged_value(values, condition.unknown(f"${name} depends on this"))
     return variables
 
 
-def _shared_start(values: list[words.Value | None], unknown: Text) -> words.Value:
+def _merged_value(values: list[words.Value | None], unknown: Text) -> words.Value:
     """Ways that only add flags leave the earlier ones known."""
-    shortest = min((value or Text() for value in values), key=len)
-    if not all(value is not None and value[: len(shortest)] == shortest for value in values):
+    known = [value for value in values if value is not None]
+    start = min(known, key=len)
+    if len(known) < len(values) or any(value[: len(start)] != start for value in known):
         return unknown
-    if isinstance(shortest, list):
-        return [*shortest, unknown]
-    only_adds = shortest and all(
-        value and value[len(shortest) :][:1] in ("", " ") for value in values
-    )
-    return joined([shortest, unknown], " ") if only_adds else unknown
+    added = [value[len(start) :] for value in known if len(value) > len(start)]
+    texts = [one if isinstance(one, Text) else joined(one, " ") for one in added]
+    if isinstance(start, Text) and not all(
+        re.match(r"\s" if start else r"\s*--", one) for one in texts
+    ):
+        return unknown
+    if len(added) == 1 and _BEARS_ON_NO_OTHER_FLAG.fullmatch(texts[0]):
+        return max(known, key=len)  # Checked as if given, it need not cast doubt on the rest.
+    return [*start, unknown] if isinstance(start, list) else joined([start, unknown], " ")
 
 
 def _holds(argv: Sequence[Text]) -> bool | None:

@@ -1,6 +1,7 @@
 """A chat template, rendered in the sandbox for a few small conversations."""
 
 import json
+import time
 from functools import lru_cache
 from typing import Any, NoReturn
 
@@ -31,6 +32,7 @@ _CALL = {
     "type": "function",
     "function": {"name": _CALLED, "arguments": {"command": "df"}},
 }
+_SYSTEM = {"role": "system", "content": "Be brief."}
 _AFTER_TOOL_RESULT = [
     _QUESTION,
     {"role": "assistant", "content": "", "tool_calls": [_CALL]},
@@ -61,8 +63,9 @@ class ChatTemplate:
         return prompts.get(self._prompt(), family.thinks_by_default)
 
     def offers_tools(self) -> bool | None:
-        prompt = self._prompt(tools=[_TOOL])
-        return None if prompt is None else _OFFERED in prompt
+        conversations = ([_QUESTION], [_SYSTEM, _QUESTION])
+        prompts = [self._prompt(messages=one, tools=[_TOOL]) for one in conversations]
+        return None if prompts[0] is None else any(_OFFERED in (one or "") for one in prompts)
 
     def repeats_tool_calls(self) -> bool | None:
         prompt = self._prompt(messages=_AFTER_TOOL_RESULT, tools=[_TOOL])
@@ -115,5 +118,5 @@ def _compiled(template: str) -> Template:
     extensions: list[Any] = ["jinja2.ext.loopcontrols", _Generation]
     environment = Sandbox(trim_blocks=True, lstrip_blocks=True, extensions=extensions)
     environment.filters["tojson"] = json.dumps
-    environment.globals.update(raise_exception=raise_exception, strftime_now=str)
+    environment.globals.update(raise_exception=raise_exception, strftime_now=time.strftime)
     return environment.from_string(template)

@@ -2,7 +2,8 @@
 
 A line lacks its backslash, or a blank line or a comment follows one. vLLM starts without the flags
 below that point, and only when it exits does the shell complain of them. Flags in list items
-after `sh -c SCRIPT` are lost in the same way.
+after `sh -c SCRIPT` are lost in the same way, as are those after `;`, `&` or `>` in a string for
+Compose.
 """
 
 from collections.abc import Iterator

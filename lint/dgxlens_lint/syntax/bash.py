@@ -15,7 +15,7 @@ Statement = tree_sitter.Node
 # bears on where a statement ends. They are blanked, as is all that is not ASCII, which also makes
 # the grammar's byte offsets the text's own.
 _EXPANSION = re.compile(r"(?<!\\)\$[A-Za-z_]\w*|(?<!\\)\$\{[^{}\n]*(?:\{[^{}\n]*)?\}|`\s*#[^`\n]*`")
-_PLACEHOLDER = re.compile(r"<[A-Za-z][\w-]*>|\$(?=[\s)])")
+_PLACEHOLDER = re.compile(r"<[A-Za-z][\w-]*>|\$(?=[\s)])|``")
 _BARE_FOR = re.compile(r"(\bfor \w+) (?=do\b)")
 
 

@@ -130,7 +130,7 @@ class _Expander:
     def _token(self, text: Text, start: int, pattern: re.Pattern[str]) -> tuple[Text, int]:
         found = pattern.match(text, start)
         end = found.end() if found else len(text)
-        opener = str(text[start:end])
+        opener = found[0] if found else ""
         if self.variables is None and opener.startswith(("$", "`")):
             end = start + 1
         elif opener in _CLOSERS and opener != "(" and (opener != "'" or pattern is _UNQUOTED):

@@ -1,5 +1,6 @@
 """YAML as a tree, built from PyYAML's events so that limits apply before any harm is done."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,11 @@ from dgxlens_lint.text import Text
 MOST_ALIASED_NODES = 100_000
 
 _TOO_DEEP = f"it nests deeper than {MOST_NESTING} levels"
+_SLIPS = {
+    r"\A\s*```": "it begins with a Markdown fence",
+    r"[:-]\xa0": "it has a no-break space (U+00A0) in place of a space",
+    r"\n *\t\S": "it is indented with tabs",
+}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _RESOLVER: Any = yaml.resolver.Resolver()
 _CONSTRUCTOR = yaml.constructor.SafeConstructor()
@@ -28,10 +34,17 @@ def documents(text: Text) -> list[Node]:
     except yaml.MarkedYAMLError as error:
         at = error.problem_mark.index if error.problem_mark else 0
         is_too_deep = "nesting" in str(error.problem)  # libyaml looks ahead, and may be first.
-        problem = _TOO_DEEP if is_too_deep else f"it is not valid YAML: {error.problem}"
+        problem = (
+            _TOO_DEEP if is_too_deep else f"it is not valid YAML: {_slip_in(text) or error.problem}"
+        )
         raise Unreadable(text[at:], problem) from None
     except yaml.YAMLError:
         raise Unreadable(text, "it holds control characters, which YAML forbids") from None
+
+
+def _slip_in(text: Text) -> str | None:
+    """A cause that cannot be seen in an editor, and that libyaml's message does not name."""
+    return next((slip for pattern, slip in _SLIPS.items() if re.search(pattern, text)), None)
 
 
 def document(text: Text) -> Node:

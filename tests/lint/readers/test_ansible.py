@@ -58,6 +58,20 @@ def test_the_inventorys_waivers_hold(folder):
     assert [one.reason for one in report.waived] == ["a drill"]
 
 
+def test_a_misspelt_variable_is_said(folder):
+    report = folder.lint({"HOSTS.INI": "[gpu_hosts]\none VLLM_VERSION=0.19.0\n"})
+    assert report.unchecked[0].reason == "VLLM_VERSION has no effect. Did you mean vllm_version?"
+
+
+def test_a_group_named_for_sparks_is_not_blamed_for_another_profiles_memory_share(folder):
+    assert folder.lint({"hosts": "[sparks]\none\n[gpu_hosts:children]\nsparks\n"}).findings == ()
+
+
+def test_variables_for_a_role_that_is_not_in_sight_are_not_taken_for_ours(folder):
+    theirs = "vllm_version: main\nvllm_user: llm\nvllm_venv: /opt/llm\n"
+    assert folder.servers({"group_vars/all.yml": theirs}) == []
+
+
 def test_a_value_from_the_vault_is_unchecked(folder):
     report = folder.lint(
         {"vars.yml": f"{INCIDENT}vllm_model: !vault |\n  $ANSIBLE_VAULT;1.1\n  6231\n"}

@@ -25,6 +25,10 @@ SCRIPT = 'exec vllm serve "${MODEL:-default}" "$@"\n'
 
 READINGS = {
     "compose override": (MAIN | compose("command: m --b", "compose.override.yaml"), "m --b"),
+    "compose stops at an operator": (
+        compose(f"image: {IMAGE}\ncommand: m 'a;b' 2>&1 | tee log"),
+        "m a;b",
+    ),
     "compose defaults nest": (compose(f"image: {IMAGE}\ncommand: ${{A:-${{B:-m}}}} ${{C}}"), "m ?"),
     "compose .env quotes": (
         compose(f"image: {IMAGE}\ncommand: $M $A") | {".env": "export M='m' # why\nA=--a # why\n"},
@@ -135,6 +139,10 @@ MISTAKES = {
         compose(
             f"image: {IMAGE}\nentrypoint: [sh, -c]\ncommand:\n- >\n  vllm serve a/b\n    --enforce-eager"
         ),
+        "flags-cut-off",
+    ),
+    "flags after an operator in a compose string": (
+        compose(f"image: {IMAGE}\ncommand: a/b ; --enforce-eager"),
         "flags-cut-off",
     ),
     "compose takes the quotes off JSON": (

@@ -49,7 +49,8 @@ def test_the_arguments_are_those_that_bash_gives(script, folder, tmp_path_factor
     [
         ("vllm serve $(cat model) --port $((8000 + 1)) $MORE", ["?", "--port", "?", "?"]),
         ("P=a; if nvidia-smi; then P=b; fi; vllm serve m $P", ["m", "?"]),
-        ("A=(m --a); if [ -f x ]; then A+=(--b); fi; vllm serve ${A[@]}", ["m", "--a", "?"]),
+        ("A=(m --a); [ -f x ] && A+=(--chat-template x); vllm serve ${A[@]}", ["m", "--a", "?"]),
+        ('A=m; [ -n "$K" ] && A="$A --api-key $K"; vllm serve $A', ["m", "--api-key", "?"]),
         ("M=m; if [ -f x ]; then M=x; exit 1; fi; vllm serve $M", ["m"]),
         ("M=m; read -r M; vllm serve $M", ["?"]),
         ("for P in {1..3}; do vllm serve m --port 800$P; done", ["m", "--port", "800?"]),
@@ -67,6 +68,7 @@ def test_what_only_a_run_could_tell_is_unknown(script, words, folder):
         '"$VENV/bin/python" -m vllm.entrypoints.openai.api_server m --a',
         "tmux new -d -s llm 'vllm serve m --a'",
         'ssh gpu "cd /srv && vllm serve m --a"',
+        "case ${1:-help} in start) vllm serve m --a;; *) echo usage;; esac",
         "docker exec -d node vllm serve m --a",
         "podman run -itd -p8000:8000 --gpus all docker.io/vllm/vllm-openai:v0.31.0 m --a",
         "docker run $OPTIONS vllm/vllm-openai:v0.31.0 m --a",

@@ -1,0 +1,143 @@
+"""A shell's conditions and loops.
+
+Where a condition cannot be decided, both ways are followed. A variable on which they disagree is
+unknown from there on.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from dgxlens_lint.readers import shell_conditions
+from dgxlens_lint.syntax import words
+from dgxlens_lint.syntax.bash import Script, Statement
+from dgxlens_lint.text import Text
+
+Way = Callable[[], object]
+
+_MOST_TURNS = 50
+
+
+class Flow(ABC):
+    def __init__(self, variables: dict[str, words.Value]) -> None:
+        self.variables = variables
+        self._has_left = False
+        """Whether this way through the script has met `exit` or `return`."""
+        self._not_taken: list[tuple[dict[str, words.Value], Way]] = []
+        """Ways that mention vLLM and were decided against, with the variables of the time."""
+
+    @abstractmethod
+    def _statement(self, script: Script, node: Statement) -> bool | None:
+        """Follow one statement, and say whether it succeeds, if that can be told."""
+
+    def _compound(self, script: Script, node: Statement) -> bool | None:
+        match node.type:
+            case "test_command":
+                return shell_conditions.test(script[node], self.variables)
+            case "negated_command":
+                outcome = self._statement(script, node.named_children[0])
+                return None if outcome is None else not outcome
+            case "list":
+                return self._and_or(script, node)
+            case "if_statement":
+                self._if(script, node.children)
+            case "case_statement":
+                self._case(script, node)
+            case "for_statement":
+                self._for(script, node)
+            case "while_statement":
+                self._while(script, node)
+            case _:
+                self._block(script, node.named_children)
+        return None
+
+    def _block(self, script: Script, nodes: Sequence[Statement]) -> bool | None:
+        outcome = None
+        for node in nodes:
+            if node.is_named and node.type != "comment":
+                outcome = self._statement(script, node)
+        return outcome
+
+    def _words(self, text: Text) -> list[Text]:
+        return words.expand_words(text, self.variables)
+
+    def _and_or(self, script: Script, node: Statement) -> bool | None:
+        left, right = node.named_children[0], node.named_children[-1]
+        goes_on_if = any(child.type == "&&" for child in node.children)
+        outcome = self._statement(script, left)
+        if outcome is not None:
+            return self._statement(script, right) if outcome is goes_on_if else outcome
+        if goes_on_if and "test_command" not in (left.type, *(one.type for one in left.children)):
+            return self._statement(script, right)  # Commands are taken to succeed.
+        self._either(script[left], partial(self._statement, script, right), lambda: None)
+        return None
+
+    def _if(self, script: Script, nodes: Sequence[Statement]) -> None:
+        """`nodes` are those of an if or an elif, and then the clauses that follow it."""
+        then = next((index for index, node in enumerate(nodes) if node.type == "then"), None)
+        if then is None:
+            self._block(script, nodes)
+            return
+        clauses = [node for node in nodes if node.type in ("elif_clause", "else_clause")]
+        body = [node for node in nodes[then:] if node not in clauses]
+        otherwise = [*clauses[0].children, *clauses[1:]] if clauses else []
+        ways = partial(self._block, script, body), partial(self._if, script, otherwise)
+        outcome = self._block(script, nodes[:then])
+        if outcome is None:
+            self._either(script.between(nodes[0], nodes[then]), *ways)
+        else:
+            self._pass_by(script, otherwise if outcome else body, ways[outcome])
+            ways[not outcome]()
+
+    def _case(self, script: Script, node: Statement) -> None:
+        at = script[node.named_children[0]]
+        subject = words.expand_word(at, self.variables)
+        ways: list[Way] = []
+        is_settled = False
+        for item in (child for child in node.named_children if child.type == "case_item"):
+            patterns = item.children_by_field_name("value")
+            body = [child for child in item.named_children if child not in patterns]
+            ways.append(partial(self._block, script, body))
+            globs = [words.expand_word(script[one], self.variables) for one in patterns]
+            if subject.is_known and not is_settled and shell_conditions.matches(subject, globs):
+                is_settled = True
+                ways[-1]()
+            elif subject.is_known:
+                self._pass_by(script, body, ways[-1])
+        if not subject.is_known:
+            self._either(at, *ways, lambda: None)
+
+    def _for(self, script: Script, node: Statement) -> None:
+        name, items = script[node.named_children[0]], node.children_by_field_name("value")
+        given = self._words(script.between(items[0], items[-1])) if items else None
+        for value in (words.arguments_in(self.variables) if given is None else given)[:_MOST_TURNS]:
+            is_pattern = re.search(r"[*?]|\{.*(\.\.|,).*\}", value)
+            self.variables[name] = value.unknown("it is a pattern") if is_pattern else value
+            self._statement(script, node.named_children[-1])
+
+    def _while(self, script: Script, node: Statement) -> None:
+        """A loop over known arguments is followed to its end, and any other is seen once."""
+        *condition, body = node.named_children
+        for _ in range(len(self.variables["@"]) + 1):
+            outcome = self._block(script, condition)
+            if outcome is None:
+                self._either(
+                    script[condition[0]], partial(self._statement, script, body), lambda: None
+                )
+            if outcome is None or outcome is (node.children[0].type == "until"):
+                return
+            self._statement(script, body)
+
+    def _either(self, condition: Text, *ways: Way) -> None:
+        before, ends = self.variables, []
+        for way in ways:
+            self.variables, self._has_left = dict(before), False
+            way()
+            ends += [] if self._has_left else [self.variables]
+        self._has_left = False
+        self.variables = shell_conditions.merged(ends or [before], condition)
+
+    def _pass_by(self, script: Script, nodes: Sequence[Statement], way: Way) -> None:
+        if nodes and "vllm" in script.between(nodes[0], nodes[-1]):
+            self._not_taken.append((dict(self.variables), way))
