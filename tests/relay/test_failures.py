@@ -122,12 +122,22 @@ def test_no_usable_reply_gives_502_and_no_retry(relay, server, answer):
     assert not server.was_reached()
 
 
-@pytest.mark.parametrize("last", [b"", b"zz\r\ndata: {}\n\n\r\n"])
+@pytest.mark.parametrize("last", [b"", b"zz\r\n" + LAST_CHUNK])
 def test_a_stream_that_breaks_is_not_made_to_look_whole(relay, server, last):
     client, upstream = open_stream(relay, server)
     upstream.send(last).close()
     assert client.read_to_close() == b""
     assert relay.capture().ending == Ending.UPSTREAM_BROKE
+
+
+def test_nor_is_one_whose_fault_has_the_look_of_an_event(relay, server):
+    client, upstream = open_stream(relay, server)
+    upstream.send(b"zz\r\ndata: {}\n\n\r\n")
+    client.read_until(b"\n\n\r\n")
+    upstream.send(LAST_CHUNK)
+    assert client.read_to_close() == b""
+    capture = relay.capture()
+    assert (capture.ending, capture.response) == (Ending.UPSTREAM_BROKE, b"data: {}\n\n" * 2)
 
 
 def test_bytes_after_a_reply_reach_nobody(relay, server):

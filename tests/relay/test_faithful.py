@@ -47,7 +47,7 @@ def test_each_event_arrives_before_the_next_is_sent(relay, server):
     upstream.read_request()
     upstream.send(STREAM)
     assert client.read_until(b"\r\n\r\n") == STREAM
-    events = [b"data: %d\n\n" % number for number in range(20)]
+    events = [b"data: %d\n\n" % number for number in range(200)]
     for event in events:
         upstream.send(chunk(event))
         assert client.read_until(b"\n\n\r\n") == chunk(event)

@@ -4,7 +4,8 @@ The `Relay` (server) accepts connections. Each `Client` (client) has at most one
 connection (upstream), which no other client shares, and at most one exchange in `Transit`
 (transit) between the two. The `Witness` (witness) decides what the spool learns of it.
 
-The rest does no I/O: `framing` says where a message ends, `forwarding` what its head looks like
+The rest does no I/O: `framing` says where a message ends, `events` how a stream is kept cheap,
+`forwarding` what its head looks like
 on the next hop, `access` who may pass and what is recorded, `credentials` what must not be, and
 `errors` what the relay says when it answers by itself.
 """

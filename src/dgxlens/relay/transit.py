@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from dgxlens.relay import errors, forwarding, framing
 from dgxlens.relay.errors import RelayError
-from dgxlens.relay.upstream import EVENT_END, Upstream
+from dgxlens.relay.events import EVENT_END, Events
+from dgxlens.relay.upstream import Upstream
 from dgxlens.relay.witness import record_error
 from dgxlens.spool import Ending, Tap
 
@@ -18,20 +19,6 @@ if TYPE_CHECKING:
     from dgxlens.relay.client import Client
 
 LARGE_PIECE = 32 << 10  # to write more than this first would delay the reply
-
-
-def _last_event_of(target: str) -> bytes:
-    """Text that is in the event after which this API's clients stop reading."""
-    path = target.partition("?")[0]
-    if "/responses" in path:
-        return b'"response"'
-    return b"message_stop" if "/messages" in path else b"[DONE]"
-
-
-def _events_before(last_event: bytes, data: bytes) -> bytes:
-    """The whole events at the front of `data`, short of the one that holds `last_event`."""
-    before, end, _ = data.partition(last_event)[0].rpartition(EVENT_END)
-    return before + end
 
 
 class Transit:
@@ -42,12 +29,12 @@ class Transit:
         self.request_body = framing.request_body(request, bytearray())
         self._client = client
         self._request = request
-        self._last_event = _last_event_of(target)
+        self._target = target
         self._unsent_head = head
         self._failure: RelayError | None = None  # to be told once the request is whole
         self._reply_buffer = framing.HeadBuffer()
         self._reply_body: framing.Body | None = None
-        self._events: framing.ChunkedBody | None = None  # the same, if it may take the short path
+        self._events: Events | None = None
         self._keep_client = self._keep_upstream = False
         self._tunnel = False
 
@@ -151,8 +138,8 @@ class Transit:
         )
         head = forwarding.reply_head(reply, request, keep_alive=self._keep_client)
         if isinstance(body, framing.ChunkedBody) and not request.old_version:
-            self._events = body
-            first = _events_before(self._last_event, data)  # these need not wait for the spool
+            self._events = Events(self._target, body, self.tap)
+            first = self._events.before_last(data)  # these need not wait for the spool
             if body.feed(first) < len(first):
                 raise errors.malformed("events after the last chunk")
             self._write(head + first)
@@ -166,6 +153,8 @@ class Transit:
             self._stream()
 
     def _pass_body(self, body: framing.Body, data: bytes, head: bytes = b"") -> None:
+        if self._events:
+            self._events.catch_up()
         before = len(body.content)
         used = body.feed(data)
         # HTTP/1.0 has no chunks, so such a client gets their content alone.
@@ -183,7 +172,7 @@ class Transit:
 
     def _stream(self) -> None:
         if self._events and self._client.upstream:
-            self._client.upstream.stream(self._events, self.tap, self._last_event)
+            self._client.upstream.stream(self._events)
 
     def _finish(self, *, reusable: bool) -> None:
         client = self._client

@@ -5,10 +5,8 @@ from collections.abc import Callable
 from time import monotonic
 from typing import TYPE_CHECKING, cast
 
-from httptools import HttpParserError
-
 from dgxlens.relay import errors
-from dgxlens.relay.framing import ChunkedBody
+from dgxlens.relay.events import EVENT_END, MAX_READ, MAX_WAITING_READS, Events
 from dgxlens.spool import Tap
 
 if TYPE_CHECKING:
@@ -17,10 +15,8 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 10
 # vLLM closes an idle connection after 5 s. A request that met that close could not be retried.
 REUSE_SECONDS = 3
-EVENT_END = b"\n\n\r\n"  # of a server-sent event, and of the chunk around it
-MAX_UNFLUSHED = 64 << 10
 
-_Consumer = Callable[[bytes], None]
+_ShortPath = tuple[bytes, Callable[[bytes], None], list[bytes], list[float], Tap]
 
 
 class Upstream(asyncio.Protocol):
@@ -28,7 +24,7 @@ class Upstream(asyncio.Protocol):
         self.congested = True  # until it is connected
         self.idle_since = 0.0
         self._client = client
-        self._short_path: tuple[bytes, _Consumer, _Consumer, Tap] | None = None
+        self._short_path: _ShortPath | None = None
         self._transport: asyncio.Transport | None = None
         self._unsent: list[bytes] = []
         self._paused = False
@@ -38,26 +34,21 @@ class Upstream(asyncio.Protocol):
     def reusable(self) -> bool:
         return monotonic() - self.idle_since < REUSE_SECONDS
 
-    def stream(self, body: ChunkedBody, tap: Tap, last_event: bytes) -> None:
-        """Between two events: pass whole ones on by the short path, until one has `last_event`."""
-        self._short_path = (last_event, body.parse, self._client.transport.write, tap)
+    def stream(self, events: Events) -> None:
+        """Between two events: pass whole ones on by the short path, up to the last."""
+        write = self._client.transport.write
+        self._short_path = (events.last, write, events.reads, events.tap.times, events.tap)
 
     def data_received(self, data: bytes) -> None:
         # This runs for every token of every stream. It calls no Python, and it avoids `endswith`
         # and `in`, which each take longer over their arguments than over the work.
-        if self._short_path and data[-4:] == EVENT_END:
-            last_event, parse, write, tap = self._short_path
-            if not data.partition(last_event)[1]:
-                try:
-                    parse(data)
-                except HttpParserError:
-                    self._fail(errors.bad_gateway("broke its chunked framing"))
-                    return
+        if self._short_path and data[-4:] == EVENT_END and len(data) <= MAX_READ:
+            last, write, reads, times, tap = self._short_path
+            if not data.partition(last)[1]:
                 write(data)
-                size = len(tap.response)
-                tap.ends.append(size)
-                tap.times.append(monotonic())
-                if size > MAX_UNFLUSHED:
+                reads.append(data)
+                times.append(monotonic())
+                if len(reads) > MAX_WAITING_READS:
                     tap.flush()
                 return
         self._short_path = None
@@ -120,8 +111,5 @@ class Upstream(asyncio.Protocol):
                     lambda: self, origin.host, origin.port, ssl=relay.upstream_tls
                 )
         except OSError as error:
-            self._fail(errors.unreachable(error))
-
-    def _fail(self, error: errors.RelayError) -> None:
-        if self._client.upstream is self and self._client.transit:
-            self._client.transit.upstream_failed(error)
+            if self._client.upstream is self and self._client.transit:
+                self._client.transit.upstream_failed(errors.unreachable(error))

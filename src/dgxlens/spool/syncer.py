@@ -3,7 +3,6 @@
 import errno
 import os
 import time
-from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +12,7 @@ STALLED_SECONDS = 30
 
 class Syncer:
     def __init__(self, folder: Path) -> None:
-        self.dirty = False
+        self.dirty = self.folder_changed = False
         self._folder = folder
         self._thread = ThreadPoolExecutor(1, "spool-sync")
         self._job: Future[None] | None = None
@@ -29,11 +28,15 @@ class Syncer:
         self._waiting.append(descriptor)
         self.dirty = True
 
-    def start(self, in_use: Iterable[int | None]) -> None:
+    def start(self, segment: int | None, run_file: int | None) -> None:
+        """Each fsync costs, so the folder and the run file get one only with a new segment."""
         with suppress(OSError):  # out of descriptors: the next job tries again
-            self._waiting.extend(os.dup(fd) for fd in in_use if fd is not None)
-            self._waiting.append(os.open(self._folder, os.O_RDONLY))
-            self.dirty = False
+            if segment is not None:
+                self._waiting.append(os.dup(segment))
+            if self.folder_changed and run_file is not None:
+                self._waiting.append(os.dup(run_file))
+                self._waiting.append(os.open(self._folder, os.O_RDONLY))
+            self.dirty = self.folder_changed = False
         self._job = self._thread.submit(_sync_and_close, self._waiting)
         self._began, self._waiting = time.monotonic(), []
 

@@ -1,6 +1,7 @@
 """One exchange on its way into the spool."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 from dataclasses import dataclass
 from time import monotonic
 from typing import TYPE_CHECKING
@@ -37,9 +38,9 @@ class _Tally:
 class Tap:
     """No method raises: what cannot be recorded is marked as lost, and the relay goes on.
 
-    A streamed event must cost no call into this class, so the relay itself adds the event's bytes
-    to `response`, `monotonic()` to `times` and the new length of `response` to `ends`. They wait
-    there for `flush`, which the relay or the writer's next tick calls.
+    A streamed event must cost no call into this class, so the relay itself adds `monotonic()` to
+    `times`, the event's bytes to `response` and the new length of `response` to `ends`. It may
+    leave the last two to `before_flush`. The writer calls `flush` at each tick.
     """
 
     def __init__(self, writer: "Writer | None" = None, number: int = 0, bodies: bool = True):
@@ -48,6 +49,7 @@ class Tap:
         self.times: list[float] = []
         self.ends: list[int] = []
         self.postponed = b""  # the request's last piece; it too waits for `flush`
+        self.before_flush: Callable[[], None] | None = None
         self._writer = writer
         self._number = number
         self._began = monotonic()
@@ -76,6 +78,8 @@ class Tap:
             self.ends.append(len(self.response))
 
     def flush(self) -> None:
+        if self.before_flush:
+            self.before_flush()
         if self.postponed:
             self.request_piece(self.postponed)
             self.postponed = b""
@@ -94,7 +98,7 @@ class Tap:
     def end(self, ending: Ending, request_whole: bool = True) -> None:
         """When this returns the kernel has the exchange, and it will outlive the process."""
         self.flush()
-        writer, self._writer = self._writer, None
+        writer, self._writer, self.before_flush = self._writer, None, None
         if writer:
             end = End(
                 ending=ending,

@@ -113,14 +113,15 @@ class Writer:
             self._seal()
         self._publish()
         if self._syncer.dirty and not self._syncer.busy:
-            self._syncer.start([self._segment, self._run_file])
+            self._syncer.start(self._segment, self._run_file)
 
     def close(self) -> None:
         self.tick()
         self._seal()
         self.status.stopped = True
         self._publish()
-        self._syncer.start([self._run_file])
+        self._syncer.folder_changed = True
+        self._syncer.start(None, self._run_file)
         self._syncer.close()
         if self._run_file is not None:
             os.close(self._run_file)
@@ -177,6 +178,7 @@ class Writer:
         self._segment, self._segment_size = segment, len(MAGIC)
         self._segment_opened = time.monotonic()
         self._backlog += len(MAGIC)
+        self._syncer.folder_changed = True
         return segment
 
     def _seal(self) -> None:
