@@ -6,6 +6,7 @@ A fingerprint tells two secrets apart, and without the sidecar's key it cannot c
 import hashlib
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import unquote_plus
 
 from dgxlens.spool import Headers
@@ -29,13 +30,17 @@ class Fingerprinter:
         """`secrets` are replaced wherever they stand."""
         self._key = hashlib.sha256(key.encode()).digest()
         self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SOUGHT_SECRET]
+        self._usual_header = lru_cache(1024)(self._header)  # most come again with each request
 
     def of(self, secret: str) -> str:
         digest = hashlib.blake2s(secret.encode(), key=self._key, digest_size=8)
         return f"fingerprint:{digest.hexdigest()}"
 
     def headers(self, headers: Headers) -> Headers:
-        return [(name, self._header(name, value)) for name, value in headers]
+        return [
+            (self._usual_header if len(name + value) < 256 else self._header)(name, value)
+            for name, value in headers
+        ]
 
     def url(self, url: str) -> str:
         if "@" in url:
@@ -50,11 +55,12 @@ class Fingerprinter:
                 text = text.replace(secret, self.of(secret))
         return _WELL_KNOWN_SHAPE.sub(self._whole_match, text)
 
-    def _header(self, name: str, value: str) -> str:
+    def _header(self, name: str, value: str) -> tuple[str, str]:
         if value and (_SECRET_NAME.search(name) or _BEARER.fullmatch(value)):
             start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
-            return value[:start] + self.of(value[start:])
-        return self.url(value) if "://" in value or value.startswith("/") else self.text(value)
+            return name, value[:start] + self.of(value[start:])
+        is_url = "://" in value or value.startswith("/")
+        return name, self.url(value) if is_url else self.text(value)
 
     def _parameter(self, match: re.Match[str]) -> str:
         name, value = match[1] or "", match[2]
