@@ -8,7 +8,7 @@ from dgxlens.cli import main, proxy
 from dgxlens.relay.settings import Key, Origin
 from dgxlens.sidecar.endpoints import address_of, listen_on, parse_endpoint, parse_upstream
 from dgxlens.sidecar.files import read_keys
-from tests.sidecar.running import DGXLENS, Sidecar
+from tests.sidecar.running import DGXLENS, Sidecar, wait_until
 
 UPSTREAM = "http://127.0.0.1:9"  # never dialled
 KEYS = "# who may pass\n\nada  key#1  # the laptop\ncron\tkey2\tnightly\n"
@@ -98,6 +98,20 @@ def test_addresses_have_defaults():
 def test_it_listens_on_an_address_that_no_interface_has_yet():
     with listen_on("192.0.2.77:0") as listener:
         assert address_of(listener).startswith("192.0.2.77:")
+
+
+def test_the_recorder_takes_its_flags(tmp_path):
+    flags = ["--retention-days", "0.5", "--max-size", "0", "--stall-timeout", "90"]
+    with Sidecar(UPSTREAM, tmp_path, *flags) as sidecar:
+        wait_until(sidecar.healthy)
+        listing = subprocess.check_output(
+            ["ps", "-ww", "-o", "args=", str(sidecar.pid("recorder"))]
+        )
+    assert listing.split()[-3:] == [
+        b"--retention-days=0.5",
+        b"--max-size=0",
+        b"--stall-timeout=90.0",
+    ]
 
 
 def test_a_port_or_a_data_folder_in_use_is_refused(tmp_path):

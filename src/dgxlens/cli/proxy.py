@@ -71,6 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-connections", type=_count, metavar="N", help="of clients (4096)")
     add("--idle-timeout", type=_number, metavar="SECONDS", help="for a silent client (120)")
     add("--drain-timeout", type=_number, metavar="SECONDS", help="for open streams (600)")
+    add("--stall-timeout", type=_number, metavar="SECONDS", help="before a reply is stalled (60)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -91,9 +92,7 @@ def run(args: argparse.Namespace) -> int:
     data = _data_folder(Path(settings.data))
     settings.fingerprint_key = read_secret(generated_secret_file(data / "fingerprint-key"))
     token_file = args.admin_token_file or generated_secret_file(data / "admin-token")
-    flags = {"--retention-days": args.retention_days, "--max-size": args.max_size}
-    recorder_flags = [f"{flag}={value}" for flag, value in flags.items() if value is not None]
-    config = Config(settings, listen, admin, token_file.absolute(), recorder_flags)
+    config = Config(settings, listen, admin, token_file.absolute(), _recorder_flags(args))
     estate = estate or Estate(lifeline=os.pipe())
     estate.acquire(config)
     if not args.check:
@@ -109,7 +108,7 @@ def _relay_settings(args: argparse.Namespace) -> Settings:
         "idle_seconds": args.idle_timeout,
         "drain_seconds": args.drain_timeout,
     }
-    if 0 in limits.values():
+    if 0 in (*limits.values(), args.stall_timeout):
         raise UserError("a limit on bodies, the spool, connections or time must be above 0.")
     settings = Settings(
         data=str(args.data.resolve()),
@@ -135,6 +134,15 @@ def _relay_settings(args: argparse.Namespace) -> Settings:
     _check_clients(settings)
     _check_certificates(settings)
     return settings
+
+
+def _recorder_flags(args: argparse.Namespace) -> list[str]:
+    flags = {
+        "--retention-days": args.retention_days,
+        "--max-size": args.max_size,
+        "--stall-timeout": args.stall_timeout,
+    }
+    return [f"{flag}={value}" for flag, value in flags.items() if value is not None]
 
 
 def _check_clients(settings: Settings) -> None:
