@@ -1,81 +1,99 @@
 """False alarms on public agent runs, and what the detectors cost.
 
-    python bench/findings.py [RUNS.jsonl]
+    python -m bench.findings [RUNS.jsonl]
 
 Exits 1 if a healthy run gets a finding.
 """
 
 import argparse
 import json
+import tempfile
 import timeit
+from collections import Counter
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
+import httpx
 from msgspec.structs import replace
 
 from dgxlens.detect import findings_in
-from dgxlens.records import Choice, Exchange, Reply
+from dgxlens.records import Choice, Exchange, Reply, ToolCall
 from dgxlens.wire import decode
+from tests.recorder.upstream import serving
+from tests.sidecar.running import Sidecar
+from tests.wire import traffic
 
-# With thinking on and a stream, every way of looking for a leak is in play.
-SETTINGS = {"model": "main", "stream": True, "chat_template_kwargs": {"enable_thinking": True}}
-AWKWARD = [
-    "<|tool_call>call:x{",
-    "<tool_call>a>",
-    " <think> a",
-    "`</think>` ",
-    "``` ",
-    "[",
-    "a.It ",
-]
+AWKWARD = ["<|tool_call>call:x{", "<tool_call>a>", " <think> a", "`</think>` ", "``` ", "["]
+AWKWARD += ["a.It ", "<|", "<|turn> ", "{{", "ab" * 30 + "c", " "]
 
 
-def exchange_of(history, message, tools):
-    request = {**SETTINGS, "messages": history, "tools": tools}
-    response = {"choices": [{"index": 0, "message": message, "finish_reason": "stop"}]}
-    bodies = (json.dumps(body).encode() for body in (request, response))
-    return decode(Exchange(path="/v1/chat/completions", status=200), *bodies)
-
-
-def turns_of(messages):
+def turns_of(run):
+    """Each request and reply. The runs list no tools, so each offers those that it calls."""
+    messages = run["messages"]
     names = {call["function"]["name"] for each in messages for call in each.get("tool_calls") or []}
     tools = [{"type": "function", "function": {"name": name}} for name in sorted(names)]
     for index, message in enumerate(messages):
         if message["role"] == "assistant":
-            yield exchange_of(messages[:index], message, tools)
+            yield traffic.request(*messages[:index], tools=tools, stream=True), message
+
+
+def kinds_through_a_sidecar(runs):
+    replies = []
+    with (
+        tempfile.TemporaryDirectory() as data,
+        serving(lambda _: traffic.events(replies[-1])) as upstream,
+        Sidecar(upstream, data) as sidecar,
+        httpx.Client(base_url=sidecar.url) as client,
+    ):
+        for run in runs:
+            for request, message in turns_of(run):
+                replies.append(message)
+                client.post(traffic.CHAT, content=request, headers={"X-Dgxlens-Agent": run["id"]})
+        log = sidecar.wait_for_log(len(replies))
+    kinds = Counter(finding["kind"] for entry in log for finding in entry["findings"])
+    del kinds["stuck"]  # bench/stuck.py judges that
+    return kinds
 
 
 def microseconds(exchange):
     return min(timeit.repeat(partial(findings_in, exchange), number=1, repeat=5)) * 1e6
 
 
-def saying(exchange, content):
-    return replace(exchange, reply=Reply(streamed=True, choices=(Choice(content=content),)))
+def with_history(exchange, turns):
+    messages = tuple(islice(cycle(exchange.request.messages[-2:]), 2 * turns))
+    return replace(exchange, request=replace(exchange.request, messages=messages))
+
+
+def saying(exchange, text):
+    call = ToolCall(id="1", name="exec", arguments=json.dumps({"text": text}))
+    choice = Choice(content=text, calls=(call,), finish_reason="stop")
+    return replace(exchange, reply=Reply(streamed=True, choices=(choice,)))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("runs", nargs="?", type=Path, default="../shared/data/agent-runs.jsonl")
     runs = map(json.loads, parser.parse_args().runs.read_bytes().splitlines())
-    healthy = [run["messages"] for run in runs if run["label"] == "healthy"]
-    turns = [turn for messages in healthy for turn in turns_of(messages)]
-    alarms = sum(len(findings_in(turn)) for turn in turns)
-    print(f"{len(healthy)} healthy runs, {len(turns)} replies, {alarms} findings")
+    healthy = [run for run in runs if run["label"] == "healthy"]
+    turns = [
+        decode(Exchange(path=traffic.CHAT, status=200), request, b"".join(traffic.events(message)))
+        for run in healthy
+        for request, message in turns_of(run)
+    ]
+    alarms = kinds_through_a_sidecar(healthy)
+    print(f"{len(healthy)} healthy runs, {len(turns)} replies, findings: {dict(alarms) or 'none'}")
     print(f"mean cost of a reply: {sum(map(microseconds, turns)) / len(turns):.0f} us")
 
-    turn = max(turns, key=lambda each: len(each.reply.choices[0].content))
-    short, long = (
-        replace(turn, request=replace(turn.request, messages=turn.request.messages[-2:] * count))
-        for count in (50, 500)
-    )
-    print(f"500 turns of history against 50: {microseconds(long) / microseconds(short):.2f}x")
+    short, long = (sum(microseconds(with_history(turn, n)) for turn in turns) for n in (50, 500))
+    print(f"500 turns of history against 50: {long / short:.2f}x")
 
     small, large = (
-        max(microseconds(saying(turn, text * (size // len(text)) + ".")) for text in AWKWARD)
+        max(microseconds(saying(turns[0], text * (size // len(text)) + ".")) for text in AWKWARD)
         for size in (100_000, 1_000_000)
     )
     print(f"worst awkward reply: {large / 1000:.0f} ms for 1 MB, {large / small:.1f}x of 0.1 MB")
-    return int(alarms > 0)
+    return int(bool(alarms))
 
 
 if __name__ == "__main__":

@@ -123,6 +123,12 @@ def test_an_agent_may_edit_a_marker_that_a_tool_has_shown_it():
     assert kinds_in(calls=edit) == MALFORMED
 
 
+def test_an_agent_may_put_a_bare_marker_into_a_chat_template():
+    edit = {"old": "</tool_call>", "new": "<tool_call|>"}
+    assert kinds_in(calls=(call(edit | {"path": "gemma.jinja"}),)) == []
+    assert kinds_in(calls=(call(edit),), history=[("user", "Mend the chat template.")]) == []
+
+
 def test_a_custom_tool_takes_free_text():
     assert kinds_in(calls=(call("*** Begin Patch"),), api=Api.RESPONSES) == []
 

@@ -92,6 +92,12 @@ def test_it_says_so_when_the_deployment_is_unknown(deployment):
     assert "--deployment" in cause.summary
 
 
+def test_the_look_of_a_known_fault_is_enough_for_a_guess_at_its_flag():
+    cause = cause_in(GEMMA_CALL, model="main")
+    assert (cause.flag, cause.rule) == ("--reasoning-parser", "tool-calls-gated-on-reasoning")
+    assert cause_in(GEMMA_CALL, model="main", stream=False).rule is None
+
+
 @pytest.mark.parametrize("value", [None, 3, "on", [{}], {"enable_thinking": {"a": "b" * 9000}}])
 def test_odd_settings_still_get_a_cause(value):
     settings = dict.fromkeys(["chat_template_kwargs", "skip_special_tokens"], value)

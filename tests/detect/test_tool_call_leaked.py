@@ -155,6 +155,18 @@ def test_a_stray_marker_is_a_control_token_and_no_call(reply):
     assert kinds_in(reply) == ["control-token-leaked"]
 
 
+@pytest.mark.parametrize("reply", [f"Like this: {GEMMA_CALL}", f"{GEMMA_CALL} is a whole call."])
+def test_an_example_with_a_real_tool_is_fine_only_right_after_the_question(reply):
+    asked = [("user", "What does <|tool_call> mean?")]
+    assert kinds_in(reply, history=asked) == []
+    assert leaks_in(GEMMA_CALL, history=asked) == LEAKED
+    assert leaks_in(reply, history=[*asked, ("assistant", "A call."), ("user", "Go on.")]) == LEAKED
+
+
+def test_an_echo_that_the_user_asked_for_is_fine():
+    assert kinds_in(GEMMA_CALL, history=[("user", f"Say exactly: {GEMMA_CALL}")]) == []
+
+
 def test_a_harness_that_asks_for_calls_as_text_is_fine():
     history = [("system", "To use a tool, answer with <tool_call>JSON</tool_call>.")]
     assert kinds_in(MARKED["hermes"], history=history, tools=()) == []

@@ -43,8 +43,7 @@ def cause_of(exchange: Exchange, suspects: Sequence[Suspect], usually: Cause) ->
     if not suspects:
         return usually
     if not flags_are_known(exchange):
-        doubt = "the sidecar was not told which flags the server runs with (--deployment)."
-        return _guess(usually, doubt)
+        return unconfirmed(usually)
     report = lint(exchange)
     streamed = bool(exchange.reply and exchange.reply.streamed)
     for suspect in suspects:
@@ -57,6 +56,12 @@ def cause_of(exchange: Exchange, suspects: Sequence[Suspect], usually: Cause) ->
                 )
     unchecked = "".join(f" Not checked: {each.reason}" for each in report.unchecked[:1])
     return _guess(usually, f"no lint rule explains it from the server's flags.{unchecked}")
+
+
+def unconfirmed(cause: Cause) -> Cause:
+    return _guess(
+        cause, "the sidecar was not told which flags the server runs with (--deployment)."
+    )
 
 
 def _guess(usually: Cause, doubt: str) -> Cause:

@@ -30,7 +30,7 @@ class Pattern(Struct, frozen=True, kw_only=True):
     last_seen: datetime
     trend: Trend
     days: tuple[int, ...]  # counts for each 24 hours up to the window's end, the latest last
-    example: str  # the id of the latest exchange
+    example: str  # the id of one of the latest exchanges
     finding: Finding  # as that exchange has it
 
 

@@ -53,7 +53,7 @@ class Reader:
             yield from reader.unfinished()
 
     def open_exchanges(self) -> Iterator[OpenExchange]:
-        """Those that a sound relay is still recording. None of their bytes is read for this."""
+        """Those that have not ended. None of their bytes is read for this."""
         for reader in self._runs.values():
             yield from reader.open_exchanges()
 

@@ -55,9 +55,10 @@ class RunReader:
         return map(Pending.capture, list(self._open.values()))
 
     def open_exchanges(self) -> Iterator[OpenExchange]:
-        if self.alive and self.status and not self.status.problem:
-            for pending in self._open.values():
-                yield OpenExchange(pending, self.status.seen_at)
+        """While the relay cannot write, nothing is known of them since their start."""
+        seen_at = self.status.seen_at if self.status and not self.status.problem else None
+        for pending in self._open.values():
+            yield OpenExchange(pending, seen_at or pending.start.started_at)
 
     def release(self, purge: bool) -> bool:
         """Returns whether the files hold only exchanges that are not released."""

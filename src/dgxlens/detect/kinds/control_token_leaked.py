@@ -76,4 +76,4 @@ def _was_asked_for(request: Request, token: re.Match[str]) -> bool:
     text = token.string
     if text[: token.start()].strip() and not text.rstrip().endswith(">"):
         return brought_up(request, re.compile(re.escape(token[0])))
-    return token[0] in last_question(request)
+    return bool(SPECIAL_TOKEN.search(last_question(request)))

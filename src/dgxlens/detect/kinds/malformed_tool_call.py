@@ -8,7 +8,7 @@ from typing import Any
 from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.quoting import TEMPLATE_CODE, brought_up
-from dgxlens.detect.replies import brief, evidence_at, parsed_choices
+from dgxlens.detect.replies import brief, evidence_at, last_question, parsed_choices
 from dgxlens.detect.schema import first_breach
 from dgxlens.records import Api, Cause, Exchange, Finding, Layer, Request, ToolCall
 
@@ -25,11 +25,12 @@ USUALLY = Cause(
 )
 
 # Gemma's string delimiter <|"|> comes through in halves, and other markers whole.
-_PIECE = re.compile(
-    r'<\|["\\] | "\|>(?=[,}]|\Z) | \A<\|(?=\w+(?:\s|\Z)) | (?<=\w)<\|\Z |' + markers.CALL.pattern,
-    re.VERBOSE,
+_HALF_DELIMITER = r'<\|["\\]|"\|>(?=[,}]|\Z)|\A<\|(?=\w+(?:\s|\Z))|(?<=\w)<\|\Z'
+_PIECE = re.compile(f"{_HALF_DELIMITER}|{markers.CALL.pattern}")
+_QUOTE_OR_SPACE = re.compile(r"""["'` ]<?/?\Z""")
+_ABOUT_MARKERS = re.compile(
+    f"(?i:jinja|chat.template|tokenizer)|{TEMPLATE_CODE.pattern}|{markers.CALL_OPENER.pattern}"
 )
-_QUOTED_OR_NAMED = re.compile(r"""(?:["'`]<?/?(?:<\|)?| <?/?(?:<\|)?)\Z""")
 _NO_JSON = object()
 
 
@@ -73,13 +74,16 @@ def _parsed(text: str) -> Any:
 
 def _holds_pieces(request: Request, arguments: dict[str, Any]) -> bool:
     """An agent may be writing a template, a test or a search for these very markers."""
-    for text in _strings(arguments):
-        piece = _PIECE.search(text)
-        if not piece or TEMPLATE_CODE.search(text) or markers.CALL_OPENER.search(text):
-            continue
-        if not _QUOTED_OR_NAMED.search(text, max(0, piece.start() - 5), piece.start()):
-            return not brought_up(request, re.compile(re.escape(piece[0])))
-    return False
+    texts = list(_strings(arguments))
+    pieces = filter(None, map(_PIECE.search, texts))
+    piece = next((piece for piece in pieces if not _is_quoted_or_named(piece)), None)
+    if piece is None or any(map(_ABOUT_MARKERS.search, [*texts, last_question(request)])):
+        return False
+    return not brought_up(request, re.compile(re.escape(piece[0])))
+
+
+def _is_quoted_or_named(piece: re.Match[str]) -> bool:
+    return bool(_QUOTE_OR_SPACE.search(piece.string, max(0, piece.start() - 5), piece.start()))
 
 
 def _strings(arguments: Any) -> Iterator[str]:

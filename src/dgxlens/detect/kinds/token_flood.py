@@ -5,6 +5,7 @@ A long table, a rule of dashes and an array of zeros repeat too, but they end, o
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.repetition import Loop, loop_ending
@@ -20,10 +21,15 @@ USUALLY = Cause(
     fix="send the request again alone; set max_tokens, and sample as the model's card says",
 )
 
-_SHORTEST = 1000  # characters
-_SHORTEST_TABLE = 20_000
-_TOKENS_UP_TO_THE_LIMIT = 200
-_REPEATS, _REPEATS_IF_IT_STOPS = 8, 20
+
+class _Least(NamedTuple):
+    repeats: int
+    long_repeats: int  # are enough if they fill _LONG characters
+
+
+# By finish_reason. A reply that stopped by itself needs the most.
+_LEAST = {"length": _Least(200, 8), None: _Least(400, 8), "stop": _Least(400, 20)}
+_SHORTEST, _LONG, _SHORTEST_TABLE = 200, 1000, 20_000  # characters
 _TABLE_ROW = re.compile(r"\n(?:\||[^\s,]{1,40}[\t,]\S)")
 _ASKING = ("repeat", " times", " copies")
 
@@ -32,7 +38,7 @@ def find(exchange: Exchange) -> Finding | None:
     request = exchange.request or Request()
     for index, choice in enumerate(exchange.reply.choices if exchange.reply else ()):
         for field, text in texts_of(choice):
-            loop = _loop_in(text) if len(text) >= _TOKENS_UP_TO_THE_LIMIT else None
+            loop = _loop_in(text) if len(text) >= _SHORTEST else None
             if loop and _is_endless(loop, choice) and not _was_asked_for(loop, request):
                 unit = brief(loop.unit.strip()) or "white space"
                 return Finding(
@@ -54,19 +60,16 @@ def texts_of(choice: Choice) -> Iterator[tuple[str, str]]:
 def _loop_in(text: str) -> Loop | None:
     """White space floods in any mixture, as it does under a JSON schema."""
     words = text.rstrip()
-    if len(text) - len(words) >= _TOKENS_UP_TO_THE_LIMIT:
+    if len(text) - len(words) >= _SHORTEST:
         return Loop(len(words), " ", len(text) - len(words))
     return loop_ending(words)
 
 
 def _is_endless(loop: Loop, choice: Choice) -> bool:
-    is_a_row = _TABLE_ROW.search(loop.unit * 2)
-    if choice.finish_reason == "length":
-        long = loop.length >= _SHORTEST and loop.repeats >= _REPEATS
-        return long or loop.repeats >= _TOKENS_UP_TO_THE_LIMIT
-    if choice.finish_reason:
-        return not is_a_row and loop.length >= _SHORTEST and loop.repeats >= _REPEATS_IF_IT_STOPS
-    return loop.length >= (_SHORTEST_TABLE if is_a_row else _SHORTEST) and loop.repeats >= _REPEATS
+    if choice.finish_reason != "length" and _TABLE_ROW.search(loop.unit * 2):
+        return not choice.finish_reason and loop.length >= _SHORTEST_TABLE
+    least = _LEAST.get(choice.finish_reason, _LEAST["stop"])
+    return loop.repeats >= (least.long_repeats if loop.length >= _LONG else least.repeats)
 
 
 def _was_asked_for(loop: Loop, request: Request) -> bool:

@@ -11,10 +11,10 @@ from functools import cache
 from itertools import chain
 
 from dgxlens.detect import markers
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import Suspect, flags_are_known, unconfirmed
 from dgxlens.detect.quoting import Quotes, brought_up
-from dgxlens.detect.replies import evidence_at, parsed_choices
-from dgxlens.records import Cause, Exchange, Finding, Layer, Request
+from dgxlens.detect.replies import evidence_at, last_question, parsed_choices
+from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "tool-call-leaked"
 LAYER = Layer.HARNESS
@@ -31,6 +31,7 @@ USUALLY = Cause(
     fix="run `dgxlens lint` on the server's config",
 )
 
+_LONGEST_QUESTION = 2000  # a longer message may carry memories, and old leaks in them
 _HEAD = 200  # a call names its tool within so many characters of its marker
 _CALL_SYNTAX = re.compile(
     r"""
@@ -49,6 +50,14 @@ _FORBIDDEN_BY_REQUEST = Cause(
     flag="tool_choice",
     fix='leave the tools out of the request, or send tool_choice "auto"',
 )
+_GEMMAS_OPENER = "<|tool_call>"
+_GATED = Cause(
+    summary="Gemma 4 streams its calls as text on vLLM 0.19.0 and 0.22.0 to 0.23.0, when there is "
+    "a reasoning parser and thinking is off.",
+    flag="--reasoning-parser",
+    rule="tool-calls-gated-on-reasoning",
+    fix="run `dgxlens lint` on the server's config; upgrade vLLM, or remove --reasoning-parser",
+)
 
 
 def find(exchange: Exchange) -> Finding | None:
@@ -59,15 +68,24 @@ def find(exchange: Exchange) -> Finding | None:
             if leak := _first_leak(request, text, drafts):
                 offset, tool = leak
                 call = f"A call to {tool}" if tool else "A tool call"
-                forbidden = request.tools and request.settings.get("tool_choice") == "none"
+                form = _form(text, offset)
                 return Finding(
                     kind=KIND,
                     message=f"{call} reached the client as text in the {field}.",
                     evidence=evidence_at(text, offset, field=field, choice=index),
-                    cause=_FORBIDDEN_BY_REQUEST if forbidden else None,
-                    signature=f"{_form(text, offset)} in the {field}",
+                    cause=_evident_cause(exchange, request, choice, form),
+                    signature=f"{form} in the {field}",
                 )
     return None
+
+
+def _evident_cause(exchange: Exchange, request: Request, choice: Choice, form: str) -> Cause | None:
+    if request.tools and request.settings.get("tool_choice") == "none":
+        return _FORBIDDEN_BY_REQUEST
+    looks_gated = (
+        form == _GEMMAS_OPENER and request.stream and request.tools and not choice.reasoning
+    )
+    return unconfirmed(_GATED) if looks_gated and not flags_are_known(exchange) else None
 
 
 def _form(text: str, offset: int) -> str:
@@ -85,10 +103,19 @@ def _first_leak(request: Request, text: str, drafts: set[str]) -> tuple[int, str
     for offset, tool in chain(_marked_calls(text, offered), _stripped_calls(text, offered)):
         if offset in quotes or tool in drafts or (drafts and not tool):
             continue
-        stands_apart = offset <= first_word or ends_like_a_call
+        opens = offset <= first_word
+        stands_apart = opens or ends_like_a_call
         if (tool and stands_apart) or ((tool or stands_apart) and unprompted()):
-            return offset, tool
+            is_an_answer = _answers(last_question(request), text, opens and ends_like_a_call)
+            return None if is_an_answer else (offset, tool)
     return None
+
+
+def _answers(question: str, text: str, is_only_a_call: bool) -> bool:
+    """Whether the user has just asked about such text, and gets it back or explained."""
+    if is_only_a_call:
+        return text.strip() in question
+    return bool(markers.CALL.search(question)) and len(question) <= _LONGEST_QUESTION
 
 
 def _marked_calls(text: str, offered: set[str]) -> Iterator[tuple[int, str]]:
