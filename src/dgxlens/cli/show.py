@@ -9,7 +9,7 @@ from dgxlens.cli.reading.terminal import as_json, block, note, say
 from dgxlens.cli.reading.transcript import transcript
 from dgxlens.errors import UserError
 from dgxlens.records import Exchange
-from dgxlens.store import Side, UnknownExchange
+from dgxlens.store import Side
 from dgxlens.store.ids import split_id
 
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     if split_id(args.id) is None:
         raise UserError(f"{args.id!r} is not an id. `dgxlens log` lists them, as 3f9a1c2be4d0-17.")
     with sources.opened(args) as opened:
-        log, exchange = _find(opened.logs, args.id)
+        log, exchange = sources.find_exchange(opened.logs, args.id)
         if args.raw:
             _write_body(log, exchange, args.raw)
         elif args.format == "json":
@@ -36,16 +36,6 @@ def run(args: argparse.Namespace) -> int:
             for row in transcript(exchange, zone, full=args.full):
                 say(row)
     return 0
-
-
-def _find(logs: list[Source], exchange_id: str) -> tuple[Source, Exchange]:
-    unknown: UserError = UserError("no host could be asked.")
-    for log in logs:
-        try:
-            return log, log.exchange(exchange_id)
-        except UnknownExchange as error:
-            unknown = error
-    raise unknown
 
 
 def _write_body(log: Source, exchange: Exchange, side: Side) -> None:

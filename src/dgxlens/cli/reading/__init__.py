@@ -5,4 +5,5 @@ filters    flags ▶ a query; `moments` reads its times
 answers    the entries of several logs in one order, and the window that they cover
 terminal   text that cannot drive a terminal
 table      entries as lines; `transcript` is one exchange in full; `har` is for other tools
+storyline  a conversation turn by turn; `recall` finds the turns that had a memory
 """

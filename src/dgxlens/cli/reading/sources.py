@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 
 from dgxlens.cli.reading.terminal import note
 from dgxlens.errors import UserError
+from dgxlens.records import Exchange
+from dgxlens.store import UnknownExchange
 from dgxlens.web.local import LocalLog
 
 if TYPE_CHECKING:
@@ -54,6 +56,16 @@ def opened(args: argparse.Namespace) -> Iterator[Sources]:
             yield Sources([stack.enter_context(LocalLog(Path(data)))])
         else:
             yield _deployed(args.host, stack)
+
+
+def find_exchange(logs: list[Source], exchange_id: str) -> tuple[Source, Exchange]:
+    unknown: UserError = UserError("no host could be asked.")
+    for log in logs:
+        try:
+            return log, log.exchange(exchange_id)
+        except UnknownExchange as error:
+            unknown = error
+    raise unknown
 
 
 def _deployed(wanted: str | None, stack: ExitStack) -> Sources:

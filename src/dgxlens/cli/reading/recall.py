@@ -1,0 +1,140 @@
+"""Which turns had this memory in context, under which agents?"""
+
+import argparse
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from itertools import chain, islice
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from dgxlens.cli.reading import filters
+from dgxlens.cli.reading.answers import PAGE, Answer
+from dgxlens.cli.reading.sources import Source
+from dgxlens.cli.reading.table import Table
+from dgxlens.cli.reading.terminal import BOLD, as_json, counted, line, note, paint, say, span
+from dgxlens.cli.reading.transcript import field, shortened
+from dgxlens.errors import UserError
+from dgxlens.records import Api, Body, Entry, Exchange, Message, Query
+from dgxlens.store import DamagedExchange, UnknownExchange
+from dgxlens.trace import Contexts, Memory, MemoryFinder
+
+# What no client escapes or respaces, so that the log's own search cannot miss it.
+_SURE_TO_STAND = re.compile(r"[A-Za-z0-9]+")
+_IN_EVERY_REQUEST = "{"
+
+
+class Sighting(Entry, kw_only=True):
+    memories: list[Memory]
+
+
+class _AgentTotal(Struct):
+    since: datetime
+    until: datetime
+    turns: int = 0
+    conversations: set[str | None] = set()
+
+
+def read(log: Source, entry: Entry) -> Exchange:
+    """One that is damaged, or was removed a moment ago, still takes its place."""
+    try:
+        return log.exchange(entry.id)
+    except (DamagedExchange, UnknownExchange):
+        lost = Body(omitted="its bodies are damaged or gone")
+        return Exchange(**asdict(entry), request_body=lost, response_body=lost)
+
+
+def report(
+    logs: list[Source], query: Query, finder: MemoryFinder, args: argparse.Namespace
+) -> None:
+    if not args.memory.strip():
+        raise UserError("--memory is blank. Give a few words of the memory.")
+    zone = filters.zone_of(args)
+    search = _Search(logs, query, finder, args.memory, zone)
+    found = search.sightings()
+    if args.format == "json":
+        for sighting in found:
+            say(as_json(sighting))
+    else:
+        _print(found, zone, hosts=len(logs) > 1, full=args.full)
+    search.say_what_it_covers()
+
+
+class _Search:
+    """The log finds the exchanges that hold one word of the text. Only those are read."""
+
+    def __init__(
+        self, logs: list[Source], query: Query, finder: MemoryFinder, text: str, zone: tzinfo | None
+    ) -> None:
+        self._query, self._finder, self._text = query, finder, text
+        word = max(_SURE_TO_STAND.findall(text), key=len, default=_IN_EVERY_REQUEST)
+        self._candidates = Answer(logs, replace(query, grep=word), zone)
+        self._found = self._elsewhere = 0
+
+    def sightings(self) -> Iterator[Sighting]:
+        followed: set[tuple[str, str]] = set()
+        for log, entry in self._candidates.oldest_first():
+            if (log.name, entry.conversation) in followed or entry.conversation is None:
+                continue
+            exchange = read(log, entry)
+            if exchange.request and exchange.request.api is Api.RESPONSES:
+                followed.add((log.name, entry.conversation))
+                yield from self._in_conversation(log, entry.conversation)
+            else:
+                yield from self._in_turn(entry, Contexts().add(exchange).messages)
+
+    def say_what_it_covers(self) -> None:
+        if not self._found:
+            note("no turn had such a memory in context")
+        if self._elsewhere:
+            note(
+                f"{counted(self._elsewhere, 'other turn')} had this text in context, but not as a"
+                " memory. `dgxlens log --grep` lists them, and --memory-patterns adds formats."
+            )
+        self._candidates.say_what_it_covers()
+
+    def _in_conversation(self, log: Source, conversation: str) -> Iterator[Sighting]:
+        """Where the server keeps the history, a memory stays without being sent again."""
+        chosen = Answer([log], replace(self._query, conversation=conversation), None)
+        ids, contexts = {entry.id for _, entry in chosen.oldest_first()}, Contexts()
+        for _, entry in Answer([log], Query(conversation=conversation), None).oldest_first():
+            context = contexts.add(read(log, entry))
+            if entry.id in ids:
+                yield from self._in_turn(entry, context.messages)
+
+    def _in_turn(self, entry: Entry, context: tuple[Message, ...]) -> Iterator[Sighting]:
+        memories = [each for each in self._finder.memories_in(context) if each.mentions(self._text)]
+        if memories:
+            self._found += 1
+            yield Sighting(**asdict(entry), memories=memories)
+        elif any(self._text.casefold() in message.content.casefold() for message in context):
+            self._elsewhere += 1
+
+
+def _print(found: Iterator[Sighting], zone: tzinfo | None, *, hosts: bool, full: bool) -> None:
+    sample = list(islice(found, PAGE))
+    table = Table(sample, zone, hosts=hosts)
+    agents: dict[str, _AgentTotal] = {}
+    memories: Counter[Memory] = Counter()
+    for sighting in chain(sample, found):
+        table.print(sighting)
+        at = sighting.started_at
+        total = agents.setdefault(sighting.agent, _AgentTotal(at, at))
+        total.turns, total.until = total.turns + 1, max(total.until, at)
+        total.conversations.add(sighting.conversation)
+        memories.update(sighting.memories)
+    for memory, turns in memories.most_common():
+        say(f"\n{paint('Memory', BOLD)} in {counted(turns, 'turn')}")
+        for row in field("text", memory.text if full else shortened(memory.text)):
+            say(row)
+        for row in field("found by", memory.source):
+            say(row)
+    if agents:
+        say(f"\n{paint('Agents', BOLD)}")
+    for agent, total in agents.items():
+        where = (
+            f"{counted(total.turns, 'turn')} in {counted(len(total.conversations), 'conversation')}"
+        )
+        say(f"  {line(agent)}: {where}, {span(total.since, total.until, zone)}")

@@ -1,0 +1,90 @@
+"""Memory patterns: ours, and those of a user's file."""
+
+import re
+import tomllib
+from importlib.resources import files
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta, Struct
+
+from dgxlens.errors import UserError
+
+_EVERY_LINE = r"^[ \t]*(?:(?:[-*•]|\d+\.) +)?(\S.*)"
+
+_Role = Literal["system", "developer", "user", "assistant", "tool"]
+_Text = Annotated[str, Meta(min_length=1)]
+
+
+class _Written(Struct, forbid_unknown_fields=True):
+    name: _Text
+    start: _Text | None = None
+    end: _Text | None = None
+    item: _Text = _EVERY_LINE
+    tool: _Text | None = None
+    keys: frozenset[str] = frozenset()
+    roles: frozenset[_Role] = frozenset(("system", "developer", "user"))
+
+
+class _File(Struct, forbid_unknown_fields=True):
+    defaults: bool = True
+    memory: list[_Written] = []
+
+
+class MemoryPattern(NamedTuple):
+    """Memories stand in a **block**: from `start` to `end`, or all of a message."""
+
+    name: str
+    start: re.Pattern[str] | None
+    end: re.Pattern[str] | None
+    item: re.Pattern[str]  # one memory of a block; its first group, if it has one
+    tool: re.Pattern[str] | None  # look in this tool's results, and not in `roles`
+    keys: frozenset[str]  # of a block that is JSON, in place of `item`
+    roles: frozenset[str]
+
+
+def memory_patterns(toml: str = "") -> list[MemoryPattern]:
+    """A user's come first, and replace ours of the same name."""
+    given = _parsed(toml)
+    written = given.memory
+    if given.defaults:
+        ours = _parsed(files(__package__).joinpath("memories.toml").read_text("utf-8"))
+        replaced = {each.name for each in written}
+        written += [each for each in ours.memory if each.name not in replaced]
+    if not written:
+        raise UserError("it turns the defaults off and has no [[memory]] table. Add one.")
+    return list(map(_compiled, written))
+
+
+def _parsed(toml: str) -> _File:
+    try:
+        return msgspec.convert(tomllib.loads(toml), _File)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UserError(f"it is not TOML: {error}. Put patterns in 'single quotes'.") from None
+    except msgspec.ValidationError as error:
+        keys = ", ".join(_Written.__struct_fields__)
+        raise UserError(f"{error}. A [[memory]] table has the keys {keys}.") from None
+
+
+def _compiled(written: _Written) -> MemoryPattern:
+    def expression(key: str) -> re.Pattern[str]:
+        try:
+            return re.compile(getattr(written, key), re.MULTILINE)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise UserError(
+                f"`{key}` of {written.name} is no regular expression: {error}."
+            ) from None
+
+    if not (written.start or written.tool or written.item != _EVERY_LINE):
+        raise UserError(
+            f"{written.name} would match every line. Give it `start`, `tool` or `item`."
+        )
+    return MemoryPattern(
+        name=written.name,
+        start=expression("start") if written.start else None,
+        end=expression("end") if written.end else None,
+        item=expression("item"),
+        tool=expression("tool") if written.tool else None,
+        keys=written.keys,
+        roles=written.roles,
+    )
