@@ -8,6 +8,7 @@ Exits 1 if a healthy run gets a finding.
 import argparse
 import json
 import tempfile
+import time
 import timeit
 from collections import Counter
 from functools import partial
@@ -28,14 +29,15 @@ AWKWARD = ["<|tool_call>call:x{", "<tool_call>a>", " <think> a", "`</think>` ", 
 AWKWARD += ["a.It ", "<|", "<|turn> ", "{{", "ab" * 30 + "c", " "]
 
 
-def turns_of(run):
-    """Each request and reply. The runs list no tools, so each offers those that it calls."""
-    messages = run["messages"]
-    names = {call["function"]["name"] for each in messages for call in each.get("tool_calls") or []}
-    tools = [{"type": "function", "function": {"name": name}} for name in sorted(names)]
-    for index, message in enumerate(messages):
-        if message["role"] == "assistant":
-            yield traffic.request(*messages[:index], tools=tools, stream=True), message
+def turns_of(runs):
+    """Each request and its reply. The runs list no tools, so all that they call are offered."""
+    calls = (c for run in runs for each in run["messages"] for c in each.get("tool_calls") or [])
+    names = sorted({call["function"]["name"] for call in calls})
+    tools = [{"type": "function", "function": {"name": name}} for name in names]
+    for messages in (run["messages"] for run in runs):
+        for index, message in enumerate(messages):
+            if message["role"] == "assistant":
+                yield traffic.request(*messages[:index], tools=tools, stream=True), message
 
 
 def kinds_through_a_sidecar(runs):
@@ -46,10 +48,9 @@ def kinds_through_a_sidecar(runs):
         Sidecar(upstream, data) as sidecar,
         httpx.Client(base_url=sidecar.url) as client,
     ):
-        for run in runs:
-            for request, message in turns_of(run):
-                replies.append(message)
-                client.post(traffic.CHAT, content=request, headers={"X-Dgxlens-Agent": run["id"]})
+        for request, message in turns_of(runs):
+            replies.append(message)
+            client.post(traffic.CHAT, content=request)
         log = sidecar.wait_for_log(len(replies))
     kinds = Counter(finding["kind"] for entry in log for finding in entry["findings"])
     del kinds["stuck"]  # bench/stuck.py judges that
@@ -57,7 +58,8 @@ def kinds_through_a_sidecar(runs):
 
 
 def microseconds(exchange):
-    return min(timeit.repeat(partial(findings_in, exchange), number=1, repeat=5)) * 1e6
+    timer = timeit.Timer(partial(findings_in, exchange), timer=time.process_time)
+    return min(timer.repeat(number=1, repeat=5)) * 1e6
 
 
 def with_history(exchange, turns):
@@ -78,8 +80,7 @@ def main():
     healthy = [run for run in runs if run["label"] == "healthy"]
     turns = [
         decode(Exchange(path=traffic.CHAT, status=200), request, b"".join(traffic.events(message)))
-        for run in healthy
-        for request, message in turns_of(run)
+        for request, message in turns_of(healthy)
     ]
     alarms = kinds_through_a_sidecar(healthy)
     print(f"{len(healthy)} healthy runs, {len(turns)} replies, findings: {dict(alarms) or 'none'}")

@@ -76,7 +76,7 @@ def test_a_finding_outlives_a_failure_to_name_its_cause(monkeypatch):
     monkeypatch.setattr(detect, "cause_of", fail)
     errors = []
     (finding,) = findings_in(
-        exchange_of(GEMMA_CALL), lambda kind, _: errors.append(kind), kinds=LEAKS
+        exchange_of(GEMMA_CALL, stream=False), lambda kind, _: errors.append(kind), kinds=LEAKS
     )
     assert (finding.cause, errors) == (None, ["tool-call-leaked"])
 

@@ -42,10 +42,19 @@ def test_all_tools_can_vanish_within_a_conversation():
         [*USUAL, offering(), offering("title"), *USUAL],
         [*USUAL, offering("mail", "read", "exec", "new")],
         [offering("exec"), *USUAL, *USUAL, offering("exec")],
+        [*USUAL, *[offering("exec", "web")] * 60, offering("web")],
         [*USUAL, offering("exec", status=400)],
         [replace(each, agent_rule=AgentRule.CLIENT) for each in [*USUAL, offering("exec")]],
     ],
-    ids=["no habit yet", "other jobs", "more", "comes and goes", "refused", "just an address"],
+    ids=[
+        "no habit yet",
+        "other jobs",
+        "more",
+        "comes and goes",
+        "by task",
+        "refused",
+        "just an address",
+    ],
 )
 def test_other_changes_of_the_list_are_fine(exchanges):
     assert flagged("tool-vanished", exchanges) == {}

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from dgxlens import detect
@@ -40,3 +42,18 @@ def test_an_agents_habits_are_its_own_and_outlast_a_restart(wirelog):
         ["tool-vanished"],
         "ok",
     )
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "arguments"),
+    [("<turn|>\ud83d", "exec", "{}"), ("", "\ud83d", "{}"), ("", "exec", '{"\\ud83d": 1}')],
+    ids=["content", "name", "parameter"],
+)
+def test_half_a_character_in_a_finding_does_not_cost_the_exchange(
+    wirelog, content, name, arguments
+):
+    strict = {"name": "exec", "parameters": {"additionalProperties": False}}
+    asked = traffic.request(traffic.user("Hello"), tools=[{"function": strict}])
+    calls = [{"id": "1", "function": {"name": name, "arguments": arguments}}]
+    choice = {"message": {"content": content, "tool_calls": calls}, "finish_reason": "tool_calls"}
+    assert wirelog.recorded(asked, json.dumps({"choices": [choice]}).encode()).outcome == "wrong"

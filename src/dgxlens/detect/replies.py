@@ -72,4 +72,5 @@ def evidence_at_end(choice: Choice, index: int) -> Evidence:
 
 def brief(name: str) -> str:
     """A name that a client or a model chose, at a length fit for a message."""
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+    start = name[:_LONGEST_NAME].encode(errors="replace").decode()  # JSON allows half a character
+    return start if len(name) <= _LONGEST_NAME else f"{start}..."

@@ -38,6 +38,9 @@ class _Check:
         self._steps += 1
         if not isinstance(schema, dict) or self._steps > _MOST_STEPS or depth > _DEEPEST:
             return
+        self._steps += (
+            len(_field(schema, "enum", list)) + len(_field(schema, "required", list))
+        ) // 20
         if value is None and schema.get("nullable"):
             return
         yield from (Breach(path, problem) for problem in _problems(value, schema))

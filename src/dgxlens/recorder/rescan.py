@@ -55,19 +55,19 @@ class _Scan:
         judged = self._kinds - self._failed
         before = {each.kind: each for each in entry.findings}
         after = {each.kind: each for each in found if each.kind in judged}
-        changes = [self._note(before.get(kind), after.get(kind), kind) for kind in judged]
-        after = {kind: _as_muted(each, before.get(kind)) for kind, each in after.items()}
-        kept = [each for each in entry.findings if each.kind not in judged]
-        revised = replace(entry, findings=(*after.values(), *kept))
+        after |= {kind: each for kind, each in before.items() if kind not in judged}
+        for kind in before.keys() | after.keys():
+            if kind not in before:
+                _count(self.tally.added, kind)
+            elif kind not in after:
+                _count(self.tally.removed, kind)
+            else:
+                after[kind] = _with_the_past_of(before[kind], after[kind])
+                if after[kind] != before[kind]:
+                    _count(self.tally.revised, kind)
+        revised = replace(entry, findings=tuple(after.values()))
         revised.outcome = outcome_of(revised)
-        return revised if any(changes) or revised.outcome is not entry.outcome else None
-
-    def _note(self, before: Finding | None, after: Finding | None, kind: str) -> bool:
-        if (before and replace(before, pattern="", onset=None, muted=None)) == after:
-            return False
-        tally = self.tally
-        _count(tally.revised if before and after else tally.added if after else tally.removed, kind)
-        return True
+        return revised if after != before or revised.outcome is not entry.outcome else None
 
     def _recall(self, exchange_id: str) -> Exchange | None:
         try:
@@ -80,8 +80,9 @@ class _Scan:
         _count(self.tally.faults, kind)
 
 
-def _as_muted(finding: Finding, before: Finding | None) -> Finding:
-    return replace(finding, muted=before.muted) if before else finding
+def _with_the_past_of(stored: Finding, found: Finding) -> Finding:
+    """No detector sets these fields, so they are no difference."""
+    return replace(found, pattern=stored.pattern, onset=stored.onset, muted=stored.muted)
 
 
 def _count(by_kind: dict[str, int], kind: str) -> None:

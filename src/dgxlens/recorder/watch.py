@@ -100,15 +100,13 @@ class Watch:
                 watched.flagged |= self._intake.take_open(exchange.so_far(), _KINDS)
 
     def _has_a_suspect_tail(self, exchange: spool.OpenExchange) -> bool:
-        tail, path = (
-            exchange.pending.tail(_TAIL_BYTES),
-            exchange.pending.start.target.partition("?")[0],
-        )
-        reply = decode(Exchange(path=path), b"", tail[max(0, tail.find(b"data:")) :]).reply
+        start, tail = exchange.pending.start, exchange.pending.tail(_TAIL_BYTES)
+        events = tail[max(0, tail.find(b"data:")) :]
+        reply = decode(Exchange(path=start.target.partition("?")[0]), b"", events).reply
         choices = reply.choices if reply else ()
         texts = [text for choice in choices for _, text in token_flood.texts_of(choice) if text]
         if not texts:  # keep-alives alone, or bytes that make sense only from their start
-            is_old = exchange.seen_at - exchange.pending.start.started_at >= self._stall_seconds
+            is_old = exchange.seen_at - start.started_at >= self._stall_seconds
             return is_old or len(tail) > _TAIL_BYTES / 2
         return any(map(_goes_round, texts))
 

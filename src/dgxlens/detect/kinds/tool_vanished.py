@@ -1,6 +1,7 @@
 """A tool that this agent always offered is gone from its list. It is said once.
 
-A list that shares nothing with the last one, as for a title or a summary, is another job.
+A new conversation whose list shares nothing with the last one, as for a title, is another job. One
+that both gains and loses tools shows an agent that picks its tools for each task.
 """
 
 from dgxlens.detect.cause import Suspect
@@ -20,6 +21,7 @@ USUALLY = Cause(
 
 _ALWAYS = 5  # requests in a row, for a tool that the agent began with
 _ALWAYS_IF_LATER = 50  # for one that came later, or came back, and so may come and go
+_ALWAYS_IF_IT_VARIES = 500
 _MOST_TOOLS = 1000
 
 
@@ -29,9 +31,13 @@ def find(exchange: Exchange, context: Context) -> Finding | None:
         return None
     before = context.habits.tools
     offered = dict.fromkeys(brief(tool.name) for tool in exchange.request.tools[:_MOST_TOOLS])
-    if before and before.keys().isdisjoint(offered) and not exchange.parent:
-        return None
-    needed = _ALWAYS_IF_LATER if before else _ALWAYS
+    if before and not exchange.parent:
+        if before.keys().isdisjoint(offered):
+            return None
+        if offered.keys() - before.keys() and before.keys() - offered.keys():
+            context.habits.tools = dict.fromkeys(offered, _ALWAYS_IF_IT_VARIES)
+            return None
+    needed = max(_ALWAYS_IF_LATER, *before.values()) if before else _ALWAYS
     context.habits.tools = {name: max(0, before.get(name, needed) - 1) for name in offered}
     gone = ", ".join(sorted(name for name in before if not before[name] and name not in offered))
     if not gone:
