@@ -2,12 +2,11 @@
 
     python bench/lint.py
 
-Every figure is the median wall time of whole processes, started in turn.
+Every figure is the best wall time of several whole processes, started in turn.
 """
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -46,16 +45,16 @@ def one_file(scratch: Path) -> None:
         "Compose file with a script": ([*LINT, CASES / "compose-bash-tutor/docker-compose.yml"], 1),
         "Ansible play with Jinja": ([*LINT, CASES / "ansible-play-sparks/playbook.yml"], 0),
     }
-    rounds = [{name: seconds(*one) for name, one in commands.items()} for _ in range(21)]
-    medians = {name: statistics.median(one[name] for one in rounds) for name in commands}
+    rounds = [{name: seconds(*one) for name, one in commands.items()} for _ in range(30)]
+    best = {name: min(one[name] for one in rounds) for name in commands}
     python, environment = python_command(RELEASE)
     environment["PYTHONPATH"] += f"{os.pathsep}{ROOT / 'tools/knowledge'}"
     rejects = [*python, "-c", VLLM_PARSES, "serve", *BAD_ARGUMENTS]
-    vllm = statistics.median(seconds(rejects, 2, environment) for _ in range(3))
+    vllm = min(seconds(rejects, 2, environment) for _ in range(3))
     print("| One file | ms | Times a bare Python | Times faster than vLLM |\n|---|---:|---:|---:|")
-    for name, median in (medians | {f"vLLM {RELEASE} rejects the script's flags": vllm}).items():
-        ratios = f"{median / medians['bare Python']:.1f} | {vllm / median:.0f}"
-        print(f"| {name} | {median * 1000:.0f} | {ratios} |")
+    for name, elapsed in (best | {f"vLLM {RELEASE} rejects the script's flags": vllm}).items():
+        ratios = f"{elapsed / best['bare Python']:.1f} | {vllm / elapsed:.0f}"
+        print(f"| {name} | {elapsed * 1000:.0f} | {ratios} |")
 
 
 def many_files(scratch: Path) -> None:
@@ -69,8 +68,8 @@ def many_files(scratch: Path) -> None:
             target = scratch / "many" / f"{copies}-{case.name}"
             shutil.copytree(case, target, ignore=shutil.ignore_patterns("expect.json"))
             files += len(os.listdir(target))
-        median = statistics.median(seconds([*LINT, scratch / "many"], 1) for _ in range(3))
-        print(f"| {files} | {median:.2f} | {median / files * 1000:.2f} |")
+        elapsed = min(seconds([*LINT, scratch / "many"], 1) for _ in range(3))
+        print(f"| {files} | {elapsed:.2f} | {elapsed / files * 1000:.2f} |")
 
 
 if __name__ == "__main__":

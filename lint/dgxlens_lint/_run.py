@@ -39,9 +39,8 @@ class Run:
         servers = [Setup(server, None, self.assumed) for server in found.servers]
         setups = list(self._paired(servers, found))
         report = judge(setups, found.unchecked)
-        clients = {id(one.client.at) for one in setups if one.client} & {
-            id(one.at) for one in found.clients
-        }
+        judged = {id(setup.client.at) for setup in setups if setup.client}
+        clients = [client for client in found.clients if id(client.at) in judged]
         self._require_configs(found, report, is_empty=not setups)
         report = report._replace(servers=len(servers), clients=len(clients))
         return _waivers.apply(report, found.project, self.settings)
@@ -63,19 +62,14 @@ class Run:
     def _alone(self, client: Client, found: Collection, is_ambiguous: bool) -> Iterator[Setup]:
         """A client whose server is not in sight can still be wrong by itself."""
         is_named = client.at.source and Path(client.at.source.path) in found.project.roots
-        is_asserted = is_ambiguous or (
-            not found.servers and (self.assumed.release or self.assumed.model)
-        )
-        if is_asserted or (is_named and client.url is None):
+        is_described = not found.servers and (self.assumed.release or self.assumed.model)
+        if is_ambiguous or is_described or (is_named and client.url is None):
             client = client._replace(is_for_vllm=True)
         if not (client.is_for_vllm or client.url):
             return
-        why = (
-            "several servers fit this client"
-            if is_ambiguous
-            else "no server in sight fits this client"
-        )
-        reason = f"{why}, so it was checked by itself; a [[pair]] in {FILE_NAME} can name one"
+        why = "several servers fit" if is_ambiguous else "no server in sight fits"
+        advice = f"a [[pair]] in {FILE_NAME} can name one"
+        reason = f"{why} this client, so it was checked by itself; {advice}"
         found.unchecked.append(Unchecked.at(client.at, reason))
         names = [client.model] if client.model else []
         yield Setup(Server(client.at, is_partial=True, model_hints=names), client, self.assumed)

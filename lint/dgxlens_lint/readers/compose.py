@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from dgxlens_lint.readers import container, dockerfile
+from dgxlens_lint.readers import container
 from dgxlens_lint.readers.container import Container, Mount
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Port, Server
@@ -142,9 +142,13 @@ def _up_to_operator(command: Node) -> tuple[Node, Text]:
 
 
 def _built(build: Node, reading: Reading) -> Container | None:
+    if not build:
+        return None
+    from dgxlens_lint.readers import dockerfile  # Most services build nothing.
+
     context = build["context"].text or build.text or "."
     path = reading.folder / context / (build["dockerfile"].text or "Dockerfile")
-    text = build["dockerfile_inline"].text or (reading.use(path) if build else None)
+    text = build["dockerfile_inline"].text or reading.use(path)
     arguments = {name: value for name, value in _pairs(build["args"]).items() if value is not None}
     return dockerfile.build(text, reading, arguments, build["target"].text) if text else None
 

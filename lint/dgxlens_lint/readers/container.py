@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from dgxlens_lint.knowledge import family_of
 from dgxlens_lint.knowledge.reported import image_named
 from dgxlens_lint.readers import process
 from dgxlens_lint.readers.command_line import program, vllm_arguments
@@ -66,7 +67,10 @@ def _started(container: Container, outer: Server, reading: Reading) -> Iterator[
         "serve",
     ]:
         yield from _under_entrypoint(list(container.command), outer, reading)
-    elif not _are_arguments(words):
+        return
+    if words[0] == "serve" and words[1:]:  # As if the entrypoint were `vllm`.
+        words = words[1:]
+    if not _are_arguments(words):
         yield from process.servers_of(words, outer, reading)
     elif image.starts_vllm is not None and words[0].is_known:
         yield from process.serving(words, outer._replace(at=words[0], lacks_command=True))
@@ -93,9 +97,14 @@ def _under_entrypoint(words: list[Text], outer: Server, reading: Reading) -> Ite
 def _are_arguments(words: Sequence[Text]) -> bool:
     """Whether a command begins with a flag or a model, and so with no program."""
     first = words[0]
-    if first == "serve" or vllm_arguments(words) is not None:
+    if vllm_arguments(words) is not None:
         return False
-    is_model = re.fullmatch(r"\w[\w.-]*/[\w.-]+|/(mnt/)?(models?|weights)\b.*", first)
+    is_hub_id = re.fullmatch(r"\w[\w.-]*/[\w.-]+", first)
+    is_model = (
+        is_hub_id
+        or re.match(r"/(mnt/)?(models?|weights)\b", first)
+        or ("/" in first and family_of(first))
+    )
     is_script = first.endswith((".sh", ".py")) or "bin/" in first
     is_flag = first.startswith("-") and not re.fullmatch(r"-[a-z]?c", first)
     return is_flag or bool(is_model and not is_script) or not first.is_known

@@ -27,6 +27,10 @@ _RUN_A_STRING = ("ssh", "tmux", "screen", "sbatch", "script", "runuser")
 _PLACEHOLDER = re.compile(
     r"\{\{[\s.\w-].*?\}\}|^<[A-Za-z][\w -]*>$|__[A-Z_]+__|@[A-Z_]+@|^\{\w+\}$"
 )
+_PIN = re.compile(r"vllm(\[.*\])?(==|@(?=\d))")
+_PIN_IN_A_FILE = re.compile(r"^[^#\n]*?(?<![\w-])vllm(\[.*\])? *== *([\w.+]+)", re.MULTILINE)
+_UNPINNED = re.compile(r"vllm(\[.*\])?([<>~].*)?")
+_FROM_SOURCE = re.compile(r"/vllm(\.git|@|-\d)")
 
 
 def on_host(at: Text, reading: Reading) -> Server:
@@ -93,11 +97,9 @@ def with_installs(words: Sequence[Text], outer: Server) -> Server:
         return outer
     replaces = any(word in ("-U", "--upgrade", "--pre", "--force-reinstall") for word in words)
     for word in words:
-        if pin := re.match(r"vllm(\[.*\])?(==|@(?=\d))", word):
+        if pin := _PIN.match(word):
             outer = outer._replace(release=word[pin.end() :])
-        elif (replaces and re.fullmatch(r"vllm(\[.*\])?([<>~].*)?", word)) or re.search(
-            r"/vllm(\.git|@|-\d)", word
-        ):
+        elif (replaces and _UNPINNED.fullmatch(word)) or _FROM_SOURCE.search(word):
             outer = outer._replace(release=word.unknown("another vLLM is installed"))
         elif re.search(r"(^|/)transformers\b", word):
             outer = outer._replace(is_patched=True)
@@ -108,9 +110,7 @@ def _pin_for(project: Project, folder: Path) -> Text | None:
     for name in ("requirements.txt", "pyproject.toml"):
         with contextlib.suppress(Unreadable):
             text = project.read(folder / name)
-            if pin := re.search(
-                r"^[^#\n]*?(?<![\w-])vllm(\[.*\])? *== *([\w.+]+)", text, re.MULTILINE
-            ):
+            if pin := _PIN_IN_A_FILE.search(text):
                 return text[pin.start(2) : pin.end(2)]
     is_top = folder == folder.parent or not project.covers(folder.parent)
     return None if is_top else project.once(_pin_for, folder.parent)

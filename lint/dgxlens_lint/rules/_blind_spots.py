@@ -11,7 +11,9 @@ from dgxlens_lint.text import UNKNOWN, Text
 def blind_spots(setup: Setup) -> Iterator[Unchecked]:
     server, arguments = setup.server, setup.arguments
     if not (server.words or server.config):
-        return  # Its reader has said why nothing of it is in sight.
+        if not server.is_partial:  # Else its reader has said why.
+            yield setup.unchecked(server.at, "vLLM's arguments are given outside these files")
+        return
     # No rule needs to know a key, and it is right to keep one out of the files.
     reasons_for_secrets = {value.why_unknown for value in setup.secrets}
     values = [

@@ -132,7 +132,7 @@ class Setup:
 
     @property
     def is_modern(self) -> bool:
-        """False where the release may be from before the measured ones, which took other forms."""
+        """False where the release may be from before the measured ones, which took other flags."""
         return bool((self.release.name or self.release.oldest) and self.release.stand_ins("flags"))
 
     @property

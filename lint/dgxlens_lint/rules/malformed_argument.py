@@ -25,6 +25,9 @@ PASSES = {"Dockerfile": _DOCKERFILE % "="}
 def check(setup: Setup) -> Iterator[Fault]:
     yield from _unexpanded_variables(setup)
     yield from _late_model(setup)
+    if (model := setup.arguments.model) and re.search(r"\s--?[a-z]|^vllm serve\b", model):
+        message = "This whole line is one argument, which vLLM takes for the model's name."
+        yield Fault("error", model, message, "make each word an item of its own")
     # Unquoted JSON falls apart into stray words, and those need no findings of their own.
     strays_are_explained = any(broken_values(setup))
     for mistake in setup.arguments.mistakes:

@@ -1,6 +1,8 @@
 """`dgxlens lint`: check vLLM and client configs."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import sys
 
@@ -35,10 +37,15 @@ def run(args: argparse.Namespace) -> int:
     if args.explain is not None:
         print(_explanation(args.explain), end="")
         return 0
+    # A run makes many small objects and frees few, so looking for cycles is time lost.
+    gc.disable()
+    atexit.register(gc.freeze)
     try:
         return _lint(args)
     except LintError as error:
         raise UserError("\n".join(map(printable, str(error).split("\n")))) from None
+    finally:
+        gc.enable()
 
 
 def _lint(args: argparse.Namespace) -> int:

@@ -165,6 +165,14 @@ MISTAKES = {
         {"pod.yaml": pod("command: [--model, a/b]")},
         "serve-command-missing",
     ),
+    "a whole command in one item": (
+        {"pod.yaml": pod("args: ['a/b --port 80']")},
+        "malformed-argument",
+    ),
+    "only `serve` for NVIDIA's image": (
+        compose("image: nvcr.io/nvidia/vllm:26.10-py3\ncommand: serve /data/Llama-3.1-8B"),
+        "serve-command-missing",
+    ),
     "flags after sh -c": (
         {"pod.yaml": pod("command: [sh, -c]\nargs: [vllm serve a/b, --enforce-eager]")},
         "flags-cut-off",

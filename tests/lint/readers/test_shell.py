@@ -132,6 +132,10 @@ def test_a_pip_pin_names_the_release(files, release, folder):
     assert folder.servers(files)[0].release == release
 
 
+def test_a_script_that_only_passes_its_arguments_on_is_unchecked(folder):
+    assert "given outside" in folder.lint('exec vllm serve "$@"').unchecked[0].reason
+
+
 def test_a_script_that_calls_itself_ends(folder):
     files = {"a.sh": "f() { f; }; f; source a.sh; vllm serve m"}
     assert "nest deeper" in folder.lint(files).unchecked[0].reason
