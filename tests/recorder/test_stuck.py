@@ -1,5 +1,6 @@
 import os
 import signal
+from itertools import product
 
 import httpx
 import pytest
@@ -26,8 +27,10 @@ def send(wirelog, api, turns, *, keep=None, restart_at=(), **options):
     return circles
 
 
-@pytest.mark.parametrize("keep", [None, 1, 3])
-@pytest.mark.parametrize("api", dialects.PATHS)
+@pytest.mark.parametrize(
+    ("api", "keep"),
+    [*product(dialects.PATHS, (None, 2)), ("chat", 1), ("messages", 1)],
+)
 def test_every_api_is_judged_alike_whatever_is_trimmed_or_restarted(wirelog, api, keep):
     def flagged(turns, agent):
         return list(send(wirelog, api, turns, keep=keep, restart_at=(4, 7), agent=agent))

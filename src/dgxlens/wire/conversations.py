@@ -98,11 +98,27 @@ def _parent(agent: str, turns: list[Message], past: Past) -> Earlier | None:
         or _by_replies(agent, [turns[index] for index in replies[-_REPLIES_TRIED:]], past)
         or same_history  # the client rewrote the reply, or never got all of it
     )
+    if candidates and all(earlier.continued for earlier in candidates):
+        candidates = _repeats_of(candidates, reply, handle, past) or candidates
     return max(
         candidates,
         key=lambda earlier: (earlier.marks.handle == handle, not earlier.continued),
         default=None,
     )
+
+
+def _repeats_of(
+    candidates: Sequence[Earlier], reply: int | None, handle: int | None, past: Past
+) -> list[Earlier]:
+    """A history trimmed to its last turn looks like turn two when the agent repeats a call."""
+    if handle is None or any(earlier.marks.handle == handle for earlier in candidates):
+        return []
+    conversations = {earlier.conversation for earlier in candidates}
+    return [
+        earlier
+        for earlier in past.marked("handle", handle)
+        if earlier.marks.reply == reply and earlier.conversation in conversations
+    ]
 
 
 def _by_replies(agent: str, replies: list[Message], past: Past) -> Sequence[Earlier]:
