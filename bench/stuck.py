@@ -35,7 +35,7 @@ GRID = Thresholds(
     likeness=(0.3, 0.4, 0.5),
 )
 FOLDS, SHUFFLES = 4, 50
-LENGTHS, SAMPLE, AGENTS = (50, 500), 20, 8
+LENGTHS, SAMPLE, AGENTS = (50, 500), 10, 4
 
 
 def runs(args, folder):
@@ -92,19 +92,17 @@ def cross(args, _):
 def cost(_, folder):
     """Each turn adds a call and a new result of 2 KB, and sends all that came before."""
     histories = [[traffic.user(f"Read report {n}.")] for n in range(AGENTS)]
-    spent, reply = {}, None
+    seconds, reply = {}, None
     with serving(lambda _: traffic.events(reply)) as url, Sidecar(url, folder) as sidecar:
+        wait_until((folder / "log.sqlite").exists, "the store")
         with httpx.Client(base_url=sidecar.url, timeout=60) as client:
             for turn in range(1, max(LENGTHS) + 1):
-                if turn - 1 + SAMPLE in LENGTHS:
-                    before = _recorder_seconds(sidecar, (turn - 1) * AGENTS)
                 for agent, history in enumerate(histories):
                     reply, result = _reading(agent, turn)
                     client.post(traffic.CHAT, content=traffic.request(*history, stream=True))
                     history += [reply, result]
-                if turn in LENGTHS:
-                    seconds = _recorder_seconds(sidecar, turn * AGENTS) - before
-                    spent[turn] = seconds / SAMPLE / AGENTS
+                if turn % SAMPLE == 0:  # which also keeps the spool from filling
+                    seconds[turn] = _recorder_seconds(sidecar, turn * AGENTS)
         conversation = sidecar.log("--limit", "1")[0]["conversation"]
         ids = [entry["id"] for entry in sidecar.log("--conversation", conversation)]
     assert len(ids) == max(LENGTHS)
@@ -115,9 +113,10 @@ def cost(_, folder):
         size, watching, detecting = map(
             statistics.median, zip(*parts[turn - SAMPLE : turn], strict=True)
         )
+        whole = (seconds[turn] - seconds[turn - SAMPLE]) / SAMPLE / AGENTS
         print(
             f"cost, turn {turn}, {size / 1000:,.0f} KB sent: monitor {watching * 1e3:.2f} ms,"
-            f" other detectors {detecting * 1e3:.2f} ms, whole recorder {spent[turn] * 1e3:.2f} ms"
+            f" other detectors {detecting * 1e3:.2f} ms, whole recorder {whole * 1e3:.2f} ms"
         )
 
 
@@ -131,7 +130,7 @@ def _reading(agent, turn):
 
 
 def _recorder_seconds(sidecar, recorded):
-    wait_until(lambda: sidecar.recorded() == recorded, "the recorder", seconds=600)
+    wait_until(lambda: sidecar.recorded() == recorded, "the recorder")
     return int(Path(f"/proc/{sidecar.pid('recorder')}/schedstat").read_text().split()[0]) / 1e9
 
 

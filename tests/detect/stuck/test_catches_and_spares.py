@@ -50,6 +50,12 @@ CIRCLES = {
     "rephrased under an argument of any name": [
         call("kb", "See the terms of carriage.", about=query) for query in QUERIES
     ],
+    "rephrased, and the same poor hit is scored anew": searches(
+        f"1. Opening hours (score: 0.4{n})" for n in range(8)
+    ),
+    "rephrased, and refused in ever new words": searches(
+        f"Unable to help with {fruit}" for fruit in FRUIT
+    ),
     "rephrased in Chinese": [
         call("search", "没有找到相关内容", query=f"包裹损坏退款{end}")
         for end in ("政策", "规则", "流程", "办法", "条件", "说明", "标准", "方式")
@@ -163,6 +169,23 @@ HEALTHY = {
     "polling a countdown": [
         call("status", f"ready in {90 - n}s, eta {90 - n}s") for n in range(20)
     ],
+    **{
+        f"polling that moves now and then: {status}": [
+            call(tool, status.replace("N", str(n // 3)), job="j1") for n in range(24)
+        ]
+        for tool, status in [
+            ("poll", '{"done": N, "of": 9}'),
+            ("poll", '{"scanned": N, "results": []}'),
+            ("get_update_status", "step N of 9"),
+        ]
+    },
+    **{
+        f"edits that keep a check content: {said}": turn_about(
+            lambda n: call("edit", "Edited.", path="tax.py", new_text=page(n, 20)),
+            lambda _, said=said: call("exec", said, command="make check"),
+        )
+        for said in ("", "No errors found.", "Build succeeded", "8 passed, 0 failed")
+    },
     "paging": [call("next_page", page(n)) for n in range(20)],
     "a batch of ids with one answer": [call("archive", "Archived.", id=n) for n in range(30)],
     "a batch of letters that differ in the address": [

@@ -27,8 +27,12 @@ _COMMAND = re.compile(r"(?i)cmd|command|code|script|input|sql|expression|")
 _TARGET = re.compile(r"\S{1,300}|(?:[A-Z0-9]\S{0,30} ?){2,4}")
 _PAYLOAD = re.compile(r"(?i)contents?|text|body|value|data|message|(?:new|old)\w*|patch|diff")
 
-_ASKS = re.compile(r"(?:read|get|cat|search|find|grep|rg|list|ls|show|fetch|look|view|select)")
+_ASKS = re.compile(
+    r"read|get|list|show|fetch|view|describe|inspect|search|find|query|look(?:up)?|recall"
+    r"|cat|head|tail|ls|grep|rg|select"
+)
 _WRITES = re.compile(r"write|edit|save|set|update|put|create|append|patch|replace|insert|store")
+_ONLY_READS = re.compile(r"get|read|list|show|check|poll|status")  # as in get_update_status
 _PAUSE = re.compile(r"(?:sleep|wait|pause)[\s\d.s]*")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+")
 
@@ -84,7 +88,7 @@ def _attempt(call: ToolCall) -> Attempt:
         wording=wording,
         words=_theme(" ".join((*targets, wording))) or frozenset([tool]),
         asks=any(map(_ASKS.fullmatch, verbs)) or any(_QUESTION.fullmatch(n) for n, _ in arguments),
-        writes=any(map(_WRITES.fullmatch, verbs)),
+        writes=any(map(_WRITES.fullmatch, verbs)) and not _ONLY_READS.fullmatch(verbs[0]),
     )
 
 

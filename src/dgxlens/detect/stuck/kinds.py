@@ -42,7 +42,8 @@ _OUTAGE = _any_of(
     r"try again (?:later|in|shortly)|retry.(?:after|later)|(?:for|under) maintenance",
 )
 _NOTHING = _any_of(
-    r"\b(?:no|0|zero) (?:\w+ ){0,2}(?:results?|match\w*|hits|found)\b",
+    r"\b(?:no|0|zero) (?!error|issue|problem|warning)"
+    r"(?:\w+ ){0,2}(?:results?|match\w*|hits|found)\b",
     r"nothing (?:was )?(?:found|match)|(?:not|n't) (?:find|match|return) any",
     r"^[\s\[\]{}()\"]*(?:null|none)?$",
     r"\"(?:results|matches|hits|items)\": ?\[\]",
@@ -57,8 +58,8 @@ _WAITING = re.compile(
     r"\b(?:running|pending|queued|in.progress|waiting|processing|building|starting|creating)\b"
 )
 _DONE = re.compile(
-    r"\b(?:ok|okay|done|success\w*|passed|saved|sent|added|written|wrote|updated|created|deleted"
-    r"|applied|no (?:issues|errors))\b"
+    r"\b(?:ok|okay|done|succe\w+|pass(?:ed)?|completed?|clean|saved|sent|added|written|wrote|updated|created|deleted"
+    r"|applied|(?:no|0) (?:issues|errors|problems))\b"
 )
 _ONLY_DONE = re.compile(r"\W*(?:(?:status|result)\W+)?(?:ok|healthy|success)(?:\W+true)?\W*")
 
@@ -74,10 +75,10 @@ def kind_of(attempt: Attempt, text: str, *, offered: bool) -> Kind:
         return trouble if offered else Kind.NO_SUCH_TOOL
     if attempt.writes or _ONLY_DONE.fullmatch(said):
         return Kind.DONE
+    if _WAITING.search(said) and "passed" not in said:
+        return Kind.WAITING
     worked = not said or (_DONE.search(said) if is_message else "passed" in said)
-    if worked and not attempt.asks and not _ERROR.search(said):
-        return Kind.DONE
-    return Kind.WAITING if _WAITING.search(said) else Kind.CONTENT
+    return Kind.DONE if worked and not attempt.asks and not _ERROR.search(said) else Kind.CONTENT
 
 
 def _trouble(attempt: Attempt, said: str) -> Kind | None:

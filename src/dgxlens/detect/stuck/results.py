@@ -32,12 +32,12 @@ class Result(NamedTuple):
 def result_of(attempt: Attempt, text: str, *, offered: bool = True) -> Result:
     text = text.strip()
     kind, short = kind_of(attempt, text, offered=offered), len(text) <= SHORT
-    if kind is Kind.NOTHING and short:  # however it is put
-        return Result(kind, short, hash(kind), hash(kind), (), text[:_LONGEST_EXCERPT])
     lasting = steady(ends(text, _LONGEST_STEADIED).lower())
     middle = text[_LONGEST_STEADIED // 2 : -_LONGEST_STEADIED // 2]
     words = words_of(ends(lasting, _LONGEST_WEIGHED))
     own_words = frozenset(words) - FILLERS - (attempt.words if attempt.tool else frozenset())
+    if kind is Kind.NOTHING:  # however it is put
+        own_words = frozenset()
     return Result(
         kind=kind,
         short=short,

@@ -82,10 +82,10 @@ def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
     """The very same call. Any change in its answer is news, be it one digit of a long status."""
     *before, last = earlier
     wrote = last.result.kind is Kind.DONE and not last.attempt.pauses and _is_new(last, before)
-    if step.result.kind is Kind.DONE:  # after a write, it is a commit or a check that still passes
-        return NO_SIGN if wrote or _is_new(step, earlier) else CIRCLING
     if _is_new(step, earlier):
-        return PROGRESS
+        return NO_SIGN if step.attempt.writes else PROGRESS
+    if step.result.kind is Kind.DONE:  # after a write, it is a commit or a check that still passes
+        return NO_SIGN if wrote else CIRCLING
     if step.result.kind is Kind.WAITING:
         return CIRCLING if wrote else MAYBE_CIRCLING
     return WROTE_IN_VAIN if wrote else CIRCLING
@@ -97,7 +97,10 @@ def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
     on_theme = _likeness(attempt, earlier) >= thresholds.likeness
     new = result.share_new(each.result for each in earlier)
     if result.short:
-        return PROGRESS if new >= _NEWS_IN_A_MESSAGE else CIRCLING if on_theme else NO_SIGN
+        refused = attempt.asks and result.kind is Kind.ERROR  # in whatever words
+        if new >= _NEWS_IN_A_MESSAGE and not refused:
+            return PROGRESS
+        return CIRCLING if on_theme else NO_SIGN
     # A browser or a helper that is asked in sentences has fresh words even when it is lost.
     if new >= _NEWS_IN_A_PAGE and not attempt.is_prose:
         return PROGRESS

@@ -21,6 +21,7 @@ _VOLATILE = re.compile(
       | (?:in|took|after)\ [\d.]{1,12}\ ?(?:[mµn]?s|seconds?)\b
       | (?:elapsed|took|duration|latency|uptime|wall\ time|attempts?|retry|try|pid)
         (?:_?[a-z]{1,8})?\W{1,4}[\d.]{1,12}[a-z]{0,2}
+      | (?:score|relevance|similarity)\W{1,4}0\.\d+
       | (?:req|request|trace|call|correlation|chunk)[ _-]?id\W{1,4}[\w-]{1,64}
     )(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?""",
     re.VERBOSE,
