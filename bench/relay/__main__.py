@@ -22,6 +22,7 @@ COLUMNS = {
     "memory": "Peak MB",
     "opened": "Streams open",
 }
+SLOW_PEERS = {"mitmproxy", "litellm"}  # no target needs their CPU, so they skip two rounds in three
 # What is measured, our column, the peer that it is divided by, and the most that it may be.
 TARGETS = [
     ("Relay CPU over nginx's", "relay", "nginx", 1.3),
@@ -41,6 +42,8 @@ async def measure(field, upstream, rounds):
     for number in range(rounds):
         print(f"round {number + 1} of {rounds}", file=sys.stderr)
         for contender in field:
+            if contender.name in SLOW_PEERS and number % 3:
+                continue
             relay, everything = await measures.cpu_per_event(contender)
             samples[contender.name]["relay"].append(relay)
             samples[contender.name]["all"].append(everything)
@@ -86,7 +89,7 @@ def print_row(*cells, heading=False):
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench.relay", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--peers", nargs="+", choices=contenders.PEERS, default=contenders.PEERS)
     parser.add_argument("--cache", type=Path, default=CACHE, help="for the peers and the log")
     args = parser.parse_args()

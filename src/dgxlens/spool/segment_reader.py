@@ -9,6 +9,7 @@ from pathlib import Path
 from dgxlens.spool.segments import HEADER_SIZE, MAGIC, Kind, Record, records_in
 
 DRAFT = "compacting"
+WORTH_A_REWRITE = 1 << 20
 
 
 @dataclass(eq=False, slots=True)
@@ -67,11 +68,11 @@ class SegmentReader:
                 os.pwrite(file.fileno(), bytes([Kind.RELEASED]), start.offset)
 
     def shrink(self, purge: bool) -> bool:
-        """Returns whether the file is gone. Unless it is to purge, a rewrite must halve it."""
+        """Returns whether the file is gone. Unless it is to purge, a rewrite must gain much."""
         if self.finished and not self._held:
             self._path.unlink(missing_ok=True)
             return True
-        if self.finished and self.spare > (0 if purge else self._held_size):
+        if self.finished and self.spare > (0 if purge else max(self._held_size, WORTH_A_REWRITE)):
             with suppress(OSError):  # a full disk: the segment goes whole, later
                 self._compact()
         return False
