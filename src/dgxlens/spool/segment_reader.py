@@ -9,7 +9,6 @@ from pathlib import Path
 from dgxlens.spool.segments import HEADER_SIZE, MAGIC, Kind, Record, records_in
 
 DRAFT = "compacting"
-WORTH_A_REWRITE = 1 << 20
 
 
 @dataclass(eq=False, slots=True)
@@ -68,11 +67,11 @@ class SegmentReader:
                 os.pwrite(file.fileno(), bytes([Kind.RELEASED]), start.offset)
 
     def shrink(self, purge: bool) -> bool:
-        """Returns whether the file is gone. Unless it is to purge, a rewrite must gain much."""
+        """Returns whether the file is gone. Unless it is to purge, a rewrite must halve it."""
         if self.finished and not self._held:
             self._path.unlink(missing_ok=True)
             return True
-        if self.finished and self.spare > (0 if purge else max(self._held_size, WORTH_A_REWRITE)):
+        if self.finished and self.spare > (0 if purge else self._held_size):
             with suppress(OSError):  # a full disk: the segment goes whole, later
                 self._compact()
         return False
