@@ -191,6 +191,14 @@ HEALTHY = {
     "a batch of letters that differ in the address": [
         call("mail", "sent", to=f"{fruit}@example.org", body=page(0, 50)) for fruit in FRUIT
     ],
+    "a batch by number": [call("issue", "closed", number=n) for n in range(12)],
+    "a batch of notes with one answer": [
+        call("note", "Noted.", description=f"remember {page(n, 5)}") for n in range(12)
+    ],
+    "polling with a new remark each time": [
+        call("bash", f"{page(0)} {n}", command="make status", description=f"look {fruit}")
+        for n, fruit in enumerate(FRUIT)
+    ],
     "a batch in the shell": [call("exec", "", command=f"gzip -9 out/{name}") for name in FILES],
     "a batch of look-ups with like answers": [
         call("weather", json.dumps({"notes": page(0), "celsius": n}), city=city)

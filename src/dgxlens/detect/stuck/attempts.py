@@ -11,7 +11,7 @@ import msgspec
 from dgxlens.detect.stuck.words import FILLERS, ends, words_of
 from dgxlens.records import Choice, Message, ToolCall
 
-MOST_CALLS = 16  # of one reply; a turn is judged by its first
+_MOST_CALLS = 16  # of one reply; the rest are not judged
 _LONGEST_READ = 1000  # characters of a call's arguments
 _LONGEST_NAME = 100
 _MOST_VALUES = 200
@@ -19,12 +19,13 @@ _FEWEST_WORDS_OF_PROSE = 12
 
 # Arguments by their names. Any other is a target if its value looks like the name of something.
 _KNOB = re.compile(
-    r"(?i)limit|count|top_?k|(?:max|num)\w*|\w*timeout\w*|retr\w+|attempt|verbose|force|nonce"
-    r"|timestamp|request_?id|description|explanation|reason"
+    r"(?i)limit|count|top_?k|(?:max|num)_\w+|\w*timeout\w*|retr\w+|attempt|verbose|force|nonce"
+    r"|timestamp|request_?id"
 )
+_REMARK = re.compile(r"(?i)description|explanation|justification")  # on a command
 _QUESTION = re.compile(r"(?i)q|\w*query|question|instructions?|prompt|task|keywords?|term|pattern")
-_COMMAND = re.compile(r"(?i)cmd|command|code|script|input|sql|expression|")
-_TARGET = re.compile(r"\S{1,300}|(?:[A-Z0-9]\S{0,30} ?){2,4}")
+_COMMAND = re.compile(r"(?i)cmd|command|code|script|input|sql|expression|")  # or no name
+_TARGET = re.compile(r"\S{1,300}|[A-Z0-9]\S{0,30}(?: [A-Z0-9]\S{0,30}){1,3}")
 _PAYLOAD = re.compile(r"(?i)contents?|text|body|value|data|message|(?:new|old)\w*|patch|diff")
 
 _ASKS = re.compile(
@@ -67,7 +68,7 @@ class Attempt(NamedTuple):
 
 def attempts_in(reply: Message | Choice) -> list[Attempt]:
     if reply.calls:
-        return [_attempt(call) for call in reply.calls[:MOST_CALLS]]
+        return [_attempt(call) for call in reply.calls[:_MOST_CALLS]]
     text = ends(reply.content.strip(), _LONGEST_READ)
     return [Attempt("", hash(reply.content), (), text, _theme(text), asks=False, writes=False)]
 
@@ -75,11 +76,13 @@ def attempts_in(reply: Message | Choice) -> list[Attempt]:
 def _attempt(call: ToolCall) -> Attempt:
     tool = call.name[:_LONGEST_NAME]
     arguments = sorted(pair for pair in _arguments(call.arguments) if not _KNOB.fullmatch(pair[0]))
+    commands = [value for name, value in arguments if _COMMAND.fullmatch(name)]
+    if commands:
+        arguments = [pair for pair in arguments if not _REMARK.fullmatch(pair[0])]
     targets = tuple(value for name, value in arguments if _is_target(name, value))
     wording = " ".join(value for name, value in arguments if not _is_target(name, value))
     verbs = [part.lower() for part in _NAME_PART.findall(tool)]
-    command = [value for name, value in arguments if _COMMAND.fullmatch(name)]
-    verbs += [word for value in command for word in words_of(value[:20].lower())[:1]]
+    verbs += [word for value in commands for word in words_of(value[:20].lower())[:1]]
     targets, wording = _few(targets), ends(wording, _LONGEST_READ)
     return Attempt(
         tool=tool,

@@ -73,8 +73,7 @@ def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
     if item and result.kind is not Kind.ERROR and (result.short or not known):
         return NO_SIGN if known else PROGRESS
     if known:
-        related = _likeness(attempt, earlier) or not result.short
-        return CIRCLING if related else MAYBE_CIRCLING
+        return _judge_known(step, earlier, thresholds)
     return _judge_news(step, earlier, turn, thresholds)
 
 
@@ -89,6 +88,17 @@ def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
     if step.result.kind is Kind.WAITING:
         return CIRCLING if wrote else MAYBE_CIRCLING
     return WROTE_IN_VAIN if wrote else CIRCLING
+
+
+def _judge_known(step: Step, earlier: list[Step], thresholds: Thresholds) -> Verdict:
+    """Another call, and an answer that has come before."""
+    attempt, result = step
+    likeness = _likeness(attempt, earlier)
+    if likeness >= thresholds.likeness or not result.short:
+        return CIRCLING
+    if attempt.asks or result.kind in (Kind.NOTHING, Kind.ERROR):
+        return CIRCLING if likeness else MAYBE_CIRCLING
+    return NO_SIGN  # it may be this tool's way of saying "done"
 
 
 def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> Verdict:
