@@ -58,9 +58,9 @@ def _index(words: Sequence[Text], word: Text) -> int | None:
 
 def _gap(words: Sequence[Text], index: int) -> str:
     """What is written between a word and the next, if that is only punctuation and even."""
-    left, right = (
-        (words[index].span, words[index + 1].span) if 0 <= index < len(words) - 1 else (None, None)
-    )
+    if not 0 <= index < len(words) - 1:
+        return ""
+    left, right = words[index].span, words[index + 1].span
     if not (left and right and left[0] is right[0]):
         return ""
     gap = left[0].content[left[2] : right[1]]

@@ -55,7 +55,7 @@ def _fault(setup: Setup, kind: ParserKind, name: Text) -> Fault:
     is_not_new = is_plugin or others or (is_slip and release.numbers is None)
     is_certain = release.is_measured or is_not_new
     if not is_certain:
-        message = f"No measured vLLM has a {kind} parser named {name}. It may be newer than they."
+        message = f"No measured vLLM has a {kind} parser named {name}. It may be a new one."
     return Fault(
         error_if(is_certain),
         name,
