@@ -11,7 +11,7 @@ from dgxlens.detect.stuck.turns import latest_turns, stored_turn
 from dgxlens.detect.stuck.verdicts import THRESHOLDS, Thresholds
 from dgxlens.records import Api, Choice, Exchange, Finding, Request
 
-MOST_BYTES = 32 * 2**20
+MOST_BYTES = 64 * 2**20
 _REPLAYED = 2 * WINDOW  # turns: the window, and what its oldest turn was compared with
 _BYTES_A_TOKEN = 4
 # What Python needs for each, roughly.
