@@ -86,7 +86,8 @@ def main():
     print(f"{len(healthy)} healthy runs, {len(turns)} replies, findings: {dict(alarms) or 'none'}")
     print(f"mean cost of a reply: {sum(map(microseconds, turns)) / len(turns):.0f} us")
 
-    short, long = (sum(microseconds(with_history(turn, n)) for turn in turns) for n in (50, 500))
+    pairs = [[microseconds(with_history(turn, count)) for count in (50, 500)] for turn in turns]
+    short, long = map(sum, zip(*pairs, strict=True))
     print(f"500 turns of history against 50: {long / short:.2f}x")
 
     small, large = (

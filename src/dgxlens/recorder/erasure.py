@@ -66,7 +66,8 @@ class Erasure:
 
     @classmethod
     def pending(cls, data: Path, writer: Writer, reader: Reader) -> "Erasure | None":
-        for order in sorted((data / _FOLDER).glob("*.order")):
+        folder = data / _FOLDER
+        for order in sorted(folder.glob("*.order")) if folder.is_dir() else ():
             try:
                 return cls(order, writer, reader)
             except ValueError:

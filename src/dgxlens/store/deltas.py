@@ -17,7 +17,7 @@ _DETAILS_CONTEXT = 4096
 _REQUEST_CONTEXT = 32768
 _RESPONSE_CONTEXT = 16384
 
-_THOROUGH_UP_TO = 2**17  # bytes of input and dictionary; past it, the faster level
+_THOROUGH_UP_TO = 2**15  # bytes of input and dictionary; past it, the faster level
 
 
 class Payload(NamedTuple):
