@@ -116,10 +116,10 @@ def prometheus(expression):
 
 
 def jobs_up():
-    """Only scrapes since this Prometheus started count."""
-    started = "scalar(process_start_time_seconds{job='prometheus'})"
-    found = prometheus(f"up == 1 and timestamp(up) > {started} and timestamp(up) > time() - 15")
-    return {series["metric"]["job"] for series in found}
+    """By the running Prometheus's own scrapes: `up` would remember those before a reboot."""
+    answer = on_host("curl -sf 127.0.0.1:9090/api/v1/targets", check=False)
+    targets = json.loads(answer)["data"]["activeTargets"] if answer else []
+    return {target["labels"]["job"] for target in targets if target["health"] == "up"}
 
 
 def running_services():

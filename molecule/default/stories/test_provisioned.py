@@ -43,7 +43,7 @@ def test_the_log_shows_it_through_ssh():
 def test_prometheus_has_every_target_up():
     jobs = {"vllm", "wirelog", "node", "gpu", "prometheus", "alertmanager"}
     eventually(lambda: jobs_up() == jobs)
-    assert prometheus("up == 0") == []
+    eventually(lambda: len(prometheus("up")) == len(prometheus("up == 1")) == len(jobs))
 
 
 def test_only_the_sidecar_and_grafana_listen_outside_and_the_sidecar_asks_for_a_key():
