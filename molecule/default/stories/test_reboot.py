@@ -44,7 +44,7 @@ def test_all_of_it_is_back_after_a_reboot():
 @pytest.mark.slow
 def test_an_address_that_comes_late_at_boot_does_no_harm():
     late = "10.182.0.3"
-    on_host(f"ip address add {late}/24 dev eth0")
+    on_host(f"ip address replace {late}/24 dev eth0")
     output = deploy(wirelog_listen_address=late, wirelog_public_name=late)
     assert f"http://{late}:8001/v1" in output
     assert "did not answer" not in output
@@ -53,7 +53,7 @@ def test_an_address_that_comes_late_at_boot_does_no_harm():
     on_host(f"ip address del {late}/24 dev eth0")
     reboot()
     eventually(lambda: "wirelog" in jobs_up() and "vllm" in jobs_up())
-    on_host(f"ip address add {late}/24 dev eth0")
+    on_host(f"ip address replace {late}/24 dev eth0")
     assert answers(f"http://{late}:8001/health")
     eventually(lambda: answers(f"http://{late}:3000/api/health"))
     deploy("--tags=wirelog,grafana")
