@@ -1,12 +1,13 @@
 # Every target sets up what it needs. Python 3.11 or later is all that must be there.
 PYTHON ?= python3
+INSTALL = .venv/bin/uv pip install --quiet --compile-bytecode --python .venv --constraint constraints.txt
 PYTEST = pytest --numprocesses=2 --dist=loadgroup
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 # Ansible imports DSA from cryptography, which then warns at every start.
 export PYTHONWARNINGS ?= ignore:DSA is deprecated
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo deploy teardown test test-full check bench-relay fuzz generated lock
+.PHONY: demo deploy teardown test test-full check bench bench-relay fuzz generated lock
 
 demo: .venv/installed
 	@dgxlens demo $(shell [ -t 0 ] || echo --once)
@@ -29,6 +30,14 @@ check: .venv/installed-dev
 	mypy roles/*/action_plugins  # apart, as an action has the name of its module
 	lint-imports
 	ansible-lint
+	dgxlens lint --strict inventory
+
+# Each prints the figures of one page under docs/. The last three need the public agent runs.
+bench: bench-relay
+	python bench/lint.py
+	python -m bench.store
+	python bench/findings.py
+	python -m bench.stuck runs cost
 
 bench-relay: .venv/installed-dev
 	python -m bench.relay
@@ -54,9 +63,11 @@ test-host-packages:
 	.venv/bin/pip install --quiet --constraint constraints.txt uv
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/uv
-	.venv/bin/uv pip install --quiet --python .venv --constraint constraints.txt --editable .
+	$(INSTALL) --editable .
+	@.venv/bin/python -m compileall -q src lint
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | .venv/bin/uv
-	.venv/bin/uv pip install --quiet --python .venv --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) --editable '.[dev]'
+	@.venv/bin/python -m compileall -q src lint
 	@touch $@

@@ -1,12 +1,14 @@
 """The incident on real vLLM 0.19.0: deployed by the role, then started by hand."""
 
 import json
+import subprocess
 
 import httpx
 from stage import (
     ADDRESS,
     INCIDENT,
     RULE,
+    WORK,
     ask_for_a_call,
     deploy,
     dgxlens,
@@ -89,3 +91,18 @@ def test_the_same_holds_in_front_of_a_vllm_started_by_hand():
     assert "their-own-key" not in output
     assert started_at() == before
     assert_the_first_leak_is_flagged_with_its_cause("gardener")
+
+
+def test_the_linter_reads_that_container_from_the_real_docker(tmp_path):
+    on_host("usermod --append --groups docker ops")
+    socket = tmp_path / "docker.sock"
+    ssh = ["ssh", "-F", WORK / "state/ssh_config", "-N", "-L", f"{socket}:/run/docker.sock"]
+    with subprocess.Popen([*ssh, "testhost"]) as tunnel:
+        try:
+            eventually(socket.exists)
+            linted = dgxlens("lint", "docker:mine", DOCKER_HOST=f"unix://{socket}")
+        finally:
+            tunnel.terminate()
+    assert linted.returncode == 1
+    assert f"error {RULE}" in linted.stdout
+    assert "their-own-key" not in linted.stdout
