@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dgxlens_lint._run import Run
-from dgxlens_lint.findings import Edit, Finding, LintError, Report
+from dgxlens_lint.findings import Edit, Finding, LintError, Report, without_secrets
 from dgxlens_lint.readers.project import Project, decoded
 
 _MOST_ROUNDS = 50
@@ -36,15 +36,19 @@ class Fixes(NamedTuple):
     edits: int
     report: Report
     """What is left once they are made."""
+    secrets: frozenset[str] = frozenset()
 
     def diff(self) -> str:
+        """With keys and tokens starred out, since it ends up in CI's logs."""
         lines: list[str] = []
         for path, content in self.contents.items():
             old, new = (
                 decoded(one)[0].splitlines(keepends=True)
                 for one in (Path(path).read_bytes(), content)
             )
-            lines += difflib.unified_diff(old, new, path, path, n=1)
+            diff = list(difflib.unified_diff(old, new, path, path, n=1))
+            lines += diff[:2]
+            lines += (one[0] + without_secrets(one[1:], self.secrets) for one in diff[2:])
         return "".join(
             one if one.endswith("\n") else f"{one}\n\\ No newline at end of file\n" for one in lines
         )
@@ -83,7 +87,7 @@ def plan(run: Run) -> Fixes:
             for path, (_, edit) in chosen.items():
                 made.setdefault(path, []).append(edit)
     contents = {path: _saved(Path(path).read_bytes(), edits) for path, edits in made.items()}
-    return Fixes(contents, sum(map(len, made.values())), report)
+    return Fixes(contents, sum(map(len, made.values())), report, frozenset(run.secrets))
 
 
 def _report_of(run: Run, edited: Mapping[str, str]) -> Report | None:

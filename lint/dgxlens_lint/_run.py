@@ -15,6 +15,7 @@ from dgxlens_lint.knowledge import family_of
 from dgxlens_lint.knowledge.releases import release_named
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.rules._setup import Assumptions, Setup
+from dgxlens_lint.syntax.tree import ABSENT
 
 
 class Run:
@@ -33,10 +34,13 @@ class Run:
         if vllm_version is not None and release is None:
             raise LintError(f"{vllm_version!r} is not a vLLM release. Write it as in 0.31.0.")
         self.assumed = Assumptions(release, model, self.settings.images, self.settings.models)
+        self.secrets: set[str] = set()
+        """The keys and tokens that its reports have met."""
 
     def report(self, edited: Mapping[str, str] | None = None) -> Report:
         found = collect(self.paths, self.settings, edited)
         servers = [Setup(server, None, self.assumed) for server in found.servers]
+        self.secrets.update(secret for setup in servers for secret in setup.secrets)
         setups = list(self._paired(servers, found))
         report = judge(setups, found.unchecked)
         judged = {id(setup.client.at) for setup in setups if setup.client}
@@ -70,6 +74,10 @@ class Run:
         why = "several servers fit" if is_ambiguous else "no server in sight fits"
         advice = f"a [[pair]] in {FILE_NAME} can name one"
         reason = f"{why} this client, so it was checked by itself; {advice}"
+        if not client.is_for_vllm and (client.url or "").lower().startswith("https:"):
+            # Most likely a hosted service, which has request fields of its own.
+            client = client._replace(body=ABSENT)
+            reason = f"{why} this client, which may not be vLLM's, so it was not checked; {advice}"
         found.unchecked.append(Unchecked.at(client.at, reason))
         names = [client.model] if client.model else []
         yield Setup(Server(client.at, is_partial=True, model_hints=names), client, self.assumed)

@@ -49,6 +49,7 @@ class Server(NamedTuple):
     """Its image has no such entrypoint, and only vLLM's arguments follow it."""
     cut_off: Text | None = None
     """A flag on a line that was meant to continue the command, and does not."""
+    cut_off_by: Literal["line end", "sh -c", "operator"] = "line end"
     undoubled_brace: Text | None = None
     """JSON that a recipe's launcher would take for a parameter."""
     secrets: Sequence[Text] = ()

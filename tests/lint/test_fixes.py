@@ -72,3 +72,15 @@ def test_diff_prints_the_edit_and_changes_nothing(folder, capsys):
     assert main(["lint", ".", "--diff"]) == 1
     assert capsys.readouterr().out.endswith(f"-{script}+docker run {IMAGE} a/b\n")
     assert Path("serve.sh").read_text() == script
+
+
+def test_diff_stars_out_secrets_and_fix_keeps_them(folder, capsys):
+    items = "    - a/b\n    - --api-key\n    - 9f2c41d07be3\n    - --max-model-length=9\n"
+    script = f"docker run -e HF_TOKEN=hf_abcdefghijkl {IMAGE} vllm serve a/b\n"
+    folder.write({"compose.yaml": SERVICE + items, "a.sh": script})
+    main(["lint", ".", "--diff"])
+    diff = capsys.readouterr().out
+    assert "     - ************\n" in diff
+    assert f"+docker run -e HF_TOKEN={'*' * 15} {IMAGE} a/b\n" in diff
+    main(["lint", ".", "--fix"])
+    assert Path("a.sh").read_text() == script.replace("vllm serve ", "")

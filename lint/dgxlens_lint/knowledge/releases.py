@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -129,6 +130,12 @@ def releases_with_flag(name: str) -> list[str]:
 def releases_with_parser(kind: ParserKind, name: str) -> list[str]:
     rows = [row for row in _table("parsers")["rows"] if (row["kind"], row["name"]) == (kind, name)]
     return _releases_with("parsers", rows)
+
+
+def in_spans(table: str, releases: list[str]) -> str:
+    """Such as "0.11.1 to 0.16.0 and 0.33.0": a release between that lacks it ends a span."""
+    runs = [list(run) for has, run in groupby(measured(table), releases.__contains__) if has]
+    return " and ".join(f"{run[0]} to {run[-1]}" if run[1:] else run[0] for run in runs)
 
 
 def failures(release: str, configuration: Configuration) -> Mapping[str, str]:

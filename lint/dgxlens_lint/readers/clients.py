@@ -14,6 +14,8 @@ def read(config: Node) -> Iterator[Client]:
     for reader in (_openclaw, _opencode, _continue, _litellm, _request):
         for client in reader(config):
             uses_vllm_fields = any(field in client.body for field in _VLLM_FIELDS)
+            if client.model and (client.model == "AUTODETECT" or "*" in client.model):
+                client = client._replace(model=None)  # Continue's and LiteLLM's "any model".
             yield client._replace(is_for_vllm=client.is_for_vllm or uses_vllm_fields)
 
 

@@ -124,7 +124,8 @@ def _container(
         command = command_words(kept)
         flag = re.search(r"(?<!\S)--[a-z]\S*", dropped)
         if flag:
-            outer = outer._replace(cut_off=dropped[flag.start() : flag.end()], is_partial=True)
+            word = dropped[flag.start() : flag.end()]
+            outer = outer._replace(cut_off=word, cut_off_by="operator", is_partial=True)
     return Container(outer, command, entrypoint, [*_mounts(service, configs), *built.mounts])
 
 

@@ -60,7 +60,7 @@ def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterat
             # What follows `sh -c SCRIPT` is only the script's own arguments.
             after = rest[rest.index(text) + 1 :] if text in rest and name in SHELLS else ()
             if after and after[0].startswith("--") and not re.search(r"\$\{?[@*\d]", text):
-                outer = outer._replace(cut_off=after[0], is_partial=True)
+                outer = outer._replace(cut_off=after[0], cut_off_by="sh -c", is_partial=True)
             yield from servers_in_script(text, arguments, outer, reading)
             return
     if start is not None:

@@ -36,7 +36,10 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
         model = arguments.model or Text()
         name = model if model and model.is_known else "the model"
         reason = f"{name} is of no known family, so its parsers and thinking were not checked"
-        yield setup.unchecked(model, f"{reason}; --model can name a like model")
+        advice = "--model can name a like model"
+        if setup.assumed.model:
+            advice = f"nor is --model {setup.assumed.model}: give an id such as Qwen/Qwen3-32B"
+        yield setup.unchecked(model, f"{reason}; {advice}")
 
 
 def _doubt_of(release: Release) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 
+from dgxlens_lint.rules._slips import is_slip
 from dgxlens_lint.syntax.tree import Node
 
 _WISHES = {
@@ -12,7 +13,10 @@ _WISHES = {
 
 def is_switch(key: str) -> bool:
     names = r"((enabled?|use)[-_]?)?(think(ing)?|reasoning)([-_]?(mode|enabled?))?"
-    return bool(re.fullmatch(names, key, re.IGNORECASE))
+    is_misspelt = any(
+        is_slip(key, name) for name in ("enable_thinking", "thinking", "thinking_mode")
+    )
+    return is_misspelt or bool(re.fullmatch(names, key, re.IGNORECASE))
 
 
 def wish(value: Node) -> bool | None:

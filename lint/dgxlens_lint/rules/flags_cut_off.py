@@ -22,6 +22,13 @@ vllm serve meta-llama/Llama-3.1-8B-Instruct \\
   --max-model-len 16384
 """
 
+_FIXES = {
+    "line end": "keep the command in one piece: a backslash ends each line,"
+    " and no comment is between",
+    "sh -c": "put the flags into the one string that follows -c, or run vllm with no shell",
+    "operator": "quote the value that holds ; & | < or >, or write the command as a list",
+}
+
 
 def check(setup: Setup) -> Iterator[Fault]:
     if (word := setup.server.cut_off) is not None:
@@ -30,5 +37,5 @@ def check(setup: Setup) -> Iterator[Fault]:
             word,
             f"The command ends before this, so vLLM never gets {word.partition('=')[0]}"
             " or what follows it.",
-            "keep the command in one piece: a backslash ends each line, and no comment is between",
+            _FIXES[setup.server.cut_off_by],
         )

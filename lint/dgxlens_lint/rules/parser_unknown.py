@@ -8,7 +8,7 @@ warning.
 import difflib
 from collections.abc import Iterator
 
-from dgxlens_lint.knowledge.releases import ParserKind, parsers_of, releases_with_parser
+from dgxlens_lint.knowledge.releases import ParserKind, in_spans, parsers_of, releases_with_parser
 from dgxlens_lint.rules._advice import to_move, to_set
 from dgxlens_lint.rules._fault import Fault, error_if, replace
 from dgxlens_lint.rules._setup import PARSER_FLAGS, PLUGIN_FLAGS, Setup
@@ -46,7 +46,7 @@ def _fault(setup: Setup, kind: ParserKind, name: Text) -> Fault:
         message += " That name comes from the model's plugin."
         fixes.insert(0, f"add {PLUGIN_FLAGS[kind]} with the plugin's file")
     elif others:
-        message += f" It is in vLLM {others[0]} to {others[-1]}."
+        message += f" It is in vLLM {in_spans('parsers', others)}."
         fixes.append(to_move(setup, others[-1]))
     elif name in parsers_of(release, other_kind):
         message += f" That is a {other_kind} parser's name."
