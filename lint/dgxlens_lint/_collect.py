@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from dgxlens_lint._settings import Settings
 from dgxlens_lint.findings import LintError, Unchecked
-from dgxlens_lint.readers import kinds
+from dgxlens_lint.readers import kinds, unread
 from dgxlens_lint.readers.project import MOST_BYTES, Project, Reading, files_under, text_of
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import Unreadable
@@ -50,6 +50,7 @@ def collect(
         for part in reading.used
         if part not in outcomes or reading.path not in outcomes[part].reading.used
     }
+    drawn_on = {path for reading, _ in fruitful for path in reading.related}
     collection = Collection(project, [], [], unchecked, set(parts))
     for reading, records in outcomes.values():
         if reading.path in parts:
@@ -57,6 +58,8 @@ def collect(
         if reading.failure and reading.is_named:
             raise LintError(str(reading.failure))
         unchecked += reading.unchecked if records or reading.failure or reading.related else []
+        if reading.unread_start and reading.path not in drawn_on:
+            unchecked.append(Unchecked.at(reading.unread_start, unread.REASON))
         collection.sources.update({reading.path, *reading.related} if records else ())
         for record in records:
             if isinstance(record, Client):
@@ -77,7 +80,7 @@ def _files(path: str, settings: Settings, unchecked: list[Unchecked]) -> Iterato
 
 
 def _is_wanted(path: Path, project: Project) -> bool:
-    return path in project.roots or kinds.may_be_config(path)
+    return path in project.roots or kinds.may_be_config(path) or unread.may_be_launcher(path)
 
 
 def _read(reading: Reading) -> _Outcome:
@@ -96,8 +99,12 @@ def _read(reading: Reading) -> _Outcome:
         at = error.at if isinstance(error, Unreadable) else text
         problem = str(error) if isinstance(error, Unreadable) else "it nests too deeply"
         # A file that could not even be opened may be anything, unless its kind is mostly data.
-        may_matter = kinds.is_about_vllm(text) if text else reading.path.suffix not in ("", ".json")
+        may_matter = kinds.is_about_vllm(text) if text else not _is_mostly_other(reading.path)
         if reading.is_named or may_matter:
             reading.failure = Unchecked.at(at, f"cannot be read: {problem}", name)
             reading.unchecked.append(reading.failure)
         return _Outcome(reading, [])
+
+
+def _is_mostly_other(path: Path) -> bool:
+    return path.suffix in ("", ".json") or unread.may_be_launcher(path)

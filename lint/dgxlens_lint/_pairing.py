@@ -61,21 +61,34 @@ class Servers:
                 return found if _are_alike(found) else None
         return []
 
+    def idle_pairs(self, clients: Sequence[Client]) -> Iterator[str]:
+        """What is amiss with each declared pair that joins nothing."""
+        paths = {_path(client.at.place) for client in clients}
+        for pair in self._settings.pairs:
+            if not any(self._settings.matches(path, pair.client) for path in paths):
+                yield f"a [[pair]] joins nothing: no client was found in {pair.client}"
+            elif not self._servers_of([pair]):
+                server = f"server named {pair.name}" if pair.name else "server"
+                yield f"a [[pair]] joins nothing: no {server} was found in {pair.server}"
+
     def _of_stage(self, setups: list[Setup], stages: set[str]) -> list[Setup]:
         """A staging client is never production's, though it may be of a server with no stage."""
         same = [one for one in setups if stages & self._stages[one]]
         return same or [one for one in setups if not (stages and self._stages[one])]
 
     def _declared(self, client: Client, pairs: Sequence[Pair]) -> list[Setup]:
-        found = [
+        found = self._servers_of(pairs)
+        named = [setup for setup in found if client.model and setup.answers_to(client.model)]
+        return named or found
+
+    def _servers_of(self, pairs: Sequence[Pair]) -> list[Setup]:
+        return [
             setup
             for setup in self._setups
             for pair in pairs
             if self._settings.matches(_path(setup.server.at.place), pair.server)
             and pair.name in ("", *setup.server.hosts)
         ]
-        named = [setup for setup in found if client.model and setup.answers_to(client.model)]
-        return named or found
 
 
 def is_for_another(client: Client) -> bool:
@@ -136,6 +149,7 @@ def _stages(text: str) -> set[str]:
 
 def _are_alike(setups: Sequence[Setup]) -> bool:
     """Replicas, or the hosts of one inventory: any of them may get the request."""
+    setups = [one for one in setups if not one.server.is_alternative] or setups
     first = setups[0]
     return all(
         (one.server.words, one.release) == (first.server.words, first.release)

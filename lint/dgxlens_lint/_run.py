@@ -47,12 +47,21 @@ class Run:
         clients = [client for client in found.clients if id(client.at) in judged]
         self._require_configs(found, report, is_empty=not setups)
         report = report._replace(servers=len(servers), clients=len(clients))
-        return _waivers.apply(report, found.project, self.settings)
+        return _waivers.apply(report, found, self.settings, self._covers_settings)
+
+    @property
+    def _covers_settings(self) -> bool:
+        """A run on a part of the files cannot tell that a setting has no use."""
+        folder = Path(os.path.abspath(self.settings.path)).parent
+        return any(folder.is_relative_to(os.path.abspath(path)) for path in self.paths)
 
     def _paired(self, servers: list[Setup], found: Collection) -> Iterator[Setup]:
         """Each server with each of its clients, or by itself if none is in sight."""
         clients_of: dict[int, list[Client]] = defaultdict(list)
         index = Servers(servers if found.clients else [], self.settings)
+        if self._covers_settings:
+            where = str(self.settings.path)
+            found.unchecked.extend(Unchecked(one, where) for one in index.idle_pairs(found.clients))
         for client in (one for one in found.clients if not is_for_another(one)):
             matched = index.for_client(client)
             for setup in matched or ():
@@ -86,7 +95,10 @@ class Run:
         holders = {folder for path in found.sources for folder in (path, *path.parents)}
         for path in self.paths:
             if is_empty or Path(os.path.normpath(path)) not in holders:
-                hints = "".join(f"\n  {one}" for one in report.unchecked[:5] if is_empty)
+                own = (one for one in report.unchecked if Path(one.path).is_relative_to(path))
+                hints = "".join(
+                    f"\n  {one}" for one in (report.unchecked if is_empty else [*own])[:5]
+                )
                 raise LintError(f"{path}: no vLLM server or client config was found here{hints}")
 
 

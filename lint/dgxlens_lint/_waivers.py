@@ -2,11 +2,13 @@
 
 import contextlib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from dgxlens_lint._settings import Settings
-from dgxlens_lint.findings import Finding, LintError, Report, Waived
+from dgxlens_lint._collect import Collection
+from dgxlens_lint._settings import Settings, Waiver
+from dgxlens_lint.findings import Finding, LintError, Report, Unchecked, Waived
 from dgxlens_lint.readers.project import Project
 from dgxlens_lint.rules import rule_named
 from dgxlens_lint.syntax.tree import Unreadable
@@ -14,35 +16,54 @@ from dgxlens_lint.syntax.tree import Unreadable
 _COMMENT = re.compile(r"(?:#|//|;)\s*dgxlens-lint:(.*)", re.IGNORECASE)
 _WAIVER = re.compile(r"\s*waive\s+([\w-]+(?:\s*,\s*[\w-]+)*)\s*:\s*(\w.*?)[\s`\\]*", re.IGNORECASE)
 _FORM = "# dgxlens-lint: waive RULE: why this is safe here"
+_IDLE = "the waiver of {} matches no finding"
 
 
 class _Inline(NamedTuple):
     rule: str
     reason: str
     lines: range
+    path: str
+    line: int
 
 
-def apply(report: Report, project: Project, settings: Settings) -> Report:
+def apply(report: Report, found: Collection, settings: Settings, covers_settings: bool) -> Report:
     for waiver in settings.waivers:
         _require_rule(waiver.rule, str(settings.path))
     standing, waived = [], list(report.waived)
+    used = {one for old in waived for one in _waivers_of(old.finding, found.project, settings)}
     for finding in report.findings:
-        if reason := _reason(finding, project, settings):
-            waived.append(Waived(finding, reason))
+        if waivers := list(_waivers_of(finding, found.project, settings)):
+            used.update(waivers)
+            waived.append(Waived(finding, waivers[0].reason))
         else:
             standing.append(finding)
-    return report._replace(findings=tuple(standing), waived=tuple(waived))
+    idle = [
+        Unchecked(_IDLE.format(inline.rule), inline.path, inline.line)
+        for path in sorted(found.sources)
+        for inline in found.project.once(_comments_in, str(path))
+        if inline not in used
+    ]
+    idle += [
+        Unchecked(_IDLE.format(waiver.rule), str(settings.path))
+        for waiver in settings.waivers
+        if covers_settings and waiver not in used
+    ]
+    return report._replace(
+        findings=tuple(standing), waived=tuple(waived), unchecked=(*report.unchecked, *idle)
+    )
 
 
-def _reason(finding: Finding, project: Project, settings: Settings) -> str | None:
+def _waivers_of(
+    finding: Finding, project: Project, settings: Settings
+) -> Iterator[Waiver | _Inline]:
     for place in (finding.place, *finding.related):
         for waiver in settings.waivers:
             if waiver.rule == finding.rule and settings.matches(place.path, waiver.path):
-                return waiver.reason
+                yield waiver
         for inline in project.once(_comments_in, place.path):
             if inline.rule == finding.rule and place.line in inline.lines:
-                return inline.reason
-    return None
+                yield inline
 
 
 def _comments_in(project: Project, path: str) -> list[_Inline]:
@@ -58,7 +79,9 @@ def _comments_in(project: Project, path: str) -> list[_Inline]:
             is_alone = not line[: comment.start()].strip()
             covered = _statement_after(lines, index) if is_alone else range(index + 1, index + 2)
             for rule in re.split(r"\s*,\s*", waiver[1].lower()):
-                found.append(_Inline(_require_rule(rule, where), waiver[2], covered))
+                found.append(
+                    _Inline(_require_rule(rule, where), waiver[2], covered, path, index + 1)
+                )
     return found
 
 

@@ -28,6 +28,12 @@ class Server(NamedTuple):
     """The vLLM config file that it loads."""
     is_partial: bool = False
     """It may well have more flags than are in sight."""
+    unset_is_empty: bool = False
+    """A variable that nothing sets leaves no word, and raises no complaint."""
+    is_alternative: bool = False
+    """Its script starts it only when asked for another than the default."""
+    declared_at: Sequence[Text] = ()
+    """The command or the keys that declare it, at any of which a waiver may stand."""
     image: Text | None = None
     release: Text | None = None
     """Named by something other than the image, such as a pip pin."""

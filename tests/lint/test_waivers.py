@@ -1,6 +1,6 @@
 import pytest
 
-from dgxlens_lint import LintError
+from dgxlens_lint import LintError, lint
 
 R1 = "vllm serve deepseek-ai/DeepSeek-R1 \\\n  --host 127.0.0.1\n"
 RULE = "reasoning-parser-missing"
@@ -64,3 +64,34 @@ def test_the_settings_name_releases_and_models_and_exclude_files(folder):
     script = "docker run registry.example.com/vllm:prod-7 --model /weights"
     files = {"serve.sh": script, "old/a.sh": R1, ".dgxlens-lint.toml": settings}
     assert folder.errors(files) == ["release-breaks-model"]
+
+
+OPEN = "# dgxlens-lint: waive open-port-without-key: tailnet\n"
+LLAMA = "meta-llama/Llama-3.1-8B-Instruct"
+
+
+def test_a_comment_covers_a_command_whose_image_is_named_elsewhere(folder):
+    run = f"docker run -p 8000:8000 $IMG {LLAMA}\n"
+    report = folder.lint(f"IMG=vllm/vllm-openai:v0.31.0\n{OPEN}{run}")
+    assert (report.findings, len(report.waived), report.unchecked) == ((), 1, ())
+    assert folder.lint(f"IMG=vllm/vllm-openai:v0.31.0\n{run}{OPEN}{run}").findings
+    assert folder.lint(f"IMG=vllm/vllm-openai:v0.31.0\n{OPEN}{run}{run}").findings
+
+
+def test_a_comment_at_a_key_covers_its_service_and_no_other(folder):
+    ports = "    ports: [8000:8000]\n"
+    text = f"services:\n{SERVICE.format('a')}    {OPEN}{ports}{SERVICE.format('b')}{ports}"
+    findings = folder.lint({"compose.yaml": text}).findings
+    assert [one.line for one in findings if one.rule == "open-port-without-key"] == [7]
+
+
+def test_a_waiver_or_a_pair_that_matches_nothing_is_said(folder):
+    settings = f'[[waive]]\nrule="{RULE}"\nreason="x"\n[[pair]]\nclient="no.json"\nserver="a.sh"'
+    script = f"{OPEN}docker run vllm/vllm-openai:v0.31.0 {LLAMA}"
+    report = folder.lint({"a.sh": script, ".dgxlens-lint.toml": settings})
+    assert list(map(str, report.unchecked)) == [
+        ".dgxlens-lint.toml: a [[pair]] joins nothing: no client was found in no.json",
+        "a.sh:1: the waiver of open-port-without-key matches no finding",
+        f".dgxlens-lint.toml: the waiver of {RULE} matches no finding",
+    ]
+    assert [one.path for one in lint("a.sh").unchecked] == ["a.sh"]

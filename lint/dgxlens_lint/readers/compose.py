@@ -112,6 +112,8 @@ def _container(
         at=name,
         environment={**built.outer.environment, **environment},
         environment_is_whole=is_whole,
+        unset_is_empty=is_whole,
+        declared_at=[key for key, _ in service.items()],
         hosts=[name, *service["container_name"].texts, *service["hostname"].texts, "localhost"],
         network="host" if service["network_mode"].text == "host" else "private",
         ports=[_port(node) for node in service["ports"]],

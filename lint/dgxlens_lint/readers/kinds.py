@@ -8,24 +8,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
+from dgxlens_lint.readers import unread
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.text import Text
 
-Kind = Literal["shell", "yaml", "json", "dockerfile", "systemd", "env", "ini"]
+Kind = Literal["shell", "yaml", "json", "dockerfile", "systemd", "quadlet", "env", "ini"]
 
 _BY_NAME: dict[Kind, str] = {
     "yaml": r"\.ya?ml$",
     "json": r"\.json[c5]?$",
     "shell": r"\.(sh|bash|sbatch|slurm)$",
     "systemd": r"\.service$",
+    "quadlet": r"\.container$",
     "dockerfile": r"(^|\.)(docker|container)file($|[.-](?!.*ignore|md$))",
     "env": r"^\.env($|\.)|\.env$",
     "ini": r"\.ini$",
 }
 _BY_CONTENT: dict[Kind, str] = {
     "shell": r"\A#!.*sh\b",
+    "quadlet": r"^\[Container\]",
     "systemd": r"^\[Service\]",
     "dockerfile": r"^FROM \S+",
     "ini": r"^\[[\w:-]+\]$",
@@ -45,8 +48,21 @@ _NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|\bgb10\b|sm_?121")
 
 
 def read(text: Text, reading: Reading) -> list[Server | Client]:
-    kind = _by_name(reading.path) or _by_content(text, reading)
-    if kind is None or not (reading.is_named or _MAY_MATTER.search(text.lower())):
+    kind = _kind_of(text, reading)
+    records = _read_as(kind, text, reading) if kind else []
+    if not records and kind in (None, "ini", "yaml", "quadlet"):
+        reading.unread_start = unread.start_in(text, reading.path)
+    return records
+
+
+def _kind_of(text: Text, reading: Reading) -> Kind | None:
+    if unread.is_makefile(reading.path) or not (reading.is_named or may_be_config(reading.path)):
+        return None
+    return _by_name(reading.path) or _by_content(text, reading)
+
+
+def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
+    if not (reading.is_named or _MAY_MATTER.search(text.lower())):
         return []
     if "\0" in text:
         raise Unreadable(text, "it is not text")
@@ -121,6 +137,10 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
         from dgxlens_lint.readers import systemd
 
         yield from systemd.read(text, reading)
+    elif kind == "quadlet":
+        from dgxlens_lint.readers import quadlet
+
+        yield from quadlet.read(text, reading)
     elif kind == "dockerfile":
         from dgxlens_lint.readers import dockerfile
 

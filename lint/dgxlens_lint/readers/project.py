@@ -20,6 +20,7 @@ MOST_BYTES = 2 * 1024 * 1024
 
 _MOST_NAMESAKES = 50
 _FOREIGN_FOLDERS = {".git", ".hg", ".tox", "__pycache__", "node_modules", "site-packages"}
+_FOREIGN_FOLDERS |= {".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
 _ENCODINGS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -98,6 +99,8 @@ class Reading:
         """Files that it would write, by their base name."""
         self.unchecked: list[Unchecked] = []
         self.failure: Unchecked | None = None
+        self.unread_start: Text | None = None
+        """Where it seems to start vLLM, though no server came of it."""
         self.depth = 0
         """How many scripts deep it is."""
         self.steps = 0

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from dgxlens_lint.readers import process, shell_conditions
 from dgxlens_lint.readers.project import Reading
+from dgxlens_lint.readers.shell_choices import Choice
 from dgxlens_lint.readers.shell_flow import Flow
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax import words
@@ -19,11 +20,52 @@ from dgxlens_lint.text import Text, joined
 MOST_STATEMENTS = 50_000
 MOST_DEPTH = 12
 
+_MOST_CHOICES = 20
+_KEY = "VLLM_API_KEY"
+_MAY_EXPORT_THE_KEY = re.compile(
+    rf"""\b(export|(declare|typeset|local) +-\w*x\w*) +("?[$`]|.*({_KEY}|\\$))"""
+    rf"|(\bset|^#!\S+)( +-\w+)* +-[a-z]*a|allexport|\$\{{{_KEY}:?[-=?]|{_KEY}=\W*{_KEY}",
+    re.MULTILINE,
+)
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 
 def read(text: Text, reading: Reading) -> list[Server]:
-    return Shell(process.on_host(text[:0], reading), reading).run(text)
+    outer = process.on_host(text[:0], reading)
+    shell = Shell(outer, reading)
+    servers = shell.run(text)
+    for number, choice in enumerate(shell.choices):
+        others = _started_with(choice, text, outer, reading) if number < _MOST_CHOICES else None
+        if others is None:
+            reading.note(choice.value, f"the branch for {choice.value} was not followed")
+        known = [(one.image, one.words) for one in servers]
+        servers += [
+            one._replace(is_alternative=True)
+            for one in others or ()
+            if (one.image, one.words) not in known
+        ]
+    return servers
+
+
+def _started_with(
+    choice: Choice, text: Text, outer: Server, reading: Reading
+) -> list[Server] | None:
+    """The whole script is followed anew, since the choice may bear on any part of it."""
+    name, value = choice
+    if re.search(r"[*?[]", value) or (name.isdecimal() and name != "1"):
+        return None
+    arguments, environment = ([value], {}) if name == "1" else ([], {name: value})
+    try:
+        return Shell(outer._replace(environment=environment), reading, arguments).run(text)
+    except Unreadable:
+        return None
+
+
+def _started_by(command: Text, server: Server) -> Server:
+    """An image that a variable names may be shared, and so cannot stand for the server."""
+    is_elsewhere = server.at is server.image and server.at not in command
+    at = command if is_elsewhere else server.at
+    return server._replace(at=at, declared_at=[*server.declared_at, command])
 
 
 def _is_clear_of(server: Server, stumble: Text) -> bool:
@@ -42,6 +84,7 @@ class Shell(Flow):
         self._called: set[str] = set()
         self._servers: list[Server] = []
         self._just_started = False
+        self._passes_the_key_on = _KEY in outer.environment
 
     def run(self, text: Text) -> list[Server]:
         script = self.follow(text)
@@ -49,9 +92,12 @@ class Shell(Flow):
             if name not in self._called and "vllm" in home[body].lower():
                 self._call(name, [home[body].unknown(f"{name} is called from outside this file")])
         # A script with subcommands, run with none, starts nothing.
-        for variables, way in [] if self._servers else list(self._not_taken):
-            self.variables = variables
-            way()
+        if not self._servers:
+            for variables, way in list(self._not_taken):
+                self.variables = variables
+                way()
+            if self._servers:
+                self.choices.clear()
         if error := script.error():
             self._keep_despite(error)
         return self._servers
@@ -59,6 +105,7 @@ class Shell(Flow):
     def follow(self, text: Text) -> Script:
         """Go through a script in this very shell, as `source` does."""
         script = Script(text)
+        self._passes_the_key_on |= bool(_MAY_EXPORT_THE_KEY.search(text))
         self._enter(script, script.root)
         return script
 
@@ -114,7 +161,12 @@ class Shell(Flow):
         if heredoc := self._heredoc(script, redirects):
             self._feed(argv, heredoc, script, redirects)
         settings = [words.expand_word(script[one], self.variables) for one in prefix]
-        return self._execute(argv, settings) if argv else None
+        earlier = len(self._servers)
+        outcome = self._execute(argv, settings) if argv else None
+        self._servers[earlier:] = [
+            _started_by(script[node], server) for server in self._servers[earlier:]
+        ]
+        return outcome
 
     def _execute(self, argv: list[Text], settings: list[Text]) -> bool | None:
         name, arguments = argv[0], argv[1:]
@@ -148,6 +200,8 @@ class Shell(Flow):
 
     def _surroundings(self) -> Server:
         scalars = {name: one for name, one in self.variables.items() if isinstance(one, Text)}
+        if not self._passes_the_key_on:
+            scalars.pop(_KEY, None)  # Set but not exported, it leaves the server open.
         return self.outer._replace(environment=scalars)
 
     def _assign(self, script: Script, node: Statement) -> None:

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from dgxlens_lint.readers import shell_conditions
+from dgxlens_lint.readers import shell_choices, shell_conditions
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.bash import Script, Statement
 from dgxlens_lint.text import Text
@@ -26,6 +26,8 @@ class Flow(ABC):
         """Whether this way through the script has met `exit` or `return`."""
         self._not_taken: list[tuple[dict[str, words.Value], Way]] = []
         """Ways that mention vLLM and were decided against, with the variables of the time."""
+        self.choices: dict[shell_choices.Choice, None] = {}
+        """In the order in which they were met."""
 
     @abstractmethod
     def _statement(self, script: Script, node: Statement) -> bool | None:
@@ -105,6 +107,7 @@ class Flow(ABC):
                 ways[-1]()
             elif subject.is_known:
                 self._pass_by(script, body, ways[-1])
+                self.choices |= dict.fromkeys(shell_choices.choices(subject, globs, script[item]))
         if not subject.is_known:
             self._either(at, *ways, lambda: None)
 

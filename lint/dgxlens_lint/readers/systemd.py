@@ -22,8 +22,7 @@ _SUBSTITUTION = re.compile(r"\$\$|%%|%[a-zA-Z]|\$\{(\w+)\}")
 
 
 def read(text: Text, reading: Reading) -> Iterator[Server]:
-    drop_ins = sorted(reading.path.with_name(f"{reading.path.name}.d").glob("*.conf"))
-    settings = _settings([text, *filter(None, map(reading.use, drop_ins))])
+    settings = settings_of(text, reading)
     environment: dict[str, Text] = {}
     for line in settings["Environment"]:
         pairs = (_substituted(word, None).cut("=") for word in _words(line))
@@ -43,13 +42,14 @@ def read(text: Text, reading: Reading) -> Iterator[Server]:
             is_partial=bool(settings["--"]),
         )
         command = line[len(line) - len(line.lstrip("@-:+!")) :]
-        yield from process.servers_of(list(_arguments(command, environment)), outer, reading)
+        yield from process.servers_of(list(arguments(command, environment)), outer, reading)
 
 
-def _settings(files: list[Text]) -> dict[str, list[Text]]:
+def settings_of(unit: Text, reading: Reading) -> dict[str, list[Text]]:
     """Under "--" are the lines that begin with a flag, and so belong to no setting."""
     settings: dict[str, list[Text]] = defaultdict(list)
-    for text in files:
+    drop_ins = sorted(reading.path.with_name(f"{reading.path.name}.d").glob("*.conf"))
+    for text in (unit, *filter(None, map(reading.use, drop_ins))):
         for found in _SETTING.finditer(text):
             name = text[found.start(1) : found.end(1)]
             value = text[found.start(2) : found.end(2)].without(_LINE_BREAK, " ").trimmed()
@@ -60,7 +60,7 @@ def _settings(files: list[Text]) -> dict[str, list[Text]]:
     return settings
 
 
-def _arguments(command: Text, environment: dict[str, Text]) -> Iterator[Text]:
+def arguments(command: Text, environment: dict[str, Text]) -> Iterator[Text]:
     """`$NAME` by itself is split into words, and `${NAME}` never is."""
     for word in _words(command):
         if not re.fullmatch(r"\$\w+", word):

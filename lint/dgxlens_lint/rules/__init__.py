@@ -7,7 +7,7 @@ and `check(setup)` yields *faults*, and what it could not check.
 
 import difflib
 import importlib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -50,7 +50,21 @@ def check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:
                 unchecked.append(result)
             else:
                 findings.append(_finding(rule, result, setup))
-    return findings, unchecked
+    return [*findings, *_if_unset(setup, findings)], unchecked
+
+
+def _if_unset(setup: Setup, certain: list[Finding]) -> Iterator[Finding]:
+    """The errors that only a variable from outside can avert, as warnings."""
+    if not (left_out := setup.with_unset_left_out()):
+        return
+    bare, names = left_out
+    found = {finding.rule for finding in certain}
+    for rule in rules().values():
+        for fault in rule.check(bare) if rule.id not in found else ():
+            if isinstance(fault, Fault) and fault.severity == "error":
+                condition = f"What follows holds if nothing sets {' or '.join(names)}."
+                message = f"{condition} {fault.message}"
+                yield _finding(rule, Fault("warning", fault.at, message, fault.fix), bare)
 
 
 def _rule(name: str) -> Rule:
@@ -65,6 +79,7 @@ def _rule(name: str) -> Rule:
 
 def _finding(rule: Rule, fault: Fault, setup: Setup) -> Finding:
     declared = [setup.server.at, *([setup.client.at] if setup.client else [])]
+    declared += setup.server.declared_at
     related = tuple(place for text in declared if (place := text.place))
     place = fault.at.place or next(iter(related), Place(""))
     variable = fault.at.source and fault.at.source.variable

@@ -7,6 +7,8 @@ from dgxlens_lint.knowledge.releases import Release, measured
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import UNKNOWN, Text
 
+_NOT_CHECKED = "it may hold flags, so a missing parser, key or thinking switch cannot be ruled out"
+
 
 def blind_spots(setup: Setup) -> Iterator[Unchecked]:
     server, arguments = setup.server, setup.arguments
@@ -19,11 +21,13 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
     values = [
         text for _, node in (server.config.items() if server.config else ()) for text in node.texts
     ]
+    may_be_flags = set(map(id, arguments.unresolved))
     for word in (*server.words, *values):
         if not word.is_known and word.why_unknown not in reasons_for_secrets:
-            yield setup.unchecked(
-                word[word.index(UNKNOWN) :], f"a value is not known: {word.why_unknown}"
-            )
+            reason = f"a value is not known: {word.why_unknown}"
+            if id(word) in may_be_flags:
+                reason += f"; {_NOT_CHECKED}"
+            yield setup.unchecked(word[word.index(UNKNOWN) :], reason)
     if path := setup.unseen_config:
         yield setup.unchecked(path, f"the config file {path} is not in sight")
     if setup.has_custom_template and not setup.template:

@@ -20,7 +20,7 @@ from dgxlens_lint.knowledge.releases import (
 from dgxlens_lint.knowledge.reported import Breakage, breakages, image_named
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import ABSENT, Node
-from dgxlens_lint.text import Text
+from dgxlens_lint.text import UNKNOWN, Text
 
 if TYPE_CHECKING:
     from dgxlens_lint.rules._template import ChatTemplate
@@ -33,6 +33,7 @@ PLUGIN_FLAGS = {"reasoning": "--reasoning-parser-plugin", "tool": "--tool-parser
 DEFAULT_KWARGS = "--default-chat-template-kwargs"
 GENERATION_CONFIG = "--override-generation-config"
 
+_UNSET = re.compile(r"(\$[A-Za-z_]\w*) is set outside these files")
 _NONE_SINCE = "0.33.0"  # Before it, `--reasoning-parser none` names a parser.
 
 
@@ -76,6 +77,20 @@ class Setup:
 
     def with_client(self, client: Client) -> "Setup":
         return Setup(self.server, client, self.assumed)
+
+    def with_unset_left_out(self) -> "tuple[Setup, list[str]] | None":
+        """As it starts if variables that may hold flags are not set; and their names."""
+        reasons = {
+            id(word): _UNSET.fullmatch(word.why_unknown)
+            for word in self.arguments.unresolved
+            if word == UNKNOWN
+        }
+        unset = {word: found[1] for word, found in reasons.items() if found}
+        if not (unset and self.server.unset_is_empty):
+            return None
+        words = [word for word in self.server.words if id(word) not in unset]
+        setup = Setup(self.server._replace(words=words), self.client, self.assumed)
+        return setup, sorted(set(unset.values()))
 
     @property
     def sees_every_flag(self) -> bool:

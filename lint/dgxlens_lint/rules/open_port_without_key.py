@@ -26,9 +26,10 @@ def check(setup: Setup) -> Iterator[Fault]:
     is_published = any(port.address in _EVERY_INTERFACE for port in published)
     if (host or "") in _EVERY_INTERFACE and (server.network == "host" or is_published):
         bind = "publish the port on 127.0.0.1 only" if published else "use --host 127.0.0.1"
+        how = " (a script must export it)" if server.image is None else ""
         yield Fault(
             "warning",
             host or server.at,
             "The server is open on every interface, and asks for no key.",
-            f"{bind}, or set VLLM_API_KEY in its environment",
+            f"{bind}, or set VLLM_API_KEY in its environment{how}",
         )

@@ -170,7 +170,8 @@ class _Expander:
         if operator.endswith("+"):
             return
         if items is None:
-            yield token.unknown(f"${name} is set outside these files")
+            verb = "must be" if operator.endswith("?") else "is"
+            yield token.unknown(f"${name} {verb} set outside these files")
         elif counts:
             whole = joined(items)
             size = len(items) if index in ("@", "*") else len(whole)
