@@ -7,7 +7,7 @@ import httpx
 
 from tests.detect.test_captures import expected
 from tests.recorder.upstream import serving
-from tests.sidecar.running import PATIENCE, Sidecar
+from tests.sidecar.running import PATIENCE, Sidecar, wait_until
 from tests.wire import traffic
 
 ASKED = traffic.request(traffic.user("How full is the disk?"), stream=True)
@@ -67,3 +67,15 @@ def test_a_flood_and_a_stall_are_listed_and_alerted_on_while_their_streams_are_o
         assert sidecar.stop() == 0
         log = [(entry["agent"], entry["open"], entry["outcome"]) for entry in sidecar.log()]
     assert log == [("quiet", False, "ok"), ("loud", False, "wrong")]
+
+
+def test_a_mute_takes_effect_while_the_sidecar_runs(tmp_path):
+    path, _, request, response = traffic.captures()["0.19.0-incident-after-tool"]
+    series = 'dgxlens_last_finding_timestamp_seconds{agent="ops",kind="tool-call-leaked"}'
+    with serving(lambda _: response) as upstream, Sidecar(upstream, tmp_path / "data") as sidecar:
+        httpx.post(f"{sidecar.url}/agent/ops{path}", content=request, timeout=PATIENCE)
+        wait_until(lambda: series in sidecar.metrics(), "the alert's series")
+        mute = ["mute", "tool-call-leaked", "--agent", "ops", "--reason", "known", "--until", "1d"]
+        assert sidecar.command(*mute).returncode == 0
+        wait_until(lambda: series not in sidecar.metrics(), "the mute")
+        assert "tool-call-leaked" in kinds(sidecar.log()[0])

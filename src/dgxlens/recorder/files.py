@@ -1,6 +1,9 @@
 """The small files through which a command speaks to the recorder."""
 
+import contextlib
+import fcntl
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
@@ -20,6 +23,16 @@ def write_whole(path: Path, record: object) -> None:
         os.fsync(file.fileno())
     _hand_over(draft)
     draft.replace(path)
+
+
+@contextlib.contextmanager
+def sole_writer_of(path: Path) -> Iterator[None]:
+    """The lock is a file beside it: this one gets replaced, and the supervisor locks the folder."""
+    lock = path.with_suffix(".lock")
+    with open(os.open(lock, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600), "rb") as file:
+        _hand_over(lock)
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def _hand_over(made: Path) -> None:

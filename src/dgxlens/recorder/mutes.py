@@ -1,8 +1,6 @@
 """`DIR/mutes.json`. It is not in the store, so a mute outlives a restore and waits for no lock."""
 
-import fcntl
 import logging
-import os
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dgxlens.errors import UserError
-from dgxlens.recorder.files import write_whole
+from dgxlens.recorder.files import sole_writer_of, write_whole
 from dgxlens.records import Entry, Finding, Mute
 
 FILE_NAME = "mutes.json"
@@ -62,15 +60,11 @@ class Mutes:
 
     def _change(self, change: Callable[[list[Mute]], list[Mute]]) -> list[Mute]:
         try:
-            folder = os.open(self._path.parent, os.O_RDONLY)
-            try:
-                fcntl.flock(folder, fcntl.LOCK_EX)
+            with sole_writer_of(self._path):
                 mutes = change(self.in_force())
                 if len(mutes) > MOST_MUTES:
                     raise UserError(f"there are {MOST_MUTES:,} mutes already. Remove some.")
                 write_whole(self._path, mutes)
-            finally:
-                os.close(folder)
         except OSError as error:
             raise UserError(f"cannot write {self._path}: {error.strerror}.") from None
         return mutes
