@@ -67,8 +67,8 @@ def _list(logs: list[Source], query: Query, args: argparse.Namespace) -> None:
     if more:
         note(f"these are the latest {args.limit:,}; --limit 0 lists all")
     if not sample:
+        filters.refuse_an_unknown_kind(query)  # or a typo in a script would look like health
         note("no exchange matches")
-        filters.warn_of_an_unknown_kind(query)
     answer.say_what_it_covers()
     already = set(listed)
     for entry in follower:

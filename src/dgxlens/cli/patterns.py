@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
             for row in [as_json(pattern)] if args.format == "json" else _rows(pattern, zone):
                 say(row)
         if not patterns:
+            filters.refuse_an_unknown_kind(query)
             note("no finding matches")
-            filters.warn_of_an_unknown_kind(query)
         Answer(opened.logs, query, zone).say_what_it_covers()
         return opened.exit_status
 

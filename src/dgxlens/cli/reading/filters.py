@@ -4,7 +4,6 @@ import argparse
 from datetime import UTC, datetime, tzinfo
 
 from dgxlens.cli.reading.moments import EXAMPLES, moment_of, zone_named
-from dgxlens.cli.reading.terminal import note
 from dgxlens.errors import UserError
 from dgxlens.records import Outcome, Query
 from dgxlens.store.selection import ANY_FINDING
@@ -68,12 +67,12 @@ def kind_named(typed: str) -> str:
     return typed.lower().replace("_", "-")
 
 
-def warn_of_an_unknown_kind(query: Query) -> None:
+def refuse_an_unknown_kind(query: Query) -> None:
     if query.finding not in (None, ANY_FINDING):
         from dgxlens.detect import KINDS  # slow to import, and needed only here
 
         if query.finding not in KINDS:
-            note(f"warning: nothing looks for {query.finding}. The kinds are: {', '.join(KINDS)}")
+            raise UserError(f"nothing looks for {query.finding}. The kinds are: {', '.join(KINDS)}")
 
 
 def given_text(typed: str) -> str:
