@@ -32,12 +32,13 @@ check: .venv/installed-dev
 	ansible-lint
 	dgxlens lint --strict inventory
 
-# Each prints the figures of one page under docs/. The last three need the public agent runs.
-bench: bench-relay
+# Each prints the figures of one page under docs/. Three of them need the public agent runs.
+bench: .venv/installed-dev
 	python bench/lint.py
 	python -m bench.store
 	python bench/findings.py
 	python -m bench.stuck runs cost
+	python -m bench.relay
 
 bench-relay: .venv/installed-dev
 	python -m bench.relay
