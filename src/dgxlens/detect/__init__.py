@@ -38,6 +38,7 @@ from dgxlens.detect.kinds import (
     tool_vanished,
     truncated,
     unknown_tool,
+    unusable_reply,
 )
 from dgxlens.records import Cause, Exchange, Finding, Layer
 
@@ -78,6 +79,7 @@ DETECTORS: tuple[Detector, ...] = (
     empty_answer,
     truncated,
     stream_broken,
+    unusable_reply,
 )
 OBSERVERS: tuple[Observer, ...] = (stalled, request_inconsistent, tool_vanished, thinking_inactive)
 

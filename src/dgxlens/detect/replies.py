@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from dgxlens.records import Api, Choice, Evidence, Exchange, Request
 
+ABORTED = ("abort", "error")  # as a finish_reason
+
 _LONGEST_EVIDENCE = 200
 _LONGEST_NAME = 60
 _LARGEST_PROBE = 5  # tokens

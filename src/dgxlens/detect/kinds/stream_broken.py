@@ -1,7 +1,7 @@
 """A stream with no `finish_reason`, with an error event, or cut short, but not by the client."""
 
 from dgxlens.detect.cause import Suspect
-from dgxlens.detect.replies import evidence_at, evidence_at_end, was_served
+from dgxlens.detect.replies import ABORTED, evidence_at, evidence_at_end, was_served
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Outcome, Reply
 
 KIND = "stream-broken"
@@ -29,7 +29,7 @@ def find(exchange: Exchange) -> Finding | None:
         fault = "was cut short"
     elif not choices[index].finish_reason:
         fault = "has no finish_reason"
-    elif any(choice.finish_reason in ("abort", "error") for choice in choices):
+    elif any(choice.finish_reason in ABORTED for choice in choices):
         fault = "was aborted by the server"
     elif reply.unreadable_events:
         fault = "holds events that cannot be read"
