@@ -147,6 +147,11 @@ OUTAGES = [
     "Error: request timed out",
     "timeout",
     "Rate limit exceeded",
+    "curl: (6) Could not resolve host: db",
+    "gaierror: [Errno -2] Name or service not known",
+    "getaddrinfo ENOTFOUND db",
+    "dial tcp: lookup db: no such host",
+    "net::ERR_NAME_NOT_RESOLVED",
     f"Traceback (most recent call last):\n{page(0)}\nConnectionRefusedError: [Errno 111]",
 ]
 
@@ -270,6 +275,33 @@ def test_the_same_calls_are_guesses_if_no_list_named_them(name):
     assert flagged(HEALTHY[name])
 
 
-@pytest.mark.parametrize("said", ["HTTP 404 Not Found", "403 Forbidden", CONFIG])
+@pytest.mark.parametrize(
+    "said", ["HTTP 404 Not Found", "403 Forbidden", "Could not resolve dependency: react", CONFIG]
+)
 def test_an_answer_that_will_not_change_is_no_outage(said):
     assert flagged([call("fetch", said, url="http://db/x")] * 8)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "bash: line 1: {pid} Segmentation fault (core dumped) ./a",
+        "bash: line 1: {pid} Killed    ./a",
+        "Error: process {pid} exited with code 1",
+        "app[{pid}]: bad config",
+        "=={pid}==ERROR: AddressSanitizer: heap-use-after-free",
+        "/tmp/cc{name}.o: undefined reference to foo\nerror: ld returned 1",
+        "assert 1 == 2 in /scratch/pytest-{pid}/out",
+    ],
+)
+def test_a_new_process_id_or_temp_name_is_no_news(error):
+    errors = [error.format(pid=4100 + 7 * n, name=page(n, 1)) for n in range(8)]
+    assert flagged([call("exec", each, command="make") for each in errors]) == [6, 7, 8]
+
+
+@pytest.mark.parametrize(
+    "status", ["process {count} of 9000", "{count} killed, 3 left", "now at /tmp/{name}.csv"]
+)
+def test_a_count_or_a_file_that_moves_is_news(status):
+    said = [status.format(count=4100 + 7 * n, name=page(n, 1)) for n in range(12)]
+    assert flagged([call("exec", each, command="progress") for each in said]) == []

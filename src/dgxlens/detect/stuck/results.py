@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import Attempt
 from dgxlens.detect.stuck.kinds import SHORT, Kind, kind_of
-from dgxlens.detect.stuck.words import FILLERS, ends, steady, words_of
+from dgxlens.detect.stuck.words import FILLERS, ends, steady, without_temp_names, words_of
 
 _LONGEST_WEIGHED = 8000  # characters, for how much is new
 _LONGEST_STEADIED = 32_000  # past this, a clock in the middle of a result counts as a change
@@ -33,6 +33,8 @@ def result_of(attempt: Attempt, text: str, *, offered: bool = True) -> Result:
     text = text.strip()
     kind, short = kind_of(attempt, text, offered=offered), len(text) <= SHORT
     lasting = steady(ends(text, _LONGEST_STEADIED).lower())
+    if kind is Kind.ERROR:
+        lasting = without_temp_names(lasting, attempt.text.lower())
     middle = text[_LONGEST_STEADIED // 2 : -_LONGEST_STEADIED // 2]
     words = words_of(ends(lasting, _LONGEST_WEIGHED))
     own_words = frozenset(words) - FILLERS - (attempt.words if attempt.tool else frozenset())

@@ -21,11 +21,18 @@ _VOLATILE = re.compile(
       | (?:in|took|after)\ [\d.]{1,12}\ ?(?:[mµn]?s|seconds?)\b
       | (?:elapsed|took|duration|latency|uptime|wall\ time|attempts?|retry|try|pid)
         (?:_?[a-z]{1,8})?\W{1,4}[\d.]{1,12}[a-z]{0,2}
+      | (?:process|tid)\W{1,3}\d{3,7}\b(?!\ of\b|/)        # a process id, not a count
+      | \d{2,7}\ +(?=segmentation\ fault|aborted\ +[(.]|killed\ +[(./]|bus\ error|illegal\ instr)
+      | (?:(?<=[a-z]\[)\d{2,7}(?=\]:\ )|(?<===)\d{2,7}(?===)|(?<=\(node:)\d+|(?<=/proc/)\d+)
+      | (?:tmp(?!_|\d{8})(?=[a-z]{0,7}[\d_])\w{8}|tmp\.[a-z0-9]{10})\b     # a temp name
+      | (?<=/)(?:pytest-|go-build)\d+
       | (?:score|relevance|similarity)\W{1,4}0\.\d+
       | (?:req|request|trace|call|correlation|chunk)[ _-]?id\W{1,4}[\w-]{1,64}
     )(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?""",
     re.VERBOSE,
 )
+
+_TEMPORARY = re.compile(r"(?:/tmp/|\\temp\\+|/var/folders/\w+/\w+/t/)([\w.-]+)")
 
 
 def words_of(lower_case: str) -> list[str]:
@@ -35,6 +42,11 @@ def words_of(lower_case: str) -> list[str]:
 def steady(lower_case: str) -> str:
     """Without the clocks, counters and ids that make every answer look new."""
     return _VOLATILE.sub("", lower_case)
+
+
+def without_temp_names(error: str, call: str) -> str:
+    """Names in a temp directory are made up anew each time, unless the call named them."""
+    return _TEMPORARY.sub(lambda path: path[0] if path[1] in call else "", error)
 
 
 def ends(text: str, length: int) -> str:
