@@ -157,3 +157,17 @@ def test_a_stall_is_one_silence_past_the_limit(exchange, messages):
 
 def test_the_limit_can_be_set():
     assert kinds_of(timed(1, 7), context=Context(stall_seconds=5)) == ["stalled"]
+
+
+@pytest.mark.parametrize(
+    ("question", "kinds"),
+    [
+        ("Do not repeat yourself. Say hello.", ["token-flood"]),
+        ("Say hello without repeating it many times.", ["token-flood"]),
+        ("Say hello 3 times.", ["token-flood"]),
+        ("Repeat hello 1,000 times. Don't repeat the question.", []),
+        ("Do not stop repeating hello.", []),
+    ],
+)
+def test_repeats_that_were_forbidden_or_far_outnumber_the_wish_are_a_flood(question, kinds):
+    assert kinds_in("hello " * 900, history=[("user", question)]) == kinds

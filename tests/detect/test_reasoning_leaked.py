@@ -28,6 +28,9 @@ RUN_TOGETHER = "The tool says half, so I will say that.It is half full."
         "So it is **four**{closer}Four.",
         "*   Plan:\n\n    *   Add two and two.\n    *   Answer.{closer}Four.",
         "One moment.\n{opener}Two and two.{closer}Four.",
+        "{opener}用户想要一个数字{closer}四。",
+        "用户想要一个数字{closer}四。",
+        "请稍等。{opener}用户想要一个数字。{closer}四。",
     ],
 )
 def test_a_thought_is_found_by_the_markers_of_each_family(opener, closer, shape):
@@ -44,6 +47,9 @@ def test_a_thought_is_found_by_the_markers_of_each_family(opener, closer, shape)
         "Strip everything up to `{closer}`",
         "Split on '{closer}' and keep the last part.",
         'In "abc{closer}xyz" the thought is abc.',
+        "模型会把思考放在{opener}和{closer}之间。",
+        "思考は{opener}で始まり、{closer}で終わります。",
+        "结束标记是{closer}。",
         "Look for **{opener}** first.",
         "So:\n\n    first line\n    {opener}Two and two.{closer}Four.",
         "The markers:\n- {opener}\n- {closer}\n",

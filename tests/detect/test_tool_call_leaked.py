@@ -49,6 +49,9 @@ STRIPPED = {
     "gpt-oss": 'assistantcommentary to=functions.exec json{"command": "ls"}',
     "gpt-oss with its channel": '<|channel|>commentary to=functions.exec<|message|>{"a": 1}',
     "llama 3": '{"name": "exec", "parameters": {"command": "ls"}}',
+    "llama 3 with a type": '{"type": "function", "name": "exec", "parameters": {"command": "ls"}}',
+    "as the API nests it": f'{{"type": "function", "function": {JSON_CALL}}}',
+    "with its name last": '{"arguments": {"name": "search"}, "name": "exec"}',
     "llama 4": '[exec(command="ls")]',
     "mistral as a list": f"[{JSON_CALL}]",
     "mistral by name": 'exec{"command": "ls"}',
@@ -119,7 +122,7 @@ def test_an_earlier_leak_in_the_history_does_not_hide_the_next(role):
 
 
 def test_a_call_with_prose_after_it_is_excused_by_a_user_but_not_by_the_model():
-    reply = f"The text {GEMMA_CALL} is a call that was not parsed."
+    reply = f"Here it is.\n{GEMMA_CALL}\nThat call was not parsed."
     assert kinds_in(reply, history=[("user", "What is <|tool_call>?")]) == []
     assert leaks_in(reply, history=[("assistant", GEMMA_CALL)]) == LEAKED
 
@@ -134,7 +137,8 @@ def test_a_call_with_prose_after_it_is_excused_by_a_user_but_not_by_the_model():
         f"You would see `{GEMMA_CALL}`",
         f"You wrote:\n> {GEMMA_CALL}",
         f"For example:\n\n    {GEMMA_CALL}",
-        f"The answer is cut short in its example:\n```\n{GEMMA_CALL}",
+        '{"type": "function", "name": "exec", "parameters": {"type": "object"}}',
+        '{"arguments": {"name": "exec"}, "name": "widget"}',
         '{"example": "<|tool_call>call:exec{command:ls}<tool_call|>"}',
         "{%- for c in calls -%}\n{{- '<|tool_call>call:' + c.name + '{' -}}\n{%- endfor -%}",
         "{{- '<tool_call>\\n{\"name\": \"' + c.name }}\n{{- '}\\n</tool_call>' }}",
@@ -179,3 +183,38 @@ def test_an_agent_that_writes_a_template_through_a_tool_is_fine():
 
 def test_a_raw_completion_is_meant_to_be_raw():
     assert kinds_in(GEMMA_CALL, api=Api.COMPLETIONS) == []
+
+
+@pytest.mark.parametrize("before", ["Running:\n```sh\nls\n", "~~~\n", "You wrote:\n> list files"])
+@pytest.mark.parametrize("call", [call for call in MARKED.values() if "```" not in call])
+def test_a_call_that_ends_the_reply_breaks_out_of_an_open_quotation(call, before):
+    assert leaks_in(before + call) == LEAKED
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"finish_reason": "length"},
+        {"tools": ("search",)},
+        {"history": [("tool", f"The log holds {GEMMA_CALL}")]},
+        {"content": f"So:\n```\n{GEMMA_CALL}\nand so on"},
+        {"content": "So:\n```\ncall:exec{command:ls}"},
+        {"content": f"> It said {GEMMA_CALL}\n\nSee the log [1]"},
+    ],
+    ids=str,
+)
+def test_an_example_in_an_open_quotation_is_fine(change):
+    assert leaks_in(**{"content": f"So:\n```\n{GEMMA_CALL}"} | change) == []
+
+
+@pytest.mark.parametrize("shape", ["It writes {} and the parser takes it out.", "它会写{}来调用。"])
+@pytest.mark.parametrize("call", [*MARKED.values(), STRIPPED["gemma"]])
+def test_a_call_inside_a_sentence_is_an_explanation(call, shape):
+    assert leaks_in(shape.format(call)) == []
+
+
+@pytest.mark.parametrize(
+    "shape", ["Let me run {}", "Let me run {} It will tell.", "I will look: {} and tell.", "我看{}"]
+)
+def test_a_call_that_breaks_into_a_sentence_is_a_leak(shape):
+    assert leaks_in(shape.format(GEMMA_CALL)) == LEAKED

@@ -25,6 +25,7 @@ STRIPPED_CALLS = _each_of(text for markers in _ALL for text in markers.stripped_
 
 THOUGHT = _any_of(text for markers in _ALL for text in markers.reasoning)
 THOUGHT_OPENERS = frozenset(text for markers in _ALL for text in markers.reasoning[::2])
+THOUGHT_CLOSERS = frozenset(text for markers in _ALL for text in markers.reasoning[1::2])
 STRIPPED_THOUGHTS = _each_of(text for markers in _ALL for text in markers.stripped_reasoning)
 
 # The shapes of special tokens, so that those of a family with no entry are known too.

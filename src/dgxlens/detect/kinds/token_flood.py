@@ -32,6 +32,11 @@ _LEAST = {"length": _Least(200, 8), None: _Least(400, 8), "stop": _Least(400, 20
 _SHORTEST, _LONG, _SHORTEST_TABLE = 200, 1000, 20_000  # characters
 _TABLE_ROW = re.compile(r"\n(?:\||[^\s,]{1,40}[\t,]\S)")
 _ASKING = ("repeat", " times", " copies")
+_FORBIDDING = re.compile(
+    r"(?:\bnot|n['\u2019]?t|\bnever|\bno|\bavoid|\bwithout|(?<!t )(?<!never )\bstop)"
+    r" (?:(?:ever|just|keep|to|need to) )?repeat[^.,;!?\n]*"
+)
+_COUNT = re.compile(r"(?<![\d,.])(\d[\d,]{0,11}) (?:times|copies)")
 
 
 def find(exchange: Exchange) -> Finding | None:
@@ -77,4 +82,9 @@ def _was_asked_for(loop: Loop, request: Request) -> bool:
         return True
     question, words = last_question(request).lower(), loop.unit.lower().split()
     quoted = words and all(word.strip(".,") in question for word in words)
-    return bool(quoted) and any(phrase in question for phrase in _ASKING)
+    wanted = _FORBIDDING.sub("", question)
+    if not quoted or not any(phrase in wanted for phrase in _ASKING):
+        return False
+    counts = [int(count.replace(",", "")) for count in _COUNT.findall(wanted)]
+    # What was to be repeated is no longer than the question, which bounds the reply.
+    return not counts or loop.length <= max(counts) * len(question)

@@ -2,7 +2,7 @@
 
 Unquoted text in the shape of a call is a leak when it shows two of three signs: it names a tool
 that the request offered, it opens or ends the reply, and nobody in the conversation brought such
-text up. An explanation of the format shows one at most.
+text up. An explanation of the format shows one at most, or has the call inside a sentence.
 """
 
 import re
@@ -12,7 +12,7 @@ from itertools import chain
 
 from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect, flags_are_known, unconfirmed
-from dgxlens.detect.quoting import Quotes, brought_up
+from dgxlens.detect.quoting import Quotes, brought_up, is_inside_a_sentence
 from dgxlens.detect.replies import evidence_at, last_question, parsed_choices
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
@@ -42,6 +42,8 @@ _CALL_SYNTAX = re.compile(
     """,
     re.VERBOSE,
 )
+_CALL_END = re.compile(rf"{markers.CALL.pattern}|</[^\s<>]{{1,40}}>|[}}\]]")
+_SENTENCE_ENDS = (".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")
 _NAME = re.compile(r"(?<![\w -])[\w-]+(?:\.[\w-]+)*")
 
 _FORBIDDEN_BY_REQUEST = Cause(
@@ -65,7 +67,7 @@ def find(exchange: Exchange) -> Finding | None:
         for field, text in (("content", choice.content), ("reasoning", choice.reasoning)):
             # A model may draft in its reasoning the very call that it then makes.
             drafts = {call.name for call in choice.calls} if field == "reasoning" else set()
-            if leak := _first_leak(request, text, drafts):
+            if leak := _first_leak(request, text, drafts, choice.finish_reason):
                 offset, tool = leak
                 call = f"A call to {tool}" if tool else "A tool call"
                 form = _form(text, offset)
@@ -93,16 +95,30 @@ def _form(text: str, offset: int) -> str:
     return marker[0] if marker and marker.start() <= offset + 1 else "no markers"
 
 
-def _first_leak(request: Request, text: str, drafts: set[str]) -> tuple[int, str] | None:
+def _first_leak(
+    request: Request, text: str, drafts: set[str], finish_reason: str | None
+) -> tuple[int, str] | None:
     """Where a leaked call begins, and its tool's name if the request offered that."""
     offered = {tool.name for tool in request.tools}
     quotes = Quotes(text)
     first_word = len(text) - len(text.lstrip())
     ends_like_a_call = text.rstrip().endswith(("}", "]", ">"))
     unprompted = cache(lambda: not brought_up(request, markers.CALL, *markers.STRIPPED_CALLS))
+    last_end = cache(lambda: max((end.end() for end in _CALL_END.finditer(text)), default=0))
+    ends_like_prose = text.rstrip().endswith(_SENTENCE_ENDS)
+    ends_by_itself = ends_like_a_call and finish_reason in ("stop", "tool_calls")
     for offset, tool in chain(_marked_calls(text, offered), _stripped_calls(text, offered)):
-        if offset in quotes or tool in drafts or (drafts and not tool):
+        if tool in drafts or (drafts and not tool):
             continue
+        if offset in quotes:
+            # A model closes its examples. It leaves a quotation open when it turns to a call.
+            breaks_out = tool and ends_by_itself and quotes.is_left_open(offset)
+            is_marked = markers.CALL.match(text, offset) or markers.CALL.match(text, offset + 1)
+            if breaks_out and is_marked and unprompted():
+                return offset, tool
+            continue
+        if ends_like_prose and is_inside_a_sentence(text, offset, last_end()):
+            return None
         opens = offset <= first_word
         stands_apart = opens or ends_like_a_call
         if (tool and stands_apart) or ((tool or stands_apart) and unprompted()):
