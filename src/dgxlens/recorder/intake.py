@@ -23,6 +23,8 @@ from dgxlens.store.ids import exchange_id
 from dgxlens.wire import decode
 from dgxlens.wire.agents import bounded, name_agent
 from dgxlens.wire.conversations import Marks, Placement, place
+from dgxlens.wire.histories import Histories
+from dgxlens.wire.marks import HistoryMarks
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,8 @@ class Intake:
     def __init__(self, writer: Writer, mutes: Mutes, stall_seconds: float) -> None:
         self._writer = writer
         self._mutes = mutes
+        self._histories = Histories()
+        self._history_marks = HistoryMarks()
         self._judge = Judge(writer.exchange, writer.habits, stall_seconds, self._count_fault)
 
     def take(self, capture: Capture, *, decoding: bool = True) -> None:
@@ -93,7 +97,7 @@ class Intake:
 
     def _decoded(self, exchange: Exchange, capture: Capture) -> Exchange:
         with self.step("decode"):
-            exchange = decode(exchange, capture.request, capture.response)
+            exchange = decode(exchange, capture.request, capture.response, self._histories)
         exchange.model = exchange.model and bounded(exchange.model)
         return exchange
 
@@ -106,7 +110,7 @@ class Intake:
                 in_path=capture.start.path_agent or "",
                 of_key=capture.start.key_agent or "",
             )
-            placement = place(exchange, self._writer.past)
+            placement = place(exchange, self._writer.past, self._history_marks)
         exchange.conversation, exchange.parent = placement.conversation, placement.parent
         return placement.marks
 

@@ -16,6 +16,7 @@ from dgxlens.records import Api, Choice, Exchange, Message, Outcome, Request
 from dgxlens.wire.decoder import header
 from dgxlens.wire.documents import mapping, parse, text
 from dgxlens.wire.limits import Undecodable
+from dgxlens.wire.marks import HistoryMarks, mark_of
 
 _RETRY_WITHIN = timedelta(minutes=15)
 _REPLIES_TRIED = 8
@@ -52,15 +53,16 @@ class Placement(NamedTuple):
     marks: Marks = Marks()
 
 
-def place(exchange: Exchange, past: Past) -> Placement:
+def place(exchange: Exchange, past: Past, recent: HistoryMarks | None = None) -> Placement:
     """The exchange must have its id and agent. Agents never share a conversation."""
     request, agent = exchange.request, exchange.agent
     session = _session(exchange)
     if request is None:
         return Placement(session)
     turns = [turn for turn in request.messages if turn.role not in ("system", "developer")]
-    marks = _marks(exchange, turns)
-    parent = _stored_response(agent, request, past) or _parent(agent, turns, past)
+    recent = recent or HistoryMarks()
+    marks = _marks(exchange, recent.of(agent, turns) if turns else None)
+    parent = _stored_response(agent, request, past) or _parent(agent, turns, past, recent)
     if session:
         within = parent.id if parent and parent.conversation == session else None
         return Placement(session, within, marks)
@@ -83,15 +85,15 @@ def _session(exchange: Exchange) -> str | None:
 
 def _stored_response(agent: str, request: Request, past: Past) -> Earlier | None:
     previous = text(request.settings.get("previous_response_id"))
-    return next(iter(past.marked("handle", _mark(agent, previous))), None) if previous else None
+    return next(iter(past.marked("handle", mark_of(agent, previous))), None) if previous else None
 
 
-def _parent(agent: str, turns: list[Message], past: Past) -> Earlier | None:
+def _parent(agent: str, turns: list[Message], past: Past, recent: HistoryMarks) -> Earlier | None:
     replies = [index for index, turn in enumerate(turns) if turn.role == "assistant"]
     if not replies:
         return None
     last = turns[replies[-1]]
-    same_history = past.marked("history", _history_mark(agent, turns[: replies[-1]]))
+    same_history = past.marked("history", recent.of(agent, turns[: replies[-1]]))
     reply, handle = _reply_mark(agent, last), _call_mark(agent, last)
     candidates = (
         [earlier for earlier in same_history if earlier.marks.reply == reply]
@@ -144,27 +146,21 @@ def _first_try(exchange: Exchange, marks: Marks, past: Past) -> Earlier | None:
     return same[0] if says_retry or same[0].outcome is not Outcome.OK else None
 
 
-def _marks(exchange: Exchange, turns: list[Message]) -> Marks:
+def _marks(exchange: Exchange, history: int | None) -> Marks:
     agent, reply = exchange.agent, exchange.reply
-    history = _history_mark(agent, turns) if turns else None
     if reply is None or not reply.choices:
         return Marks(history)
     choice = reply.choices[0]
     stored = exchange.request and exchange.request.api is Api.RESPONSES and reply.id
-    handle = _mark(agent, reply.id) if stored else _call_mark(agent, choice)
+    handle = mark_of(agent, reply.id) if stored else _call_mark(agent, choice)
     return Marks(history, _reply_mark(agent, choice), handle)
-
-
-def _history_mark(agent: str, turns: list[Message]) -> int:
-    """Reasoning is left out, because clients drop it from all but the latest turns."""
-    return _mark(agent, [(turn.role, turn.content, turn.calls) for turn in turns])
 
 
 def _reply_mark(agent: str, reply: Message | Choice) -> int | None:
     """Blind to what clients change as they send a reply back: spacing, and the ids of calls."""
     parts = [reply.content, *(call.name + _normal(call.arguments) for call in reply.calls)]
     said = "".join("".join(part[: 4 * _TELLING].split())[:_TELLING] for part in parts)
-    return _mark(agent, said) if said else None
+    return mark_of(agent, said) if said else None
 
 
 def _normal(arguments: str) -> str:
@@ -175,12 +171,7 @@ def _normal(arguments: str) -> str:
 
 
 def _call_mark(agent: str, reply: Message | Choice) -> int | None:
-    return _mark(agent, reply.calls[0].id) if reply.calls else None
-
-
-def _mark(*parts: object) -> int:
-    digest = hashlib.sha256(msgspec.msgpack.encode(parts)).digest()
-    return int.from_bytes(digest[:6], signed=True)  # SQLite keeps this in six bytes
+    return mark_of(agent, reply.calls[0].id) if reply.calls else None
 
 
 def _name(*parts: str) -> str:

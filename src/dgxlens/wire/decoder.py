@@ -10,6 +10,7 @@ from dgxlens.wire import chat, messages, responses, sse
 from dgxlens.wire.documents import Object, error_message, parse, shallow, text
 from dgxlens.wire.draft import Draft
 from dgxlens.wire.encodings import expand
+from dgxlens.wire.histories import Histories, history_field
 from dgxlens.wire.limits import MAX_MESSAGES, Undecodable
 
 
@@ -48,11 +49,17 @@ def header(headers: Headers, name: str) -> str:
     return ""
 
 
-def decode(exchange: Exchange, request_body: bytes, response_body: bytes) -> Exchange:
+def decode(
+    exchange: Exchange,
+    request_body: bytes,
+    response_body: bytes,
+    histories: Histories | None = None,
+) -> Exchange:
     """A copy of the exchange with its request, reply, model, usage and time to first token.
 
     It reads the exchange's method, path, headers and chunks. No body makes it raise: what cannot
-    be understood stays None, and the body's `undecoded` says why.
+    be understood stays None, and the body's `undecoded` says why. Passing the same `histories`
+    each time saves work on long conversations, and changes no result.
     """
     decoded = replace(exchange)
     path = exchange.path.rstrip("/")
@@ -62,7 +69,7 @@ def decode(exchange: Exchange, request_body: bytes, response_body: bytes) -> Exc
     try:
         if request_body and not exchange.request_body.omitted:
             body = expand(request_body, header(exchange.request_headers, "content-encoding"))
-            decoded.request = _request(api, parse(body))
+            decoded.request = _request(api, body, histories)
             decoded.model = decoded.request.model or None
     except Undecodable as reason:
         decoded.request_body = replace(exchange.request_body, undecoded=str(reason))
@@ -74,11 +81,17 @@ def decode(exchange: Exchange, request_body: bytes, response_body: bytes) -> Exc
     return decoded
 
 
-def _request(api: Api, document: Object) -> Request:
+def _request(api: Api, body: bytes, histories: Histories | None) -> Request:
     dialect = _DIALECTS[api]
+    unread, history = histories.abridge(api, body) if histories else (body, None)
+    document = parse(unread)
+    said, tools = dialect.messages(document), dialect.tools(document)
+    if histories and history:
+        opening = len(dialect.messages(document | {history_field(api): []}))  # a system prompt
+        said[opening:opening] = history.messages
+        histories.remember(history._replace(messages=tuple(said[opening:])))
     if api is Api.CHAT and "messages" not in document and "prompt" in document:
         api = Api.COMPLETIONS  # /invocations takes either
-    said, tools = dialect.messages(document), dialect.tools(document)
     if len(said) > MAX_MESSAGES:
         raise Undecodable(f"it has more than {MAX_MESSAGES:,} messages")
     shallow([tool.parameters for tool in tools])

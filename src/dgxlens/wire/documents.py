@@ -14,7 +14,7 @@ _TOO_DEEP = f"its JSON is nested more than {MAX_JSON_DEPTH} deep"
 
 def parse(document: bytes) -> Object:
     """Accept all that vLLM's own parser does, so that what it serves is also understood."""
-    if len(document) > MAX_JSON_VALUES < sum(map(document.count, (b",", b"[", b"{"))):
+    if len(document) > MAX_JSON_VALUES < most_values(document):
         _refuse_too_many_values(document)
     try:
         try:
@@ -28,12 +28,17 @@ def parse(document: bytes) -> Object:
     return value
 
 
+def most_values(document: bytes) -> int:
+    """Too high by the commas and brackets that are inside strings."""
+    return sum(map(document.count, (b",", b"[", b"{")))
+
+
 def _refuse_too_many_values(document: bytes) -> None:
     """Count again with the strings left out: a long prompt is full of commas."""
     bare = document.replace(b"\\\\", b"").replace(b'\\"', b"")
     if bare.count(b'"') <= 4 * MAX_JSON_VALUES:
         structure = b"".join(bare.split(b'"')[::2])
-        if sum(map(structure.count, (b",", b"[", b"{"))) <= MAX_JSON_VALUES:
+        if most_values(structure) <= MAX_JSON_VALUES:
             return
     raise Undecodable(f"its JSON has more than {MAX_JSON_VALUES:,} values")
 
