@@ -28,7 +28,7 @@ check: .venv/installed-dev
 	mypy
 	mypy roles/*/library roles/*/filter_plugins
 	mypy roles/*/action_plugins  # apart, as an action has the name of its module
-	lint-imports
+	lint-imports --no-logo
 	ansible-lint
 	dgxlens lint --strict inventory
 

@@ -14,6 +14,14 @@
         _common_names:
           [alertmanager, grafana, prometheus, gpu-exporter, node-exporter, wirelog, vllm]
 
+    - name: Stop `dgxlens log` from asking this host
+      ansible.builtin.file:
+        path: "{{ inventory_hostname | dgxlens_host_folder }}/host.json"
+        state: absent
+      delegate_to: localhost
+      vars:
+        ansible_become: false
+
     - name: Say what remains
       ansible.builtin.debug:
         msg: |-
@@ -21,4 +29,6 @@
             /var/lib/dgxlens  the wire log, metrics, dashboards and weights
             /etc/dgxlens      settings, keys and passwords
             Docker and the images
+          On this machine, its keys and client settings remain in
+            {{ inventory_hostname | dgxlens_host_folder }}
       when: not ansible_check_mode

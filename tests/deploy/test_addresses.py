@@ -20,3 +20,9 @@ def test_loopback_is_always_bound_and_never_twice(address, bound):
 def test_a_name_is_no_listen_address():
     with pytest.raises(UserError, match="wirelog_public_name"):
         addresses.listen("spark.local", 8001)
+
+
+def test_networks_may_be_one_string_and_a_bad_one_is_named():
+    assert addresses.networks("10.0.0.0/8, fd7a::/48") == ["10.0.0.0/8", "fd7a::/48"]
+    with pytest.raises(UserError, match="/33"):
+        addresses.networks(["10.0.0.0/33"])

@@ -53,6 +53,11 @@ def test_good_settings_get_as_far_as_the_connection(deploy, unreachable):
     assert (status, "UNREACHABLE" in output) == (2, True)
 
 
+def test_a_misspelt_variable_is_pointed_out(deploy, unreachable):
+    _, output = deploy(unreachable, "--", "-e", "wirelog_listen_adress=127.0.0.1")
+    assert "Did you mean wirelog_listen_address?" in output
+
+
 def test_one_bad_host_in_the_inventory_stops_all(deploy, unreachable, tmp_path):
     connection = f"ansible_host=127.0.0.1 ansible_port={unreachable.rpartition(':')[2]}"
     (tmp_path / "inventory").mkdir()

@@ -12,7 +12,7 @@
         state: directory
         mode: "0700"
 
-    - name: Write there {{ _common_files | join(', ') }}
+    - name: Write the files there
       ansible.builtin.copy:
         dest: "{{ _common_folder }}/{{ item }}"
         content: "{{ _common_files[item] | trim }}\n"

@@ -47,12 +47,15 @@
       connection: "{{ ansible_connection }}"
       address: "{{ ansible_host | default(inventory_hostname) }}"
       user: "{{ _common_host.login }}"
-      port: "{{ ansible_port | default(none) }}"
-      private_key: "{{ _wirelog_ssh_key | expanduser | realpath if _wirelog_ssh_key else none }}"
-      ssh_arguments: >-
-        {{ ansible_ssh_common_args | default('', true) }} {{ ansible_ssh_extra_args | default('', true) }}
+      port: "{{ _wirelog_ssh.port }}"
+      private_key: "{{ _wirelog_ssh.key | expanduser | realpath if _wirelog_ssh.key else none }}"
+      ssh_arguments: "{{ _wirelog_ssh.common or '' }} {{ _wirelog_ssh.extra or '' }}"
   vars:
-    _wirelog_ssh_key: "{{ ansible_ssh_private_key_file | default(ansible_private_key_file) | default('') }}"
+    # As Ansible itself resolves them, from the inventory, its command line or its config.
+    _wirelog_ssh: >-
+      {{ dict(['port', 'key', 'common', 'extra'] | zip(query(
+           'ansible.builtin.config', 'port', 'private_key_file', 'ssh_common_args', 'ssh_extra_args',
+           plugin_type='connection', plugin_name='ssh'))) }}
 
 - name: Keep what `dgxlens log` needs on the controller
   ansible.builtin.import_role: {name: _common, tasks_from: keep}

@@ -16,6 +16,19 @@ def dial(bound: str, port: int | str) -> str:
     return authority({"0.0.0.0": LOOPBACK, "": LOOPBACK, "::": "::1"}.get(bound, bound), port)
 
 
+def networks(entries: str | list[str]) -> list[str]:
+    """`wirelog_allowed_networks`, which after `-e` is one string."""
+    listed = entries.replace(",", " ").split() if isinstance(entries, str) else entries
+    for entry in listed:
+        try:
+            ipaddress.ip_network(str(entry), strict=False)
+        except ValueError:
+            raise UserError(
+                f"wirelog_allowed_networks holds {entry!r}. Use networks such as 100.64.0.0/10."
+            ) from None
+    return listed
+
+
 def listen(address: str, port: int | str) -> list[str]:
     """What the sidecar binds. Loopback is always among it, for Prometheus and SSH tunnels."""
     try:

@@ -97,6 +97,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "listen": addresses.listen,
     "listener_on": lambda host, port: listener_on(host, int(port)),
     "misspellings": gate.misspellings,
+    "networks": addresses.networks,
     "secret": credentials.one_word,
     "sensor_deployment": sensor.deployment,
     "sensor_notes": sensor.notes,
