@@ -3,6 +3,7 @@ import socket
 
 import pytest
 
+from dgxlens.cli import main
 from dgxlens.deploy import hosts
 from dgxlens.errors import UserError
 
@@ -37,3 +38,12 @@ def test_damaged_records_say_how_to_get_them_back():
     (folder / "host.json").write_text("{")
     with pytest.raises(UserError, match="deploy again"):
         hosts.deployed_hosts()
+
+
+def test_a_log_that_no_host_gave_is_not_called_empty(capsys):
+    record("one", connection="local")
+    record("two", connection="local")
+    assert main(["log"]) == 2
+    complaints = capsys.readouterr().err
+    assert "no host answered" in complaints
+    assert "no exchange matches" not in complaints

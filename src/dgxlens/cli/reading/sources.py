@@ -91,6 +91,8 @@ def _deployed(wanted: str | None, stack: ExitStack) -> Sources:
                 raise
             note(f"{host.name} is missing from this answer: {error}")
             sources.unreached += 1
+    if not sources.logs:
+        raise UserError("no host answered, so nothing is known of the log.")
     return sources
 
 
