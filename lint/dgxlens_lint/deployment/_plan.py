@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from dgxlens_lint.deployment._profiles import PROFILES, Profile, gpus_for
 from dgxlens_lint.deployment._variables import VariableError, Variables
 from dgxlens_lint.knowledge import Family, family_of
+from dgxlens_lint.knowledge.releases import Release
 
 _SERVER_SETS_SKIP_SINCE = "0.33.0"
 
@@ -132,14 +133,14 @@ def _request_defaults(request: Mapping[str, Any], release: str) -> Iterator[_Fla
     """Have the server assume as much of the client settings as its release can."""
     switch = request.get("chat_template_kwargs")
     yield _Flag("--default-chat-template-kwargs", switch and _json(switch), "vllm_enable_thinking")
-    if _numbers(release) >= _numbers(_SERVER_SETS_SKIP_SINCE):
+    if Release(release).is_from(_SERVER_SETS_SKIP_SINCE):
         skip = _json({"skip_special_tokens": request["skip_special_tokens"]})
         yield _Flag("--override-generation-config", skip, "vllm_skip_special_tokens")
 
 
 def _image_has_templates(image: str, release: str, suits: Profile) -> bool:
     official = re.search(rf"(^|/){re.escape(suits.repository)}[:@]", image)
-    return bool(official) and _numbers(release) >= _numbers(suits.templates_since)
+    return bool(official) and Release(release).is_from(suits.templates_since)
 
 
 def _extra_arguments(given: Variables) -> list[str]:
@@ -161,10 +162,6 @@ def _words(flags: list[_Flag]) -> Iterator[str]:
 
 def _flag_names(words: list[str]) -> list[str]:
     return [re.split(r"[=.]", word)[0].replace("_", "-") for word in words if word[:2] == "--"]
-
-
-def _numbers(release: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", release)[:3]]
 
 
 def _json(value: object) -> str:
