@@ -16,6 +16,7 @@ from typing import NamedTuple
 from dgxlens_lint._run import Run
 from dgxlens_lint.findings import Edit, Finding, LintError, Report, without_secrets
 from dgxlens_lint.readers.project import Project, decoded
+from dgxlens_lint.text import legible
 
 _MOST_ROUNDS = 50
 # Mending one mistake may uncover another, but must not cause these.
@@ -43,7 +44,7 @@ class Fixes(NamedTuple):
         lines: list[str] = []
         for path, content in self.contents.items():
             old, new = (
-                decoded(one)[0].splitlines(keepends=True)
+                legible(decoded(one)[0]).splitlines(keepends=True)
                 for one in (Path(path).read_bytes(), content)
             )
             diff = list(difflib.unified_diff(old, new, path, path, n=1))
@@ -119,12 +120,12 @@ def _applied(edit: Edit, text: str) -> str:
 
 def _saved(original: bytes, edits: list[Edit]) -> bytes:
     """The edits made to the file as it was saved: its encoding and its line ends stay."""
-    text, mark, encoding = decoded(original)
+    text, save = decoded(original)
     line_end = "\r\n" if "\r\n" in text else "\n"
     for edit in edits:
         start, end = (_offset_with_returns(text, one) for one in (edit.start, edit.end))
         text = text[:start] + edit.replacement.replace("\n", line_end) + text[end:]
-    return mark + text.encode(encoding)
+    return save(text)
 
 
 def _offset_with_returns(text: str, offset: int) -> int:

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from dgxlens_lint.findings import LintError
 from dgxlens_lint.knowledge.releases import Release, release_named
-from dgxlens_lint.readers.project import decoded
+from dgxlens_lint.readers.project import text_of
+from dgxlens_lint.syntax.tree import Unreadable
 
 FILE_NAME = ".dgxlens-lint.toml"
 
@@ -65,10 +66,10 @@ def settings_for(path: Path) -> Settings:
 
 def load(path: Path) -> Settings:
     try:
-        table = tomllib.loads(decoded(path.read_bytes())[0])
+        table = tomllib.loads(str(text_of(str(path), path.read_bytes())))
     except OSError as error:
         raise LintError(f"{path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (tomllib.TOMLDecodeError, RecursionError, Unreadable) as error:
         raise LintError(f"{path}: it is not valid TOML: {error}") from None
     fields: dict[str, Any] = {}
     for key, value in table.items():

@@ -178,6 +178,11 @@ class Text(str):
         return bisect_right(self.pieces, index, key=lambda piece: piece.start) - 1
 
 
+def legible(text: str) -> str:
+    """With U+FFFD for each byte that was not UTF-8, which parsers and terminals would refuse."""
+    return re.sub("[\udc80-\udcff]", "\ufffd", str(text))
+
+
 def joined(texts: Iterable[Text], separator: str = "") -> Text:
     parts: list[Text] = []
     for text in texts:

@@ -59,6 +59,28 @@ def test_a_fix_changes_nothing_else(name, marked, line_end, encoding, folder):
     assert Path(name).stat().st_mode & 0o777 == 0o750
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("serve.sh", "vllm serve"), ("compose.yaml", "services:\n llm:\n  command: vllm serve")],
+)
+@pytest.mark.parametrize(("mark", "encoding"), [("", "cp1252"), ("\ufeff", "utf-16-be")])
+def test_a_comment_in_another_encoding_survives_a_fix(
+    name, content, mark, encoding, folder, capsys
+):
+    text = f"{mark}{content} Qwen/Qwen3-32B --reasoning-parser Qwen3 # caf\xe9 \u2026\n"
+    folder.write({name: text.encode(encoding)})
+    main(["lint", ".", "--diff", "--vllm-version", "0.31.0"])
+    assert "--reasoning-parser qwen3 # caf" in capsys.readouterr().out
+    main(["lint", ".", "--fix", "--vllm-version", "0.31.0"])
+    assert Path(name).read_bytes() == text.replace("parser Qwen3", "parser qwen3").encode(encoding)
+
+
+def test_a_file_cut_off_within_a_character_is_refused(folder, capsys):
+    folder.write({"serve.sh": "vllm serve m".encode("utf-16")[:-1]})
+    assert main(["lint", "serve.sh"]) == 2
+    assert "UTF-16 is damaged" in capsys.readouterr().err
+
+
 def test_an_edit_that_would_break_another_flag_is_not_made(folder):
     flags = "--reasoning-parser $P --enable-auto-tool-choice --tool-call-parser $P"
     folder.write(f"P=qwen3\nvllm serve Qwen/Qwen3-32B {flags}\n")

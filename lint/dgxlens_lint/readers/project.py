@@ -1,6 +1,5 @@
 """The files that are linted, and how one of them finds another."""
 
-import codecs
 import os
 import posixpath
 import re
@@ -9,6 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
+
+import webencodings
 
 from dgxlens_lint.findings import Unchecked
 from dgxlens_lint.syntax.tree import Unreadable
@@ -21,11 +22,6 @@ MOST_BYTES = 2 * 1024 * 1024
 _MOST_NAMESAKES = 50
 _FOREIGN_FOLDERS = {".git", ".hg", ".tox", "__pycache__", "node_modules", "site-packages"}
 _FOREIGN_FOLDERS |= {".hypothesis", ".mypy_cache", ".pytest_cache", ".ruff_cache"}
-_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 class Project:
@@ -171,17 +167,14 @@ def files_under(
 def text_of(name: str, content: bytes) -> Text:
     if len(content) > MOST_BYTES:
         raise Unreadable(Source(name, "").text, f"it is larger than {MOST_BYTES // 2**20} MiB")
-    return Source(name, re.sub(r"\r\n?", "\n", decoded(content)[0])).text
-
-
-def decoded(content: bytes) -> tuple[str, bytes, str]:
-    """The characters, with the byte order mark and the encoding that they were saved in."""
-    for mark, encoding in _ENCODINGS.items():
-        if content.startswith(mark):
-            return content[len(mark) :].decode(encoding, "replace"), mark, encoding
     try:
-        return content.decode(), b"", "utf-8"
-    except UnicodeDecodeError:
-        # Flags are ASCII, so a legacy code page only garbles comments. Its bytes 0x80 to 0x9f
-        # must not become control characters, which YAML refuses.
-        return content.decode("mac-roman"), b"", "mac-roman"
+        return Source(name, re.sub(r"\r\n?", "\n", decoded(content)[0])).text
+    except UnicodeError:
+        raise Unreadable(Source(name, "").text, "its UTF-16 is damaged; save it again") from None
+
+
+def decoded(content: bytes) -> tuple[str, Callable[[str], bytes]]:
+    """The characters, and a function that saves others with the same encoding and mark."""
+    text, encoding = webencodings.decode(content, "utf-8", errors="surrogateescape")
+    mark = content.removesuffix(text.encode(encoding.name, "surrogateescape"))
+    return text, lambda other: mark + other.encode(encoding.name, "surrogateescape")

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from dgxlens_lint.syntax.tree import MOST_NESTING, Node, Unreadable
-from dgxlens_lint.text import Text
+from dgxlens_lint.text import Text, legible
 
 MOST_ALIASED_NODES = 100_000
 
@@ -54,7 +54,7 @@ def document(text: Text) -> Node:
 class _Builder:
     def __init__(self, text: Text) -> None:
         self.text = text
-        self.events: Iterator[Any] = yaml.parse(str(text), _LOADER)
+        self.events: Iterator[Any] = yaml.parse(legible(text), _LOADER)
         self.anchors: dict[str, tuple[Node, int, int]] = {}
         """Each with its number of nodes and its height, as they are once aliases are expanded."""
         self.nodes = 0
