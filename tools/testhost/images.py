@@ -91,6 +91,7 @@ def add_vllm(
     for release in releases:
         files = {
             "usr/local/bin/vllm": HERE / "standins/vllm",
+            "opt/scripted/plans.py": SCRIPTED / "plans.py",
             "opt/scripted/scripted_model.py": SCRIPTED / "scripted_model.py",
             "opt/scripted/scripted_vllm.py": SCRIPTED / "scripted_vllm.py",
             "opt/standin": built / "standin",

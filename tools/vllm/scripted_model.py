@@ -9,11 +9,15 @@ A cue in square brackets asks for a fixed reply instead, and the last one counts
     [answer]  [call]  [long]   a short answer, a call, a long answer
     [ghost]  [ghostcall]       the same after an empty thought, unless the prompt ends in one
     [say:TEXT]                 exactly TEXT
+
+A real agent client is led through its own tools by a plan: see plans.py.
 """
 
 import json
 import re
 from typing import Any
+
+import plans
 
 THOUGHT = "Let me weigh the request."
 ANSWER = "The disk is half full."
@@ -27,6 +31,8 @@ _VALUES = {"integer": 50, "number": 50, "boolean": True, "null": None}
 
 def reply_for(prompt: str, schema: Any = None) -> str:
     """The reply, with its stop token."""
+    if planned := plans.next_reply(prompt):
+        return _thought(prompt, ghost=False) + planned
     cue = ["", *_CUE.findall(prompt)][-1]
     if cue.startswith("say:"):
         return cue.removeprefix("say:") + "<turn|>"
