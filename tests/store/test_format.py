@@ -1,5 +1,4 @@
 """`samples/vN.sqlite` was written by format N, from the real captures. It is never replaced.
-`v1-draft.sqlite` is from the first sidecar that could be deployed.
 
 To add the sample of a new format: `python -m tests.store.test_format`.
 """
@@ -51,33 +50,12 @@ def assert_holds_the_captures(path):
         assert entries[0].findings[0].kind == "tool-call-leaked"
 
 
-@pytest.mark.parametrize("version", ["1-draft", *range(1, VERSION + 1)])
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
 def test_a_store_of_every_format_is_read_and_recorded_into(tmp_path, version):
     assert_holds_the_captures(restored(version, tmp_path / "data"))
     with Wirelog(tmp_path / "data") as wirelog:
         assert wirelog.recorded().reply
     assert_holds_the_captures(tmp_path / "data")
-
-
-def test_a_draft_gets_the_columns_and_indexes_of_a_new_store_and_its_findings_get_patterns(
-    tmp_path,
-):
-    def shape(folder):
-        Writer(folder).close()
-        with closing(sqlite3.connect(folder / "log.sqlite")) as db:
-            return db.execute(
-                "SELECT t.name, c.cid, c.name, c.type FROM sqlite_master AS t"
-                " LEFT JOIN pragma_table_info(t.name) AS c ORDER BY 1, 2"
-            ).fetchall()
-
-    path = restored("1-draft", tmp_path / "old")
-    (tmp_path / "new").mkdir()
-    assert shape(path.parent) == shape(tmp_path / "new")
-    with Log(path) as log:
-        leak = log.page(Query(agent="coder"), Order.OLDEST, 1).exchanges[0]
-        name = leak.findings[0].pattern
-        assert name.startswith("tool-call-leaked-")
-        assert leak in log.page(Query(pattern=name), Order.OLDEST, 100).exchanges
 
 
 def test_only_the_recorder_migrates_a_store(tmp_path, monkeypatch):

@@ -12,7 +12,6 @@ from dgxlens.cli.proving.desk import Desk, of_each
 from dgxlens.cli.proving.incident_flags import add_arguments
 from dgxlens.cli.proving.locating import desk_for, find_incident
 from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.moments import moment_of
 from dgxlens.cli.reading.sources import Sources
 from dgxlens.cli.reading.terminal import as_json, note, say
 from dgxlens.errors import UserError
@@ -31,6 +30,7 @@ from dgxlens.records.incident import (
     State,
     Step,
 )
+from dgxlens.records.moments import moment_of
 
 __all__ = ["add_arguments", "run"]
 

@@ -6,11 +6,11 @@ from datetime import UTC, datetime
 from msgspec.structs import asdict
 
 from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.moments import moment_of
 from dgxlens.cli.reading.sources import Source, Sources
 from dgxlens.cli.reading.terminal import as_json, clock, line, note, say
 from dgxlens.errors import UserError
 from dgxlens.records import Mute, Query
+from dgxlens.records.moments import moment_of
 from dgxlens.store import Order
 
 

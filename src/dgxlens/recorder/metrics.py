@@ -33,10 +33,6 @@ FAULTS = "faults"
 
 LONGEST_CAUSE = 300
 
-# Released names, for those who import them.
-FIRST_TOKEN_BUCKET = histograms.FIRST_TOKEN.bucket
-FIRST_TOKEN_SUM = histograms.FIRST_TOKEN.sum
-FIRST_TOKEN_BOUNDS = histograms.FIRST_TOKEN.bounds
 
 _NONE_RESERVED = Names()
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.errors import UserError
-from dgxlens.store import schema_draft
 from dgxlens.store.schema import APPLICATION_ID, MIGRATIONS, STAND_INS, VERSION
 
 FILE_NAME = "log.sqlite"
@@ -89,7 +88,7 @@ def open_to_read(path: Path) -> sqlite3.Connection:
         version = _version(db, path)
         if version == VERSION:
             return db
-        if (version, VERSION) in STAND_INS and not schema_draft.is_draft(db):
+        if (version, VERSION) in STAND_INS:
             db.executescript(STAND_INS[version, VERSION])
             return db
         with closing(db):  # an older store is read through a migrated copy, and left as it is
@@ -118,8 +117,6 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 
 def _migrate(db: sqlite3.Connection, version: int) -> None:
-    if version == 1 and schema_draft.is_draft(db):
-        schema_draft.complete(db)
     for reached, script in enumerate(MIGRATIONS[version:], version + 1):
         db.executescript(
             f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"

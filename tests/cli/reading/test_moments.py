@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dgxlens.cli.reading.moments import moment_of
 from dgxlens.errors import UserError
+from dgxlens.records.moments import moment_of
 
 NOW = datetime(
     2026, 10, 25, 23, 30, tzinfo=UTC

@@ -3,9 +3,9 @@
 import argparse
 from datetime import UTC, datetime, tzinfo
 
-from dgxlens.cli.reading.moments import EXAMPLES, moment_of, zone_named
 from dgxlens.errors import UserError
 from dgxlens.records import Outcome, Query
+from dgxlens.records.moments import EXAMPLES, moment_of, zone_named
 from dgxlens.records.phrases import kind_named as kind_named
 from dgxlens.store.selection import ANY_FINDING
 
