@@ -22,7 +22,7 @@ def test_each_reply_is_real_vllms_token_for_token(release, flags):
     server, different = server_of(release, *flags), []
     cells = itertools.product(SCENARIOS, (True, False), (True, None), (False, None), (0, 1))
     with (
-        real_vllm.serve(release, *flags) as url,
+        real_vllm.serve(release, *flags, SCRIPTED_CORE="1") as url,
         httpx.Client(base_url=url, timeout=120, trust_env=False) as client,
     ):
         for cell in cells:

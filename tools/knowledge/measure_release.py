@@ -26,7 +26,7 @@ def measure(release: str) -> None:
     subprocess.run([FRONT_END / "setup.sh", CACHE, release], check=True, env=environment)
     flags = probe(release, "probe_flags.py")
     knows_gemma = "gemma4" in flags["parsers"]["reasoning"]
-    replies = probe(release, "probe_replies.py", CACHE / "standin") if knows_gemma else None
+    replies = probe(release, "probe_replies.py", CACHE / "gemma") if knows_gemma else None
     tables.store_flags(release, flags)
     if replies:
         tables.store_replies(release, replies)

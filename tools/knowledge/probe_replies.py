@@ -9,6 +9,7 @@ import importlib
 import itertools
 import json
 import multiprocessing
+import os
 import re
 import socket
 import sys
@@ -19,10 +20,12 @@ from pathlib import Path
 from typing import Any
 
 import scripted_vllm as script
+from build_model import CONTROL_TOKENS
 from scripted_model import ANSWER, COMMAND, OPEN_THOUGHT, THOUGHT
 
 Json = dict[str, Any]
 
+STYLES = ("launch", "spring", "july", "bare")
 REASONING = ["--reasoning-parser", "gemma4"]
 TOOLS = ["--tool-call-parser", "gemma4", "--enable-auto-tool-choice"]
 THINKING = ["--default-chat-template-kwargs", '{"enable_thinking":true}']
@@ -111,8 +114,8 @@ class Reply:
             "reasoning_leaked": leaked_thought,
             "reasoning_lost": thinks and not leaked_thought and THOUGHT not in reasoning,
             "thought_label_leaked": not leaked_thought and content.startswith("thought"),
-            "control_token_leaked": any(one in content for one in script.CONTROL_TOKENS),
-            "control_token_in_reasoning": any(one in reasoning for one in script.CONTROL_TOKENS),
+            "control_token_leaked": any(one in content for one in CONTROL_TOKENS),
+            "control_token_in_reasoning": any(one in reasoning for one in CONTROL_TOKENS),
             "thought_label_in_reasoning": reasoning.startswith("thought"),
             "answer_in_reasoning": ANSWER in reasoning,
             "answer_lost": not wants_call and ANSWER not in content + reasoning,
@@ -122,6 +125,7 @@ class Reply:
 class Lab:
     def __init__(self, model: str) -> None:
         self.model = model
+        os.environ["SCRIPTED_CORE"] = "1"  # So that chunks are the same on each run.
         self.vllm = script.load_vllm()
         self.port = 0
 
@@ -174,12 +178,12 @@ def matrix(lab: Lab) -> Iterator[Json]:
     for parses_reasoning, parses_tools, thinks in itertools.product((True, False), repeat=3):
         flags = REASONING * parses_reasoning + TOOLS * parses_tools + THINKING * thinks
         switches = ["server"] if thinks else ["unset", "false", "request"]
-        cells = itertools.product(
-            script.STYLES, switches, ("unset", "true", "false"), (0, 1), SCENARIOS
-        )
+        cells = itertools.product(STYLES, switches, ("unset", "true", "false"), (0, 1), SCENARIOS)
         with lab.serving(*flags, "--trust-request-chat-template"):
             for style, thinking, skip, stream, scenario in cells:
-                template = {"chat_template": script.template_text(style)}
+                template = {
+                    "chat_template": Path(lab.model, f"templates/{style}.jinja").read_text()
+                }
                 reply = lab.ask(request(scenario, stream, thinking, skip) | template)
                 wants_call = SCENARIOS[scenario][0] == "call"
                 yield {

@@ -2,8 +2,8 @@
 
     images.py CACHE REGISTRY [VLLM_RELEASE...]
 
-Prometheus, Alertmanager, the node exporter and Python are Debian's real builds. vLLM is its real
-front end with a scripted model. Grafana and dcgm-exporter are stand-ins.
+Prometheus, Alertmanager, the node exporter and Python are Debian's real builds. vLLM is real,
+with a scripted model (tools/vllm). Grafana and dcgm-exporter are stand-ins.
 """
 
 import os
@@ -92,13 +92,12 @@ def add_vllm(
         files = {
             "usr/local/bin/vllm": HERE / "standins/vllm",
             "opt/scripted/plans.py": SCRIPTED / "plans.py",
-            "opt/scripted/scripted_model.py": SCRIPTED / "scripted_model.py",
-            "opt/scripted/scripted_vllm.py": SCRIPTED / "scripted_vllm.py",
-            "opt/standin": built / "standin",
+            **{f"opt/scripted/{path.name}": path for path in SCRIPTED.glob("*.py")},
+            "opt/gemma": built / "gemma",
         }
         if release != "0.19.0":  # as in the official images
             template = "vllm-workspace/examples/tool_chat_template_gemma4.jinja"
-            files[template] = built / "standin/july.jinja"
+            files[template] = built / "gemma/templates/vllm-0.31.0.jinja"
         own = [Layer({"opt/vllm": built / "vllm" / release}), Layer(files)]
         layers = [*shared, *map(registry.add_layer, own)]
         for repository in ("vllm/vllm-openai", "vllm/vllm-openai-cpu"):

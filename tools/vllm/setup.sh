@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Build one environment and the stand-in model, then unpack each vLLM release beside them.
+# Build one environment and the weightless model, then unpack each vLLM release beside them.
 # What is already there is kept.
 #
 #   setup.sh FOLDER RELEASE...
@@ -23,16 +23,16 @@ if ! cmp -s "$here/requirements.txt" "$work/env/requirements.txt"; then
     cp "$here/requirements.txt" "$work/env/"
 fi
 
-if ! cmp -s "$here/standin_template.jinja" "$work/standin/source.jinja"; then
-    "$python" "$here/scripted_vllm.py" model "$work/standin"
-    cp "$here/standin_template.jinja" "$work/standin/source.jinja"
+if ! cmp -s "$here/build_model.py" "$work/gemma/build_model.py"; then
+    "$python" "$here/build_model.py" "$work/gemma"
+    cp "$here/build_model.py" "$work/gemma/"
 fi
 
 for release; do
     [ ! -d "$work/vllm/$release" ] || continue
     scratch=$(mktemp -d -p "$work")
     "$python" -m pip download -q --no-deps --only-binary :all: -d "$scratch" "vllm==$release"
-    # The compiled kernels are most of the wheel, and only the engine core loads them.
+    # The compiled kernels are most of the wheel, and only a real forward pass needs them.
     "$python" - "$scratch"/*.whl "$scratch/unpacked" <<'PYTHON'
 import sys, zipfile
 wheel = zipfile.ZipFile(sys.argv[1])

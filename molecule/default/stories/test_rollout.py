@@ -33,7 +33,8 @@ WAIVED = {**INCIDENT, "vllm_lint_waivers": [{"rule": RULE, "reason": "to see it 
 BY_HAND = """
 systemctl disable --now dgxlens-vllm
 docker run --detach --name theirs --restart always --publish 8000:8000 vllm/vllm-openai:v0.31.0 \
-    google/gemma-4-E4B-it --served-model-name default --chat-template /opt/standin/july.jinja \
+    google/gemma-4-E4B-it --served-model-name default \
+    --chat-template /vllm-workspace/examples/tool_chat_template_gemma4.jinja \
     --reasoning-parser gemma4 --tool-call-parser gemma4 --enable-auto-tool-choice
 """
 slow = pytest.mark.slow

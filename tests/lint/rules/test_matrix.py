@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from dgxlens_lint import gate
+from tests import real_vllm
 
 ORDINARY = {"plain", "plain_with_tools", "tool_call", "after_tool_answer", "after_tool_call"}
 SETTINGS = ("reasoning_parser", "tool_parser", "thinking", "skip_special_tokens")
-STANDIN = (Path(__file__).parents[3] / "tools/vllm/standin_template.jinja").read_text()
 INCIDENT = ("gemma4", "gemma4", "unset", "unset")
 
 
@@ -71,7 +71,7 @@ def test_what_misbehaves_is_an_error_what_is_at_risk_a_warning_and_nothing_else_
 @pytest.mark.parametrize("style", ["launch", "spring", "july", "bare"])
 @pytest.mark.parametrize("release", ["0.19.0", "0.21.0", "0.23.0", "0.24.0", "0.26.0", "0.35.0"])
 def test_with_the_template_in_sight_its_own_cells_decide(release, style):
-    template = f"{{%- set style = '{style}' -%}}{STANDIN}"
+    template = real_vllm.template(style).read_text()
     for configuration, templates in matrix()[release].items():
         findings = lint(release, configuration, "--chat-template", template)
         is_error = "error" in severities(findings)
@@ -111,7 +111,7 @@ def test_a_client_that_sends_its_reasoning_back_turns_the_risk_into_an_error():
         "--tool-call-parser",
         "gemma4",
     ]
-    argv += ["--chat-template", f"{{%- set style = 'spring' -%}}{STANDIN}"]
+    argv += ["--chat-template", real_vllm.template("spring").read_text()]
     request = {"chat_template_kwargs": {"enable_thinking": True}, "skip_special_tokens": False}
     replayed = [{"role": "assistant", "reasoning": "First I look.", "tool_calls": [{}]}]
     assert gate.check_running(argv, release="0.19.0", request=request).passes()

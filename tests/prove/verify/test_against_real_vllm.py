@@ -14,7 +14,7 @@ from dgxlens.prove.verify.ruling import verify
 from dgxlens.records import Deployment
 from dgxlens.records.verdict import Result, VerifyOrder
 from tests import real_vllm
-from tests.lint.rules.test_matrix import ORDINARY, STANDIN, matrix
+from tests.lint.rules.test_matrix import ORDINARY, matrix
 from tests.sim.replies import REASONING, THINK, TOOL
 
 pytestmark = pytest.mark.slow
@@ -36,7 +36,7 @@ def serving(release):
     environment["PYTHONPATH"] += f":{real_vllm.TOOLS.parent}"
     ours, theirs = os.pipe()
     script = Path(__file__).with_name("servers_in_turn.py")
-    command = [*python, script, real_vllm.CACHE / "standin", str(theirs)]
+    command = [*python, script, real_vllm.MODEL, str(theirs)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "pass_fds": [theirs]}
     with subprocess.Popen(command, env=environment, text=True, **pipes) as lab, open(ours) as ports:
         os.close(theirs)
@@ -53,7 +53,7 @@ def serving(release):
 
 
 def fields_of(thinking, skip, template):
-    fields = {"chat_template": f"{{%- set style = '{template}' -%}}\n{STANDIN}"}
+    fields = {"chat_template": real_vllm.template(template).read_text()}
     if thinking in ("false", "request"):
         fields["chat_template_kwargs"] = {"enable_thinking": thinking == "request"}
     return fields if skip == "unset" else fields | {"skip_special_tokens": skip == "true"}

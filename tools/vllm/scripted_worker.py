@@ -1,0 +1,87 @@
+"""A worker for vLLM's real engine core, whose forward pass is the script.
+
+The scheduler, its queue, chunked prefill, the prefix cache, preemption, grammars and the metrics
+of all these are vLLM's. A step takes SCRIPTED_TOKEN_DELAY seconds, and longer for each prompt token
+that it computes, at SCRIPTED_PREFILL_RATE tokens a second. SCRIPTED_KV_TOKENS sizes the cache.
+"""
+
+import os
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from scripted_core import Script
+from vllm.v1.kv_cache_interface import FullAttentionSpec
+from vllm.v1.outputs import ModelRunnerOutput
+from vllm.v1.worker.worker_base import CompilationTimes, WorkerBase
+
+TOKEN_DELAY = float(os.environ.get("SCRIPTED_TOKEN_DELAY", "0.002"))
+PREFILL_RATE = float(os.environ.get("SCRIPTED_PREFILL_RATE", "100000"))
+KV_TOKENS = int(os.environ.get("SCRIPTED_KV_TOKENS", "524288"))
+
+
+@dataclass
+class Job:
+    known: int
+    """The prompt's tokens, and those said so far."""
+    to_say: deque[int]
+
+
+class ScriptedWorker(WorkerBase):
+    def load_model(self, **_: Any) -> None:
+        self.script = Script(self.model_config.model)
+        self.jobs: dict[str, Job] = {}
+
+    def execute_model(self, plan: Any) -> Any:
+        for request_id in plan.finished_req_ids:
+            self.jobs.pop(request_id, None)
+        running = plan.scheduled_cached_reqs
+        computed = dict(zip(running.req_ids, running.num_computed_tokens, strict=True))
+        for new in plan.scheduled_new_reqs:
+            computed[new.req_id] = new.num_computed_tokens
+            if new.req_id not in self.jobs:  # A preempted request comes back as new.
+                self.jobs[new.req_id] = Job(len(new.prompt_token_ids), self.script.reply_to(new))
+        sampled = {
+            request_id: self.sample(self.jobs[request_id], computed[request_id] + scheduled)
+            for request_id, scheduled in plan.num_scheduled_tokens.items()
+        }
+        if sampled:
+            prompt_tokens = plan.total_num_scheduled_tokens - len(sampled)
+            time.sleep(TOKEN_DELAY + prompt_tokens / PREFILL_RATE)
+        return ModelRunnerOutput(
+            req_ids=list(sampled),
+            req_id_to_index={request_id: n for n, request_id in enumerate(sampled)},
+            sampled_token_ids=list(sampled.values()),
+        )
+
+    def sample(self, job: Job, computed: int) -> list[int]:
+        if computed < job.known:  # Only a part of the prompt fitted into this step.
+            return []
+        job.known += 1
+        # The stop token stays, for a request that ignores it and goes on.
+        return [job.to_say.popleft() if len(job.to_say) > 1 else job.to_say[0]]
+
+    def get_kv_cache_spec(self) -> dict[str, Any]:
+        shape = {"num_kv_heads": 1, "head_size": 8, "dtype": torch.bfloat16}
+        return {"layers.0": FullAttentionSpec(block_size=self.cache_config.block_size, **shape)}
+
+    def determine_available_memory(self) -> int:
+        (layer,) = self.get_kv_cache_spec().values()
+        return int(layer.page_size_bytes * KV_TOKENS // layer.block_size)
+
+    def get_supported_kv_cache_layouts(self) -> list[str]:
+        return ["LBNHC"]
+
+    def get_supported_tasks(self) -> tuple[str, ...]:
+        return ("generate",)
+
+    def compile_or_warm_up_model(self) -> Any:
+        return CompilationTimes(language_model=0, encoder=0)
+
+    def init_device(self) -> None:
+        pass
+
+    def initialize_from_config(self, _: Any) -> None:
+        pass
