@@ -2,6 +2,8 @@
 - name: Ask for the model through the sidecar, as a client would
   dgxlens_served:
     url: "{{ _wirelog_scheme }}://127.0.0.1:{{ _common_server.wirelog_port }}"
+    upstream: "{{ _wirelog_upstream }}"
+    upstream_key: "{{ _wirelog_upstream_key }}"
     keys_file: "{{ _wirelog_etc }}/keys"
     deployment_file: "{{ _wirelog_live }}/deployment.json"
   register: _wirelog_served
@@ -10,11 +12,16 @@
 - name: Keep the client settings on the controller
   ansible.builtin.import_role: {name: _common, tasks_from: keep}
   vars:
+    _wirelog_client: "{{ _wirelog_served.client }}"
     _common_files:
-      api-key: "{{ _wirelog_served.key }}"
-      clients/openclaw.json: "{{ lookup('ansible.builtin.template', 'openclaw.json.j2') }}"
-      clients/openai_sdk.py: "{{ lookup('ansible.builtin.template', 'openai_sdk.py.j2') }}"
-      clients/curl.sh: "{{ lookup('ansible.builtin.template', 'curl.sh.j2') }}"
+      api-key: "{{ _wirelog_client.key }}"
+      clients/openclaw.json: "{{ lookup('ansible.builtin.template', 'clients/openclaw.json.j2') }}"
+      clients/opencode.json: "{{ lookup('ansible.builtin.template', 'clients/opencode.json.j2') }}"
+      clients/codex.toml: "{{ lookup('ansible.builtin.template', 'clients/codex.toml.j2') }}"
+      clients/claude-code.json: "{{ lookup('ansible.builtin.template', 'clients/claude-code.json.j2') }}"
+      clients/hermes.yaml: "{{ lookup('ansible.builtin.template', 'clients/hermes.yaml.j2') }}"
+      clients/openai_sdk.py: "{{ lookup('ansible.builtin.template', 'clients/openai_sdk.py.j2') }}"
+      clients/curl.sh: "{{ lookup('ansible.builtin.template', 'clients/curl.sh.j2') }}"
   when: not _wirelog_served.problem
 
 # Noted first: in a delegated task the connection's variables would be the controller's.

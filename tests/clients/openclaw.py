@@ -1,0 +1,139 @@
+"""Real OpenClaw: its gateway, and a mock of the platform that Mem0's plugin talks to."""
+
+import contextlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+from ansible.utils.vars import merge_hash
+
+from tests.clients.account import INSTALLED, RUN_LIMIT_SECONDS, Account
+from tests.fleet.site import eventually
+from tools.vllm.plans import call
+
+PROGRAM = INSTALLED / "openclaw/node_modules/.bin/openclaw"
+MEM0_PLUGIN = INSTALLED / "openclaw-mem0/node_modules/@mem0/openclaw-mem0"
+TOKEN = "token-of-the-gateway"
+OFFLINE = {
+    "update": {"checkOnStart": False},
+    "models": {"catalogRefresh": {"enabled": False}},
+    "memory": {"search": {"provider": "none"}},
+    "plugins": {"allow": ["memory-core"]},
+    "gateway": {
+        "mode": "local",
+        "bind": "loopback",
+        "auth": {"mode": "token", "token": TOKEN},
+        "http": {"endpoints": {"chatCompletions": {"enabled": True}}},
+    },
+    "agents": {
+        "ownership": "explicit",
+        "defaults": {"skipBootstrap": True, "heartbeat": {"every": "0m"}},
+    },
+}
+
+
+def wrapped(tool, **arguments):
+    """OpenClaw offers most of its tools only through this one."""
+    return call("tool_call", id=tool, args=arguments)
+
+
+class OpenClaw(Account):
+    def __init__(self, home, generated, *additions, port=18789):
+        super().__init__(home)
+        self.port = port
+        self.environment |= {
+            "OPENCLAW_GATEWAY_PORT": str(port),
+            "OPENCLAW_NO_AUTO_UPDATE": "1",
+            "OPENCLAW_DISABLE_BONJOUR": "1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "METADATA_SERVER_DETECTION": "none",
+            "MEM0_TELEMETRY": "false",
+        }
+        self.config = json.loads(generated["openclaw.json"])
+        self.configure(OFFLINE, {"logging": {"file": str(home / "openclaw.log")}}, *additions)
+
+    def configure(self, *additions):
+        for addition in additions:
+            self.config = merge_hash(self.config, addition)
+        self.write(".openclaw/openclaw.json", self.config)
+
+    @contextlib.contextmanager
+    def gateway(self):
+        log = self.home / "gateway.log"
+        with (
+            log.open("w") as output,
+            self.running(PROGRAM, "gateway", "run", output=output) as program,
+        ):
+            eventually(lambda: program.poll() is not None or "[gateway] ready" in log.read_text())
+            assert program.poll() is None, log.read_text()[-4000:]
+            yield self
+
+    def command(self, *words):
+        return self.run(PROGRAM, *words)
+
+    def ask(self, agent, text, session="main"):
+        reply = httpx.post(
+            f"http://127.0.0.1:{self.port}/v1/chat/completions",
+            headers={
+                "Authorization": f"Bearer {TOKEN}",
+                "X-Openclaw-Session-Key": f"agent:{agent}:{session}",
+            },
+            json={"model": f"openclaw/{agent}", "messages": [{"role": "user", "content": text}]},
+            timeout=RUN_LIMIT_SECONDS,
+            trust_env=False,
+        )
+        assert reply.is_success, reply.text
+        return reply.json()["choices"][0]["message"]["content"]
+
+
+class Mem0(ThreadingHTTPServer):
+    """Every search finds all of `memories`. What the plugin adds is only noted."""
+
+    def __init__(self, *memories):
+        super().__init__(("127.0.0.1", 0), _Mem0Handler)
+        self.memories = list(memories)
+        self.added = []
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+    def plugin_settings(self):
+        config = {"mode": "platform", "apiKey": "m0-test", "userId": "ada"}
+        config |= {"baseUrl": f"http://127.0.0.1:{self.server_port}"}
+        config |= {"autoRecall": True, "autoCapture": True}
+        entry = {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": config}
+        return {
+            "plugins": {
+                "allow": ["openclaw-mem0"],
+                "load": {"paths": [str(MEM0_PLUGIN)]},
+                "slots": {"memory": "openclaw-mem0"},
+                "entries": {"openclaw-mem0": entry},
+            }
+        }
+
+
+class _Mem0Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.answer({"status": "ok"})
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if "messages" in asked:
+            self.server.added.append(asked)
+            text = asked["messages"][-1]["content"]
+            self.answer({"results": [{"id": "new", "event": "ADD", "memory": text}]})
+        else:
+            found = enumerate(self.server.memories)
+            self.answer({"results": [{"id": f"m{n}", "memory": m, "score": 0.9} for n, m in found]})
+
+    def answer(self, content):
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(content).encode())
+
+    def log_message(self, *_):
+        pass
