@@ -1,7 +1,7 @@
 import pytest
 
-from dgxlens.deploy.container import docker_options
 from dgxlens.deploy.host import cache_for, plan_on
+from dgxlens.deploy.servers import docker_options
 from tests.deploy.machines import HOME_CACHE, OWN_CACHE, caches, gpu, host, spark
 
 

@@ -1,5 +1,10 @@
 """The play's side of a rollout."""
 
+import ast
+import json
+import subprocess
+import sys
+
 import pytest
 
 from dgxlens.deploy import rollout_play
@@ -59,3 +64,18 @@ def test_verify_fails_a_host_if_any_server_failed_or_could_not_be_probed(standin
 def test_a_host_with_no_server_is_not_called_verified():
     with pytest.raises(UserError, match="Nothing is deployed"):
         verified()
+
+
+def test_the_program_runs_with_the_standard_library_alone(tmp_path):
+    (program := tmp_path / "rollout.pyz").write_bytes(rollout_play.packed())
+    order = json.dumps({"do": "roll-back", "server": "-no-such-", "check": True})
+    answer = subprocess.check_output([sys.executable, "-I", "-S", program], input=order, text=True)
+    assert list(json.loads(answer)) == ["error"]
+
+
+def test_the_program_is_written_for_the_python_of_ubuntu_22():
+    newer = {"UTC", "Self", "StrEnum", "NotRequired", "tomllib"}
+    for path in rollout_play.sources():
+        tree = ast.parse(path.read_text(), feature_version=(3, 10))
+        imported = {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+        assert not imported & newer, path

@@ -246,7 +246,7 @@ def test_a_container_that_is_taken_over_is_the_way_back():
     assert theirs() == "running always"
     assert_that_clients_get_good_replies()
 
-    assert "theirs is stopped, and kept as the way back" in roll_out(vllm_take_over="theirs")
+    assert "theirs is stopped, and kept as the rollback target" in roll_out(vllm_take_over="theirs")
     assert theirs() == "exited no"
     assert_that_clients_get_good_replies()
     assert "+ container theirs" in dgxlens("rollback", "--", "--check").stdout

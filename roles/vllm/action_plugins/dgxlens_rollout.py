@@ -13,13 +13,13 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         # Not at the top: in a bare checkout it is the filter plugin that makes these importable.
-        from dgxlens.deploy import rollout_play, rollout_program
+        from dgxlens.deploy import rollout_play
         from dgxlens.deploy.status import handover
         from dgxlens.errors import UserError
 
         given, host = self._task.args, task_vars["inventory_hostname"]
         order = {**given["order"], "check": self._task.check_mode}
-        program = rollout_program.packed()
+        program = rollout_play.packed()
 
         def ask(question: dict[str, Any]) -> dict[str, Any]:
             parts = {"program": program, "order": json.dumps(question).encode()}

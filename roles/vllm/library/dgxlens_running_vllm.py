@@ -16,7 +16,7 @@ from ansible.module_utils.basic import AnsibleModule
 DOCUMENTATION = """
 module: dgxlens_running_vllm
 short_description: Describe a vLLM that dgxlens did not start
-description: Returns what C(dgxlens.deploy.sensor.Running) lists.
+description: Returns what C(dgxlens.deploy.unmanaged_server.Running) lists.
 options:
   url: {description: Where it listens., type: str, required: true}
   pids: {description: The processes behind that port., type: list, elements: int}

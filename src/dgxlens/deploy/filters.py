@@ -16,14 +16,13 @@ from dgxlens.deploy import (
     preflight,
     removal,
     rollout_play,
-    sensor,
     servers,
-    takeover,
-    units,
+    unmanaged_server,
 )
-from dgxlens.deploy.container import docker_options
 from dgxlens.deploy.host import Host, listener_on, plan_on, unmade_on
 from dgxlens.deploy.monitoring import alertmanager, prometheus, targets
+from dgxlens.deploy.rollout.unit_file import command_line
+from dgxlens.deploy.servers import docker_options
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import VariableError, boolean
 from dgxlens_lint.findings import LintError
@@ -146,7 +145,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "bundle_name": bundle.name,
     "check_host": check_host,
     "claims": servers.claims,
-    "command_line": units.command_line,
+    "command_line": command_line,
     "dial": addresses.dial,
     "environment_lines": credentials.environment_lines,
     "header_lines": credentials.header_lines,
@@ -164,13 +163,13 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "prometheus_notes": prometheus.notes,
     "records_to_remove": removal.records_to_remove,
     "secret": credentials.one_word,
-    "sensor_deployment": sensor.deployment,
-    "sensor_notes": sensor.notes,
-    "sensor_problem": sensor.problem,
+    "sensor_deployment": unmanaged_server.deployment,
+    "sensor_notes": unmanaged_server.notes,
+    "sensor_problem": unmanaged_server.problem,
     "server_secret": servers.secret_of,
     "servers": servers.servers,
-    "takeover_problem": takeover.problem,
-    "takes_over": takeover.takes_over,
+    "takeover_problem": unmanaged_server.takeover_problem,
+    "takes_over": unmanaged_server.takes_over,
     "targets": targets.describe,
     "to_generate": credentials.to_generate,
     "token_lines": credentials.token_lines,

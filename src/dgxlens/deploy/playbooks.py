@@ -1,17 +1,17 @@
 """Run a playbook as `ansible-playbook` would be run by hand."""
 
+import argparse
 import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 import dgxlens
-from dgxlens.deploy.inventories import only_watching
 from dgxlens.errors import UserError
 
 _PACKAGE = Path(dgxlens.__path__[0])
@@ -22,6 +22,8 @@ DEFAULT_INVENTORY = Path("inventory")
 _HOST = re.compile(r"(?:(?P<user>\w[\w.-]*)@)?(?P<name>\w[\w.-]*)(?::(?P<port>\d{1,5}))?")
 _THIS_MACHINE = ("localhost", "127.0.0.1")
 _TASK_FAILED = 2
+
+_HOST_IN_A_GRAPH = re.compile(r"\|--([^@\s]\S*)$", re.MULTILINE)
 
 
 def run(
@@ -42,7 +44,7 @@ def run(
         command += ["--inventory", str(DEFAULT_INVENTORY)]
     with tempfile.NamedTemporaryFile("w", suffix=".json") as inventory:
         if named:
-            watching = only_watching([*command, *ansible_arguments], _environment())
+            watching = _only_watching([*command, *ansible_arguments], _environment())
             serving = dict.fromkeys(name for name in named if name not in watching)
             json.dump({"all": {"hosts": named}, "gpu_hosts": {"hosts": serving}}, inventory)
             inventory.flush()
@@ -84,3 +86,22 @@ def _environment() -> dict[str, str]:
     if not any(path.exists() for path in (Path("ansible.cfg"), Path.home() / ".ansible.cfg")):
         environment.setdefault("ANSIBLE_CONFIG", str(HOME / "ansible.cfg"))
     return environment
+
+
+def _only_watching(ansible_arguments: Sequence[str], environment: Mapping[str, str]) -> set[str]:
+    """The monitoring hosts that are no GPU hosts, and must not become any by being named."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-i", "--inventory", "--inventory-file", action="append", nargs="?")
+    sources = parser.parse_known_args(ansible_arguments)[0].inventory or []
+    command = [sys.executable, "-m", "ansible", "inventory"]
+    command += [f"--inventory={source}" for source in sources if source]
+
+    def members(group: str) -> set[str]:
+        # Unlike --list, a graph reads no variables, and so needs no vault password.
+        graph = subprocess.run(
+            [*command, "--graph", group], env=environment, input="", capture_output=True, text=True
+        )
+        return set(_HOST_IN_A_GRAPH.findall(graph.stdout))
+
+    watching = members("monitoring_hosts")
+    return watching and watching - members("gpu_hosts")

@@ -136,7 +136,7 @@ def _ports(host: Host, needs: Needs) -> Iterator[Problem]:
             if variable.startswith("vllm_port"):
                 fix += " If that is your own vLLM, vllm_managed: false watches it as it is."
                 if name := holder["container"]:
-                    fix += f" vllm_take_over: {name} replaces it, and keeps it as the way back."
+                    fix += f" vllm_take_over: {name} replaces it, and can roll back to it."
             yield Problem(f"Port {port} is held by {who or 'another program'}.", fix)
         claimed[port] = variable
     if not host["has_listen_address"]:

@@ -1,10 +1,14 @@
-"""The play's side of a rollout: give the host its order, follow it, and word the outcome."""
+"""The play's side of a rollout: pack the program, give it its order, and word the outcome."""
 
+import io
+import zipfile
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
+import dgxlens
 from dgxlens.deploy.rollout.changes import spelt
-from dgxlens.deploy.rollout.places import NOTHING_DEPLOYED
+from dgxlens.deploy.rollout.paths import NOTHING_DEPLOYED
 from dgxlens.errors import UserError
 
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
@@ -22,6 +26,10 @@ _LAST_WORDS = {
     "refused": "The settings could not be put in service, and nothing was changed.",
     "interrupted": "The rollout was cut short.",
 }
+
+_PACKAGE = Path(dgxlens.__path__[0])
+_BESIDES = ("__init__.py", "errors.py", "deploy/__init__.py")
+_MAIN = "from dgxlens.deploy.rollout.__main__ import main\n\nmain()\n"
 
 
 def terms_of(server: Mapping[str, Any]) -> dict[str, Any]:
@@ -84,11 +92,11 @@ def verified(order: dict[str, Any], ask: Ask) -> dict[str, Any]:
     }
 
 
-def _followed(server: str, attempt: str, ask: Ask, show: Callable[[str], None]) -> dict[str, Any]:
+def _followed(server: str, rollout: str, ask: Ask, show: Callable[[str], None]) -> dict[str, Any]:
     """Its entry in the history, once it has ended."""
     seen = 0
     while True:
-        news = ask({"do": "follow", "server": server, "id": attempt, "seen": seen})
+        news = ask({"do": "follow", "server": server, "id": rollout, "seen": seen})
         for line in news["lines"]:
             show(line)
         seen += len(news["lines"])
@@ -129,3 +137,16 @@ def _number(server: Mapping[str, Any], name: str) -> int:
         kind = "a port's number" if name.endswith("port") else "seconds, up to 31 days' worth"
         raise UserError(f"{name} is {text!r}. Set it to {kind}.")
     return int(text)
+
+
+def sources() -> list[Path]:
+    return [*(_PACKAGE / name for name in _BESIDES), *sorted(_PACKAGE.glob("deploy/rollout/*.py"))]
+
+
+def packed() -> bytes:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as program:
+        program.writestr("__main__.py", _MAIN)
+        for path in sources():
+            program.writestr(path.relative_to(_PACKAGE.parent).as_posix(), path.read_bytes())
+    return archive.getvalue()

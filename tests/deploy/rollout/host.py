@@ -9,11 +9,10 @@ from dataclasses import dataclass, field
 
 from dgxlens.deploy import rollout_play
 from dgxlens.deploy.rollout.__main__ import answer
-from dgxlens.deploy.rollout.attempt import carry_out
 from dgxlens.deploy.rollout.machine import Done, Machine
-from dgxlens.deploy.rollout.places import Places
-from dgxlens.deploy.rollout.unit_file import command_of, value_of
-from dgxlens.deploy.units import command_line
+from dgxlens.deploy.rollout.paths import HostPaths
+from dgxlens.deploy.rollout.stages import carry_out
+from dgxlens.deploy.rollout.unit_file import command_line, command_of, value_of
 from dgxlens.recorder.deploys import history_beside
 
 VLLM, SIDECAR, ROLLOUT = "dgxlens-vllm", "dgxlens-wirelog", "dgxlens-rollout"
@@ -62,8 +61,8 @@ class Container:
 
 class Host(Machine):
     def __init__(self, root):
-        self.root, self.places = root, Places(root=root)
-        self.places.units.mkdir(parents=True)
+        self.root, self.paths = root, HostPaths(root=root)
+        self.paths.units.mkdir(parents=True)
         self.write("etc/dgxlens/wirelog/arguments", "--upstream=http://127.0.0.1:8000\n")
         self.registry = {"vllm:1": "sha256:111", "vllm:2": "sha256:222"}
         self.hub = {"org/model": "commit1", "org/other": "commit9"}
@@ -86,10 +85,10 @@ class Host(Machine):
         return self.play({"do": "roll-back", "server": "", **more})
 
     def ask(self, question):
-        """An attempt is carried out when it is first followed, so a test can leave one waiting."""
+        """A rollout is carried out when it is first followed, so a test can leave one waiting."""
         if question["do"] == "follow" and ROLLOUT in self.active:
             try:
-                carry_out(self, self.places)
+                carry_out(self, self.paths)
             finally:
                 self.active.discard(ROLLOUT)
         return json.loads(json.dumps(answer(json.loads(json.dumps(question)), self, self.root)))
@@ -101,7 +100,7 @@ class Host(Machine):
 
     @property
     def history(self):
-        history = history_beside(self.places.deployment)
+        history = history_beside(self.paths.deployment)
         assert not history.unread
         return history
 
@@ -151,7 +150,7 @@ class Host(Machine):
         return (program and program(*words[1:])) or Done(0, "")
 
     def _variables(self):
-        return self.places.environment.read_text().split()
+        return self.paths.environment.read_text().split()
 
     def _systemctl(self, verb, *words):
         unit = words[-1] if words else ""
@@ -176,7 +175,7 @@ class Host(Machine):
         self.starts += 1
         self.loaded_at = self.now + self.seconds_to_load
         self.events.append("start")
-        _, image, arguments = command_of(self.places.unit.read_text())
+        _, image, arguments = command_of(self.paths.unit.read_text())
         if EXITS not in arguments:
             words = ["serve", *arguments]
             self.containers[VLLM] = Container(image, self.images[image], words, self._variables())

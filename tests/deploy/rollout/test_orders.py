@@ -46,7 +46,7 @@ def test_with_nothing_to_change_nothing_is_started_probed_or_written(bare, flags
 def test_a_change_that_the_process_does_not_see_restarts_nothing(host):
     assert host.deploy(comment="reworded", token="hf_anotherOne", verify_interval=60)["changed"]
     assert host.events == []
-    assert "reworded" in host.places.unit.read_text()
+    assert "reworded" in host.paths.unit.read_text()
     assert host.history.verify_interval_seconds == 60
     assert not host.deploy(comment="reworded", token="", verify_interval=60)["changed"]
 
@@ -55,7 +55,7 @@ def test_an_interval_of_zero_removes_the_timer(host):
     assert "dgxlens-verify.timer" in host.active
     host.deploy(verify_interval=0)
     assert "dgxlens-verify.timer" not in host.active
-    assert list(host.places.units.glob("dgxlens-verify*")) == []
+    assert list(host.paths.units.glob("dgxlens-verify*")) == []
     assert host.history.verify_interval_seconds is None
 
 
@@ -140,9 +140,9 @@ def test_a_play_learns_that_its_rollout_died(host):
 
 
 @pytest.mark.parametrize("flags", [(), (LEAKS,)])
-def test_a_server_from_before_there_were_journals_is_kept_as_the_way_back(host, flags):
-    shutil.rmtree(host.places.state)
-    (host.places.live / "deploys.jsonl").unlink()
+def test_a_server_from_before_there_were_journals_is_kept_as_the_rollback_target(host, flags):
+    shutil.rmtree(host.paths.state)
+    (host.paths.live / "deploys.jsonl").unlink()
     host.deploy(*flags)
     assert host.history.deploys[-1].kind == "adoption"
     assert host.events.count("start") == (2 if flags else 0)
@@ -154,10 +154,10 @@ def test_a_takeover_that_fails_gives_the_container_back_as_it_was(by_hand):
     assert "Went back to the container mine" in outcome["report"]
     assert (by_hand.serving.image, by_hand.serving.policy) == ("vllm:0", "always")
     assert by_hand.history.live.model == "their/model"
-    assert not by_hand.places.unit.exists()
+    assert not by_hand.paths.unit.exists()
 
 
-def test_a_container_that_was_taken_over_stays_down_at_boot_and_is_the_way_back(by_hand):
+def test_a_container_that_was_taken_over_stays_down_at_boot_and_is_the_rollback_target(by_hand):
     assert "mine is stopped, and kept" in by_hand.deploy(take_over=THEIRS)["report"]
     assert (by_hand.serving.image, by_hand.containers["mine"].policy) == ("vllm:1", "no")
     assert by_hand.roll_back()["ok"]
@@ -211,7 +211,7 @@ def test_each_rollback_by_hand_goes_one_further_back(host):
 
 def test_a_rollback_by_hand_first_undoes_drift(host):
     host.deploy("--second")
-    host.places.unit.write_text(host.places.unit.read_text().replace("--second", LEAKS))
+    host.paths.unit.write_text(host.paths.unit.read_text().replace("--second", LEAKS))
     host.run("systemctl", "restart", VLLM)
     assert host.roll_back()["changes"] == ["+ --second", f"- {LEAKS}"]
 
@@ -221,7 +221,7 @@ def test_a_rollback_by_hand_first_undoes_drift(host):
     [('{"format": 2}', "newer dgxlens"), ('{"format": 1', "Delete it"), ("[]", "Delete it")],
 )
 def test_a_journal_that_cannot_be_trusted_stops_the_play(host, text, words):
-    (host.places.state / "journal.json").write_text(text)
+    (host.paths.state / "journal.json").write_text(text)
     with pytest.raises(UserError, match=words):
         host.deploy("--new")
     assert host.events == []

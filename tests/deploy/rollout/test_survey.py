@@ -23,9 +23,9 @@ def edit(path, old, new):
 
 
 def restart_with_another_flag_and_hide_it(host):
-    edit(host.places.unit, "8000", "8000 --theirs")
+    edit(host.paths.unit, "8000", "8000 --theirs")
     host.run("systemctl", "restart", VLLM)
-    edit(host.places.unit, " --theirs", "")
+    edit(host.paths.unit, " --theirs", "")
 
 
 def verdict(result, age=timedelta(0)):
@@ -46,11 +46,11 @@ def test_a_host_as_it_was_deployed_has_no_drift(host):
 @pytest.mark.parametrize(
     ("meddling", "words"),
     [
-        (lambda host: edit(host.places.unit, "8000", "8000 --x 1"), "was edited: + --x 1"),
-        (lambda host: edit(host.places.unit, "always", "no"), "dgxlens-vllm.service was edited."),
-        (lambda host: host.places.environment.write_text("A=secret"), "+ environment.A ********"),
-        (lambda host: host.places.environment.unlink(), "environment was removed"),
-        (lambda host: edit(host.places.deployment, "false", "true"), "deployment.json was edited"),
+        (lambda host: edit(host.paths.unit, "8000", "8000 --x 1"), "was edited: + --x 1"),
+        (lambda host: edit(host.paths.unit, "always", "no"), "dgxlens-vllm.service was edited."),
+        (lambda host: host.paths.environment.write_text("A=secret"), "+ environment.A ********"),
+        (lambda host: host.paths.environment.unlink(), "environment was removed"),
+        (lambda host: edit(host.paths.deployment, "false", "true"), "deployment.json was edited"),
         (restart_with_another_flag_and_hide_it, "not the one deployed: + --theirs"),
         (lambda host: host.run("systemctl", "stop", VLLM), "dgxlens-vllm is stopped"),
         (lambda host: host.enabled.remove(VLLM), "will not start at boot"),
@@ -121,7 +121,7 @@ def test_a_stopped_service_is_wrong(host):
 
 
 def test_without_a_journal_it_says_that_drift_was_not_checked(host):
-    shutil.rmtree(host.places.state)
+    shutil.rmtree(host.paths.state)
     assert "Drift, as this server has no deploy on record" in status(host)[1]
     assert "Drift      none" not in status(host)[1]
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from dgxlens.deploy.monitoring import targets
-from dgxlens.deploy.monitoring.prometheus_clients import clients, remote_writes
+from dgxlens.deploy.monitoring.receivers import checked_url
 from dgxlens.errors import UserError
 from dgxlens.monitor.alerts import ruleset
 
@@ -27,6 +27,26 @@ FOLDER = "/etc/dgxlens/prometheus"
 
 # On an alert that lacks one of these, an external label would supply it and mislead the routing.
 _ALERTS_LABELS = {"host", "server", "job", "agent", "kind", "cause", "severity", "alertname"}
+
+# By the section that holds them. Prometheus reads each from a file if the key ends in `_file`.
+_SECRETS = {
+    ("", "bearer_token"),
+    ("basic_auth", "password"),
+    ("authorization", "credentials"),
+    ("oauth2", "client_secret"),
+    ("tls_config", "ca"),
+    ("tls_config", "cert"),
+    ("tls_config", "key"),
+}
+# These can hold a secret too, and have no such form.
+_MAY_HOLD_SECRETS = {
+    "headers",
+    "http_headers",
+    "proxy_connect_header",
+    "proxy_url",
+    "sigv4",
+    "azuread",
+}
 
 
 class _Watched(NamedTuple):
@@ -126,8 +146,8 @@ def _can_compile() -> bool:
 
 def _config(settings: Settings) -> tuple[dict[str, Any], dict[str, str], bool]:
     """Also the files of its secrets, and whether one may have stayed in it."""
-    writes = remote_writes(settings["remote_write"])
-    theirs = clients(settings["alertmanager_config"], "prometheus_alertmanager_config")
+    writes = _remote_writes(settings["remote_write"])
+    theirs = _clients(settings["alertmanager_config"], "prometheus_alertmanager_config")
     own = {job: address for job, address in settings["addresses"].items() if address}
     ours = [{"static_configs": [{"targets": [own[job]]}]} for job in own if job == "alertmanager"]
     config = {
@@ -159,3 +179,55 @@ def _labels(settings: Settings) -> Iterator[tuple[str, str]]:
                 f" underscores, and none of: {', '.join(sorted(_ALERTS_LABELS))}."
             )
         yield name, str(value)
+
+
+class _Clients(NamedTuple):
+    entries: list[dict[str, Any]]
+    secrets: dict[str, str]  # by path, from the config's folder
+    are_private: bool  # something secret may have stayed in the entries
+
+
+def _clients(given: object, variable: str) -> _Clients:
+    listed = given or []
+    if not isinstance(listed, list) or not all(isinstance(entry, Mapping) for entry in listed):
+        raise UserError(f"{variable} must be a list of entries, as in Prometheus's own config.")
+    secrets: dict[str, str] = {}
+    private = False
+
+    def moved(section: Mapping[str, Any], trail: tuple[str, ...]) -> dict[str, Any]:
+        nonlocal private
+        result: dict[str, Any] = {}
+        for key, value in section.items():
+            name, parent = ".".join([variable, *trail, key]), trail[-1] if len(trail) > 1 else ""
+            private |= key in _MAY_HOLD_SECRETS or (key == "url" and "?" in str(value))
+            if (parent, key) in _SECRETS:
+                result[f"{key}_file"] = f"secrets/{name}"
+                secrets[f"secrets/{name}"] = _text(value, name)
+            elif (parent, key.removesuffix("_file")) in _SECRETS:
+                raise UserError(
+                    f"{name}: Prometheus runs in a container, which cannot see that file. Give its"
+                    f" text as {key.removesuffix('_file')}, from Ansible Vault or a file lookup."
+                )
+            else:
+                result[key] = moved(value, (*trail, key)) if isinstance(value, Mapping) else value
+        return result
+
+    entries = [moved(entry, (str(number),)) for number, entry in enumerate(listed)]
+    return _Clients(entries, secrets, private)
+
+
+def _remote_writes(given: object) -> _Clients:
+    found = _clients(given, "prometheus_remote_write")
+    for number, entry in enumerate(found.entries):
+        name = f"prometheus_remote_write.{number}.url"
+        entry["url"] = checked_url(entry.get("url"), name)
+        if not entry["url"] or "@" in entry["url"].split("/")[2]:
+            raise UserError(f"{name} must be set, with no password in it: use basic_auth.")
+    return found
+
+
+def _text(value: object, name: str) -> str:
+    text = str(value if value is not None else "").strip("\ufeff \t\r\n")
+    if not text or isinstance(value, Mapping | list):
+        raise UserError(f"{name} is empty or is not text. Set it, or leave it out.")
+    return text

@@ -20,7 +20,7 @@ _PACE = {"scrape_interval": "10s", "scrape_timeout": "9s"}
 
 
 @dataclass(frozen=True)
-class Server:
+class ScrapeTarget:
     name: str
     admin_port: int
     vllm: str  # as the host itself reaches it
@@ -30,7 +30,7 @@ class Server:
 class Targets:
     host: str
     address: str  # where another machine reaches its admin ports
-    servers: list[Server]
+    servers: list[ScrapeTarget]
     exporters: dict[str, str]  # by job, as the host itself reaches them
 
     @property
@@ -53,7 +53,7 @@ def describe(
         return addresses.dial(listener["address"] if listener else addresses.LOOPBACK, port)
 
     listed = [
-        Server(one["name"], int(one["wirelog_admin_port"]), vllm_at(int(one["vllm_port"])))
+        ScrapeTarget(one["name"], int(one["wirelog_admin_port"]), vllm_at(int(one["vllm_port"])))
         for one in servers
     ]
     return {
@@ -66,7 +66,7 @@ def describe(
 
 
 def described(record: Mapping[str, Any]) -> Targets:
-    servers = [Server(**server) for server in record["servers"]]
+    servers = [ScrapeTarget(**server) for server in record["servers"]]
     return Targets(record["host"], record["address"], servers, dict(record["exporters"]))
 
 
@@ -123,7 +123,7 @@ def job(labels: Mapping[str, str], address: str) -> Job:
     }
 
 
-def _jobs(targets: Targets) -> Iterator[tuple[dict[str, str], str, Server]]:
+def _jobs(targets: Targets) -> Iterator[tuple[dict[str, str], str, ScrapeTarget]]:
     for server in targets.servers:
         own = {"host": targets.host, "server": server.name}
         yield {**own, "job": "vllm"}, server.vllm, server
@@ -136,5 +136,5 @@ def _path_of(job_name: str) -> str:
     return "/metrics" if job_name == "wirelog" else f"/scrape/{job_name}"
 
 
-def _token_file(targets: Targets, server: Server) -> str:
+def _token_file(targets: Targets, server: ScrapeTarget) -> str:
     return f"{quote(targets.host, safe='')}@{server.name}.token"

@@ -1,6 +1,6 @@
 """`rollout.pyz`: takes an order as JSON on standard input, and answers in JSON.
 
-`rollout.pyz carry-out SERVER` is what the attempt's own unit runs.
+`rollout.pyz carry-out SERVER` is what the rollout's own unit runs.
 """
 
 import json
@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.deploy.rollout import launcher, sidecar
-from dgxlens.deploy.rollout.attempt import carry_out
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.journal import Terms
 from dgxlens.deploy.rollout.machine import Machine
 from dgxlens.deploy.rollout.orders import Orders
-from dgxlens.deploy.rollout.places import Places
-from dgxlens.deploy.rollout.probes import probe
+from dgxlens.deploy.rollout.paths import HostPaths
+from dgxlens.deploy.rollout.sidecar import probe
+from dgxlens.deploy.rollout.stages import carry_out
 from dgxlens.deploy.rollout.survey import survey
 from dgxlens.errors import UserError
 
@@ -26,25 +26,25 @@ def answer(order: dict[str, Any], machine: Machine, root: Path) -> dict[str, Any
     if order["do"] == "survey":
         return survey(machine, root)
     if order["do"] == "verify":
-        return {"servers": [_verdict(machine, one) for one in Places.of_every_server(root)]}
+        return {"servers": [_verdict(machine, one) for one in HostPaths.of_every_server(root)]}
     if order["do"] == "roll-back":
-        places = Places.of_one_server(root, order["server"])
-        found = {"server": places.server, "sidecar": sidecar.address(places)}
-        return found | _change(order, machine, places)
-    places = Places(order["server"], root)
+        paths = HostPaths.of_one_server(root, order["server"])
+        found = {"server": paths.server, "sidecar": sidecar.address(paths)}
+        return found | _change(order, machine, paths)
+    paths = HostPaths(order["server"], root)
     if order["do"] == "follow":
-        return launcher.follow(machine, places, order["id"], order["seen"])
-    return {"server": places.server} | _change(order, machine, places)
+        return launcher.follow(machine, paths, order["id"], order["seen"])
+    return {"server": paths.server} | _change(order, machine, paths)
 
 
-def _verdict(machine: Machine, places: Places) -> dict[str, Any]:
-    return {"server": places.server, **probe(machine, places, "manual", lambda _: None)._asdict()}
+def _verdict(machine: Machine, paths: HostPaths) -> dict[str, Any]:
+    return {"server": paths.server, **probe(machine, paths, "manual", lambda _: None)._asdict()}
 
 
-def _change(order: dict[str, Any], machine: Machine, places: Places) -> dict[str, Any]:
+def _change(order: dict[str, Any], machine: Machine, paths: HostPaths) -> dict[str, Any]:
     check = order.get("check", False)
-    orders = Orders(machine, places, check=check)
-    with nullcontext() if check else launcher.one_at_a_time(places):
+    orders = Orders(machine, paths, check=check)
+    with nullcontext() if check else launcher.one_at_a_time(paths):
         if order["do"] == "roll-back":
             return asdict(orders.roll_back())
         terms, interval = Terms(**order["terms"]), order["verify_interval"]
@@ -62,7 +62,7 @@ def _change(order: dict[str, Any], machine: Machine, places: Places) -> dict[str
 
 def main() -> None:
     if sys.argv[1:2] == ["carry-out"]:
-        carry_out(Machine(), Places(sys.argv[2]))
+        carry_out(Machine(), HostPaths(sys.argv[2]))
         return
     try:
         print(json.dumps(answer(json.load(sys.stdin), Machine(), Path("/"))))

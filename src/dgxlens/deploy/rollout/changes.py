@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 from dgxlens.deploy.rollout.config import Config
-from dgxlens.deploy.rollout.places import Places, as_json
+from dgxlens.deploy.rollout.paths import HostPaths, as_json
 from dgxlens.deploy.rollout.secrets import MASK, masked
 from dgxlens.deploy.rollout.unit_file import flags_of
 
@@ -40,7 +40,7 @@ def spelt(change: Change) -> str:
     return f"~ {setting} {before} -> {after}"
 
 
-def file_diffs(places: Places, before: Config, after: Config) -> list[dict[str, str]]:
+def file_diffs(paths: HostPaths, before: Config, after: Config) -> list[dict[str, str]]:
     """In the shape of Ansible's --diff. Of the environment it shows only the names."""
 
     def names(config: Config, mark: str) -> str:
@@ -53,9 +53,9 @@ def file_diffs(places: Places, before: Config, after: Config) -> list[dict[str, 
         return as_json(config.deployment) if config.deployment else ""
 
     texts = {
-        places.unit: (masked(before.unit), masked(after.unit)),
-        places.environment: (names(before, ""), names(after, " (changed)")),
-        places.deployment: (told(before), told(after)),
+        paths.unit: (masked(before.unit), masked(after.unit)),
+        paths.environment: (names(before, ""), names(after, " (changed)")),
+        paths.deployment: (told(before), told(after)),
     }
     return [
         {"before_header": str(path), "after_header": str(path), "before": old, "after": new}

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from dgxlens.deploy.rollout.unit_file import Command, command_of, value_of, with_command
 
-Standing = Literal[
+VerifyState = Literal[
     "untried",  # started, and not judged yet
     "passed",
     "inherited",  # it was serving before there was a journal
@@ -33,7 +33,7 @@ class Config:
 
     deploy: str = ""
     """The id of the deploy that brought it."""
-    standing: Standing = "untried"
+    standing: VerifyState = "untried"
     judged_at: float = 0
 
     @property

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from dgxlens.deploy.rollout.changes import changes
-from dgxlens.deploy.rollout.journal import Attempt
-from dgxlens.deploy.rollout.places import Places, read, write
+from dgxlens.deploy.rollout.journal import Rollout
+from dgxlens.deploy.rollout.paths import HostPaths, read, write
 
 FORMAT = 1
 MAX_ENTRIES = 100
@@ -24,50 +24,50 @@ class Ending(NamedTuple):
     restored: str | None = None
 
 
-def entries(places: Places) -> list[dict[str, Any]]:
+def entries(paths: HostPaths) -> list[dict[str, Any]]:
     """Oldest first."""
     found = []
-    for line in _lines(places):
+    for line in _lines(paths):
         with contextlib.suppress(ValueError, TypeError):
             found.append(dict(json.loads(line)))
     return found
 
 
-def entry_of(places: Places, attempt_id: str) -> dict[str, Any] | None:
-    return next((entry for entry in entries(places) if entry.get("id") == attempt_id), None)
+def entry_of(paths: HostPaths, rollout_id: str) -> dict[str, Any] | None:
+    return next((entry for entry in entries(paths) if entry.get("id") == rollout_id), None)
 
 
-def record(places: Places, attempt: Attempt, ending: Ending) -> None:
+def record(paths: HostPaths, rollout: Rollout, ending: Ending) -> None:
     entry = {
         "format": FORMAT,
-        "id": attempt.id,
-        "kind": attempt.kind,
-        "started_at": _stamp(attempt.started_at),
+        "id": rollout.id,
+        "kind": rollout.kind,
+        "started_at": _stamp(rollout.started_at),
         "finished_at": _stamp(time.time()),
-        "by": attempt.by,
-        "deployment": attempt.wanted.deployment,
-        "changes": changes(attempt.before, attempt.wanted),
+        "by": rollout.by,
+        "deployment": rollout.wanted.deployment,
+        "changes": changes(rollout.before, rollout.wanted),
         **ending._asdict(),
     }
-    if not entry_of(places, attempt.id):
-        lines = [*_lines(places), json.dumps(entry)][-MAX_ENTRIES:]
-        write(places.live / "deploys.jsonl", "".join(f"{line}\n" for line in lines))
-    (places.live / "rollout.json").unlink(missing_ok=True)
+    if not entry_of(paths, rollout.id):
+        lines = [*_lines(paths), json.dumps(entry)][-MAX_ENTRIES:]
+        write(paths.live / "deploys.jsonl", "".join(f"{line}\n" for line in lines))
+    (paths.live / "rollout.json").unlink(missing_ok=True)
 
 
-def mark(places: Places, attempt: Attempt, stage: str) -> None:
+def mark(paths: HostPaths, rollout: Rollout, stage: str) -> None:
     marker = {
         "format": FORMAT,
-        "id": attempt.id,
+        "id": rollout.id,
         "stage": stage,
-        "started_at": _stamp(attempt.started_at),
+        "started_at": _stamp(rollout.started_at),
         "expires_at": _stamp(time.time() + MARKER_SECONDS),
     }
-    write(places.live / "rollout.json", json.dumps(marker))
+    write(paths.live / "rollout.json", json.dumps(marker))
 
 
-def _lines(places: Places) -> list[str]:
-    return (read(places.live / "deploys.jsonl") or "").splitlines()
+def _lines(paths: HostPaths) -> list[str]:
+    return (read(paths.live / "deploys.jsonl") or "").splitlines()
 
 
 def _stamp(moment: float) -> str:

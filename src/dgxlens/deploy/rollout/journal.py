@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from dgxlens.deploy.rollout.config import Config
-from dgxlens.deploy.rollout.places import Places, read, write
+from dgxlens.deploy.rollout.paths import HostPaths, read, write
 from dgxlens.errors import UserError
 
 FORMAT = 1
@@ -27,7 +27,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class Rollout:
     id: str
     kind: Kind
     by: str
@@ -45,11 +45,11 @@ class Journal:
     """The live config's, with the pins that a rollback adds."""
     kept: list[Config] = field(default_factory=list)
     """Those that started and failed no probe, newest first."""
-    attempt: Attempt | None = None
+    attempt: Rollout | None = None
 
     @classmethod
-    def load(cls, places: Places) -> "Journal":
-        path = places.state / "journal.json"
+    def load(cls, paths: HostPaths) -> "Journal":
+        path = paths.state / "journal.json"
         if (text := read(path)) is None:
             return cls()
         try:
@@ -60,12 +60,12 @@ class Journal:
         except (ValueError, TypeError, KeyError) as error:
             raise UserError(
                 f"{path} is damaged ({error!r}). Delete it and deploy again: what is running will"
-                " be taken as the way back."
+                " be taken as the rollback target."
             ) from None
 
-    def save(self, places: Places) -> None:
+    def save(self, paths: HostPaths) -> None:
         text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1)
-        write(places.state / "journal.json", text, 0o600)
+        write(paths.state / "journal.json", text, 0o600)
 
     def keep(self, config: Config) -> None:
         """What has passed once stays proven, and the last proven config is never pushed out."""
@@ -75,12 +75,12 @@ class Journal:
         self.forget(config)
         self.kept.insert(0, config)
         if len(self.kept) > MAX_KEPT:
-            self.kept.pop(-2 if self.kept[-1] is self.way_back(None) else -1)
+            self.kept.pop(-2 if self.kept[-1] is self.rollback_target(None) else -1)
 
     def forget(self, config: Config) -> None:
         self.kept = [one for one in self.kept if not one.is_like(config)]
 
-    def way_back(self, away_from: Config | None) -> Config | None:
+    def rollback_target(self, away_from: Config | None) -> Config | None:
         """The last config that passed. Where none ever did, the last that ran unverified."""
         others = [
             one
@@ -94,12 +94,12 @@ class Journal:
         def config(fields: dict[str, Any] | None) -> Config | None:
             return Config(**fields) if fields else None
 
-        if attempt := stored["attempt"]:
-            attempt |= {name: config(attempt[name]) for name in ("wanted", "before")}
+        if rollout := stored["attempt"]:
+            rollout |= {name: config(rollout[name]) for name in ("wanted", "before")}
         return cls(
             terms=Terms(**stored["terms"]),
             live=config(stored["live"]),
             installed_unit=stored["installed_unit"],
             kept=[Config(**fields) for fields in stored["kept"]],
-            attempt=Attempt(**attempt) if attempt else None,
+            attempt=Rollout(**rollout) if rollout else None,
         )

@@ -1,4 +1,4 @@
-"""An attempt as a systemd unit of its own: launch it, follow it, cut it short."""
+"""A rollout as a systemd unit of its own: launch it, follow it, cut it short."""
 
 import fcntl
 import os
@@ -13,68 +13,68 @@ from typing import Any
 from dgxlens.deploy.rollout import history
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.history import Ending
-from dgxlens.deploy.rollout.journal import Attempt, Journal, Kind
+from dgxlens.deploy.rollout.journal import Journal, Kind, Rollout
 from dgxlens.deploy.rollout.machine import PROGRESS_SECONDS, Machine
-from dgxlens.deploy.rollout.places import Places, read, write
+from dgxlens.deploy.rollout.paths import HostPaths, read, write
 from dgxlens.errors import UserError
 
 
-def new_attempt(kind: Kind, wanted: Config, before: Config | None) -> Attempt:
+def new_rollout(kind: Kind, wanted: Config, before: Config | None) -> Rollout:
     name = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime())}-{secrets.token_hex(2)}"
-    return Attempt(name, kind, os.environ.get("SUDO_USER", "root"), time.time(), wanted, before)
+    return Rollout(name, kind, os.environ.get("SUDO_USER", "root"), time.time(), wanted, before)
 
 
 @contextmanager
-def one_at_a_time(places: Places) -> Iterator[None]:
+def one_at_a_time(paths: HostPaths) -> Iterator[None]:
     """Two plays may reach a host in the same second."""
-    places.make_folders()
-    with (places.state / "lock").open("w") as lock:
+    paths.make_folders()
+    with (paths.state / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
-def is_under_way(machine: Machine, places: Places) -> bool:
-    return machine.is_active(places.name("rollout"))
+def is_under_way(machine: Machine, paths: HostPaths) -> bool:
+    return machine.is_active(paths.name("rollout"))
 
 
-def launch(machine: Machine, places: Places, journal: Journal, attempt: Attempt) -> None:
-    machine.run("systemctl", "stop", places.name("rollout"))  # the last one may be just leaving
-    journal.attempt = attempt
-    journal.save(places)
-    write(places.state / "progress", "")
+def launch(machine: Machine, paths: HostPaths, journal: Journal, rollout: Rollout) -> None:
+    machine.run("systemctl", "stop", paths.name("rollout"))  # the last one may be just leaving
+    journal.attempt = rollout
+    journal.save(paths)
+    write(paths.state / "progress", "")
     # Ansible deletes this copy of the program when its task ends.
-    program = shutil.copy(sys.argv[0], places.state / "rollout.pyz")
+    program = shutil.copy(sys.argv[0], paths.state / "rollout.pyz")
     machine.must(
-        *("systemd-run", "--collect", "--quiet", f"--unit={places.name('rollout')}"),
-        f"--description=Roll out vLLM, deploy {attempt.id}",
-        f"--property=ExecStopPost=-sh -c 'docker rm --force {places.name('fetch')} 2>/dev/null'",
-        *(sys.executable, "-I", "-Xutf8", str(program), "carry-out", places.server),
+        *("systemd-run", "--collect", "--quiet", f"--unit={paths.name('rollout')}"),
+        f"--description=Roll out vLLM, deploy {rollout.id}",
+        f"--property=ExecStopPost=-sh -c 'docker rm --force {paths.name('fetch')} 2>/dev/null'",
+        *(sys.executable, "-I", "-Xutf8", str(program), "carry-out", paths.server),
     )
 
 
-def cut_short(machine: Machine, places: Places) -> Journal:
-    """End the attempt that the journal holds, alive or dead. Returns the journal as it was left."""
-    was_alive = is_under_way(machine, places)
-    machine.run("systemctl", "stop", places.name("rollout"))
-    journal = Journal.load(places)
+def cut_short(machine: Machine, paths: HostPaths) -> Journal:
+    """End the rollout that the journal holds, alive or dead. Returns the journal as it was left."""
+    was_alive = is_under_way(machine, paths)
+    machine.run("systemctl", "stop", paths.name("rollout"))
+    journal = Journal.load(paths)
     if journal.attempt:
         why = "A later play took its place." if was_alive else "It was stopped, or the host was."
-        history.record(places, journal.attempt, Ending("interrupted", why))
+        history.record(paths, journal.attempt, Ending("interrupted", why))
         journal.attempt = None
-        journal.save(places)
+        journal.save(paths)
     return journal
 
 
-def follow(machine: Machine, places: Places, attempt_id: str, seen: int) -> dict[str, Any]:
+def follow(machine: Machine, paths: HostPaths, rollout_id: str, seen: int) -> dict[str, Any]:
     """Wait a little. Returns the new `lines` of progress, and the history's `entry` at the end."""
     began = machine.clock()
     while True:
-        is_alive = is_under_way(machine, places)
-        entry = history.entry_of(places, attempt_id)
-        lines = (read(places.state / "progress") or "").split("\n")[seen:-1]
+        is_alive = is_under_way(machine, paths)
+        entry = history.entry_of(paths, rollout_id)
+        lines = (read(paths.state / "progress") or "").split("\n")[seen:-1]
         if not (entry or is_alive):
             raise UserError(
-                f"The rollout stopped before its end; `journalctl -u {places.name('rollout')}` on"
+                f"The rollout stopped before its end; `journalctl -u {paths.name('rollout')}` on"
                 " the host may say why. Run this again to finish it."
             )
         # Each round costs the play an SSH call, so lines that come close together share one.

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.deploy.rollout import history, launcher
+from dgxlens.deploy.rollout.artifacts import Artifacts
 from dgxlens.deploy.rollout.changes import changes, spelt
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.journal import Journal
 from dgxlens.deploy.rollout.machine import Machine
-from dgxlens.deploy.rollout.places import NOTHING_DEPLOYED, Places, read
-from dgxlens.deploy.rollout.server import Server
+from dgxlens.deploy.rollout.paths import NOTHING_DEPLOYED, HostPaths, read
+from dgxlens.deploy.rollout.service import VllmService
 from dgxlens.deploy.rollout.sidecar import has_sidecar, in_the_sidecar, upstream_status
-from dgxlens.deploy.rollout.supplies import Supplies
 from dgxlens.errors import UserError
 
 LAST_DEPLOYS = 5
@@ -26,68 +26,68 @@ _FOR_ALL_SERVICES = "/systemd/system/service.d/"
 
 def survey(machine: Machine, root: Path) -> dict[str, Any]:
     """In the shape of `dgxlens.records.status.HostStatus`."""
-    units = sorted(unit.stem for unit in Places(root=root).units.glob("dgxlens-*.service"))
+    units = sorted(unit.stem for unit in HostPaths(root=root).units.glob("dgxlens-*.service"))
     others = [unit for unit in units if unit.split("-")[1] not in ("vllm", "wirelog", "verify")]
     alerting = read(root / "var/lib/dgxlens/alerting.json")
     problems = [f"{unit} is stopped." for unit in others if not machine.is_active(unit)]
     return {
-        "servers": [_server(machine, places) for places in Places.of_every_server(root)],
+        "servers": [_server(machine, paths) for paths in HostPaths.of_every_server(root)],
         "alerting": _parsed(alerting) if "dgxlens-alertmanager" in units else None,
         "problems": problems if units else [NOTHING_DEPLOYED],
     }
 
 
-def _server(machine: Machine, places: Places) -> dict[str, Any]:
+def _server(machine: Machine, paths: HostPaths) -> dict[str, Any]:
     unchecked = []
     try:
-        journal = Journal.load(places)
+        journal = Journal.load(paths)
     except UserError as error:
         journal = Journal()
         unchecked.append(str(error))
-    server = Server(machine, places, journal.terms)
+    server = VllmService(machine, paths, journal.terms)
     live, deployment = journal.live, server.on_disk().deployment
-    marker = _parsed(read(places.live / "rollout.json")) or {}
-    is_under_way = launcher.is_under_way(machine, places)
+    marker = _parsed(read(paths.live / "rollout.json")) or {}
+    is_under_way = launcher.is_under_way(machine, paths)
     drift = []
     if journal.attempt and not is_under_way:
         drift.append(f"Deploy {journal.attempt.id} was cut off. Deploy again, or roll back.")
     if live and not is_under_way:
-        drift += _drift(machine, places, server, live, journal.installed_unit)
+        drift += _drift(machine, paths, server, live, journal.installed_unit)
     elif not is_under_way:
         why = "is not managed" if deployment.get("managed") is False else "has no deploy on record"
         unchecked.append(f"Drift, as this server {why}.")
-    sidecar = has_sidecar(machine, places)
-    if not sidecar and (places.units / f"{places.name('wirelog')}.service").exists():
-        drift.append(f"{places.name('wirelog')} is stopped, so no client gets through.")
-    timer = f"{places.name('verify')}.timer"
-    if (places.live / "schedule.json").exists() and not machine.is_active(timer):
+    sidecar = has_sidecar(machine, paths)
+    if not sidecar and (paths.units / f"{paths.name('wirelog')}.service").exists():
+        drift.append(f"{paths.name('wirelog')} is stopped, so no client gets through.")
+    timer = f"{paths.name('verify')}.timer"
+    if (paths.live / "schedule.json").exists() and not machine.is_active(timer):
         drift.append(f"{timer} is stopped.")
     return {
-        "server": places.server,
+        "server": paths.server,
         "deployment": deployment or None,
         "image_id": live and live.image_id,
         "revision": live and live.revision,
         "standing": live and live.standing,
-        "answers": _answers(machine, places, server),
+        "answers": _answers(machine, paths, server),
         "under_way": marker.get("stage", "fetching") if is_under_way else None,
         "drift": drift,
-        "deploys": history.entries(places)[: -LAST_DEPLOYS - 1 : -1],
-        "traffic": _from_the_sidecar(machine, places, unchecked) if sidecar else None,
+        "deploys": history.entries(paths)[: -LAST_DEPLOYS - 1 : -1],
+        "traffic": _from_the_sidecar(machine, paths, unchecked) if sidecar else None,
         "unchecked": unchecked + ([] if sidecar else ["Verdicts and agents, as no sidecar runs."]),
     }
 
 
-def _answers(machine: Machine, places: Places, server: Server) -> bool:
+def _answers(machine: Machine, paths: HostPaths, server: VllmService) -> bool:
     """Where the sidecar looks for it, which for a hand-started one need not be loopback."""
-    if has_sidecar(machine, places):
-        return upstream_status(machine, places, "/health") == 200
+    if has_sidecar(machine, paths):
+        return upstream_status(machine, paths, "/health") == 200
     return server.answers()
 
 
 def _drift(
-    machine: Machine, places: Places, server: Server, live: Config, unit: str
+    machine: Machine, paths: HostPaths, server: VllmService, live: Config, unit: str
 ) -> Iterator[str]:
-    name = live.container or places.name("vllm")
+    name = live.container or paths.name("vllm")
     container = server.container(name)
     if not (container and container.running):
         yield f"{name} is stopped."
@@ -95,15 +95,15 @@ def _drift(
         return
     deployed, files = replace(live, unit=unit), server.on_disk()
     for path, edited in (
-        (places.unit, replace(deployed, unit=files.unit)),
-        (places.environment, replace(deployed, environment=files.environment)),
+        (paths.unit, replace(deployed, unit=files.unit)),
+        (paths.environment, replace(deployed, environment=files.environment)),
     ):
         if edited != deployed:
             yield _sentence(
                 f"{path} was {'edited' if path.exists() else 'removed'}", deployed, edited
             )
     if files.deployment != live.deployment:
-        yield f"{places.deployment} was edited, so findings may name the wrong cause."
+        yield f"{paths.deployment} was edited, so findings may name the wrong cause."
     state = machine.unit(name)
     for drop_in in state.get("DropInPaths", "").split():
         if drop_in != _COUNTS_RESTARTS and _FOR_ALL_SERVICES not in drop_in:
@@ -115,7 +115,7 @@ def _drift(
         if running.command[1:] != deployed.command[1:] or real.image_id != live.image_id:
             yield _sentence("The container is not the one deployed", deployed, running)
     if unit == live.unit:  # else it is pinned
-        now = Supplies(machine, places).resolved(live)
+        now = Artifacts(machine, paths).resolved(live)
         if not now.starts_like(live):
             yield _sentence("The next start would differ", live, now)
 
@@ -125,9 +125,9 @@ def _sentence(what: str, before: Config, after: Config) -> str:
     return f"{what}: {details}" if details else f"{what}."
 
 
-def _from_the_sidecar(machine: Machine, places: Places, unchecked: list[str]) -> Any:
-    data = f"/{places.log.relative_to(places.root)}"
-    done = machine.run(*in_the_sidecar(places, "status", "--data", data, "--format", "json"))
+def _from_the_sidecar(machine: Machine, paths: HostPaths, unchecked: list[str]) -> Any:
+    data = f"/{paths.log.relative_to(paths.root)}"
+    done = machine.run(*in_the_sidecar(paths, "status", "--data", data, "--format", "json"))
     if (traffic := _parsed(done.output)) is None:
         unchecked.append(f"Verdicts and agents, as the sidecar said: {done.complaint}")
     return traffic

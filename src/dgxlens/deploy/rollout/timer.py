@@ -4,7 +4,7 @@ import json
 
 from dgxlens.deploy.rollout.history import FORMAT
 from dgxlens.deploy.rollout.machine import Machine
-from dgxlens.deploy.rollout.places import Places, read, write
+from dgxlens.deploy.rollout.paths import HostPaths, read, write
 from dgxlens.deploy.rollout.sidecar import in_the_sidecar
 
 _SERVICE = """\
@@ -35,18 +35,18 @@ WantedBy=timers.target
 """
 
 
-def schedule(machine: Machine, places: Places, seconds: int, *, check: bool) -> bool:
+def schedule(machine: Machine, paths: HostPaths, seconds: int, *, check: bool) -> bool:
     """An interval of 0 removes the timer. Returns whether anything had to change."""
-    timer = f"{places.name('verify')}.timer"
-    command = in_the_sidecar(places, "verify", "--reason", "timer", "--give-way")
+    timer = f"{paths.name('verify')}.timer"
+    command = in_the_sidecar(paths, "verify", "--reason", "timer", "--give-way")
     files = {
-        places.units / timer: _TIMER.format(seconds=seconds),
-        places.units / f"{places.name('verify')}.service": _SERVICE.format(
-            sidecar=places.name("wirelog"),
-            rollout=places.name("rollout"),
+        paths.units / timer: _TIMER.format(seconds=seconds),
+        paths.units / f"{paths.name('verify')}.service": _SERVICE.format(
+            sidecar=paths.name("wirelog"),
+            rollout=paths.name("rollout"),
             command=" ".join(command),
         ),
-        places.live / "schedule.json": json.dumps(
+        paths.live / "schedule.json": json.dumps(
             {"format": FORMAT, "verify_interval_seconds": seconds}
         ),
     }

@@ -1,14 +1,14 @@
-"""The `docker run` of a unit's text, read and replaced."""
+"""The command lines of a systemd unit, written and read back."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
-
-from dgxlens.deploy.units import command_line
 
 _EXEC_START = re.compile(r"^ExecStart=((?:.*\\\n)*.*)", re.MULTILINE)
 _WORD = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|(\S+)""")
 _ESCAPE = re.compile(r"""\\x([0-9a-f]{2})|\\(["\\])|([%$])\3""")
+
+_PLAIN = re.compile(r"[\w@+=:,./-]+", re.ASCII)
 
 
 class Command(NamedTuple):
@@ -57,3 +57,24 @@ def value_of(flag: str, words: Sequence[str]) -> str | None:
 
 def _unescaped(found: re.Match[str]) -> str:
     return chr(int(found[1], 16)) if found[1] else found[2] or found[3]
+
+
+def command_line(words: Iterable[object]) -> str:
+    """Each flag begins a line of its own, so that a diff shows which one changed."""
+    return " ".join(
+        _quote(str(word)) if index == 0 else _continued(str(word))
+        for index, word in enumerate(words)
+    )
+
+
+def _continued(word: str) -> str:
+    return f"\\\n    {_quote(word)}" if word.startswith("--") else _quote(word)
+
+
+def _quote(word: str) -> str:
+    if _PLAIN.fullmatch(word):
+        return word
+    # systemd expands specifiers (%) and variables ($) inside quotes too.
+    escaped = word.replace("%", "%%").replace("$", "$$")
+    escaped = re.sub(r"['\\\x00-\x1f\x7f]", lambda found: f"\\x{ord(found[0]):02x}", escaped)
+    return f"'{escaped}'"

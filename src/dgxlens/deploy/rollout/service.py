@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.journal import Terms
 from dgxlens.deploy.rollout.machine import PROGRESS_SECONDS, Machine
-from dgxlens.deploy.rollout.places import Places, as_json, read, write
+from dgxlens.deploy.rollout.paths import HostPaths, as_json, read, write
 from dgxlens.deploy.rollout.secrets import secrets_in, shown_lines
 from dgxlens.deploy.rollout.unit_file import command_of, with_command
 
@@ -28,10 +28,10 @@ class Container(NamedTuple):
     is_removed_on_exit: bool
 
 
-class Server:
-    def __init__(self, machine: Machine, places: Places, terms: Terms) -> None:
-        self._machine, self._places, self._terms = machine, places, terms
-        self._name = places.name("vllm")
+class VllmService:
+    def __init__(self, machine: Machine, paths: HostPaths, terms: Terms) -> None:
+        self._machine, self._paths, self._terms = machine, paths, terms
+        self._name = paths.name("vllm")
 
     def container(self, name: str | None = None) -> Container | None:
         done = self._machine.run("docker", "container", "inspect", name or self._name)
@@ -53,10 +53,10 @@ class Server:
 
     def on_disk(self) -> Config:
         try:
-            deployment = dict(json.loads(read(self._places.deployment) or "{}"))
+            deployment = dict(json.loads(read(self._paths.deployment) or "{}"))
         except (ValueError, TypeError):
             deployment = {}
-        unit, environment = read(self._places.unit), read(self._places.environment)
+        unit, environment = read(self._paths.unit), read(self._paths.environment)
         return Config(deployment, unit or "", environment or "")
 
     def as_it_runs(self) -> Config | None:
@@ -106,19 +106,19 @@ class Server:
                 next_word = machine.clock() + PROGRESS_SECONDS
 
     def write_files(self, config: Config, unit: str) -> None:
-        places = self._places
-        write(places.environment, config.environment, 0o600)
-        write(places.settings / "deployment.json", as_json(config.deployment))
-        if str(places.template_copy) in unit:
-            write(places.template_copy, config.template or "")
-        write(places.unit, unit)
+        paths = self._paths
+        write(paths.environment, config.environment, 0o600)
+        write(paths.settings / "deployment.json", as_json(config.deployment))
+        if str(paths.template_copy) in unit:
+            write(paths.template_copy, config.template or "")
+        write(paths.unit, unit)
         self._machine.must("systemctl", "daemon-reload")
         self._machine.must("systemctl", "enable", self._name)
 
     def publish(self, deployment: dict[str, Any]) -> None:
         """The file's time is the time of the deploy, so the same again is left alone."""
         if self.on_disk().deployment != deployment:
-            write(self._places.deployment, as_json(deployment))
+            write(self._paths.deployment, as_json(deployment))
 
     def start(self, config: Config, unit: str, instead_of: Config | None) -> None:
         must = self._machine.must
@@ -129,9 +129,9 @@ class Server:
             self.write_files(config, unit)
             must("systemctl", "restart", self._name)
             return
-        if self._places.unit.exists():
+        if self._paths.unit.exists():
             must("systemctl", "disable", "--now", self._name)
-            self._places.unit.unlink()
+            self._paths.unit.unlink()
             must("systemctl", "daemon-reload")
         must("docker", "update", f"--restart={config.restart_policy}", config.container)
         must("docker", "start", config.container)
@@ -173,4 +173,4 @@ class Server:
         return lines[-LAST_LINES:] or ["(it has printed nothing)"]
 
     def secrets(self, config: Config) -> list[str]:
-        return [(read(self._places.token) or "").strip(), *secrets_in(config.variables)]
+        return [(read(self._paths.token) or "").strip(), *secrets_in(config.variables)]

@@ -4,35 +4,35 @@ import time
 from dataclasses import replace
 
 from dgxlens.deploy.rollout import history
+from dgxlens.deploy.rollout.artifacts import Artifacts
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.history import Ending
-from dgxlens.deploy.rollout.journal import Attempt, Journal, Terms
+from dgxlens.deploy.rollout.journal import Journal, Rollout, Terms
 from dgxlens.deploy.rollout.machine import Machine
-from dgxlens.deploy.rollout.places import Places
-from dgxlens.deploy.rollout.probes import Judgement, probe
+from dgxlens.deploy.rollout.paths import HostPaths
 from dgxlens.deploy.rollout.secrets import shown_lines
-from dgxlens.deploy.rollout.server import Server
-from dgxlens.deploy.rollout.supplies import Supplies
+from dgxlens.deploy.rollout.service import VllmService
+from dgxlens.deploy.rollout.sidecar import VerifyResult, probe
 from dgxlens.deploy.rollout.unit_file import command_of, with_command
 from dgxlens.errors import UserError
 
 
-def carry_out(machine: Machine, places: Places) -> None:
-    """The attempt that the journal holds, to its end."""
-    journal = Journal.load(places)
+def carry_out(machine: Machine, paths: HostPaths) -> None:
+    """The rollout that the journal holds, to its end."""
+    journal = Journal.load(paths)
     if journal.attempt:
-        _Work(machine, places, journal, journal.attempt).finish()
+        _Stages(machine, paths, journal, journal.attempt).finish()
 
 
-class _Work:
-    def __init__(self, machine: Machine, places: Places, journal: Journal, attempt: Attempt):
-        self._machine, self._places, self._journal = machine, places, journal
-        self._attempt = attempt
-        self._server = Server(machine, places, journal.terms)
-        self._supplies = Supplies(machine, places)
+class _Stages:
+    def __init__(self, machine: Machine, paths: HostPaths, journal: Journal, rollout: Rollout):
+        self._machine, self._paths, self._journal = machine, paths, journal
+        self._rollout = rollout
+        self._server = VllmService(machine, paths, journal.terms)
+        self._artifacts = Artifacts(machine, paths)
         self._secrets = [
             secret
-            for config in (attempt.wanted, *journal.kept)
+            for config in (rollout.wanted, *journal.kept)
             for secret in self._server.secrets(config)
         ]
         self._stage, self._stage_began = "", 0.0
@@ -45,48 +45,48 @@ class _Work:
         evidence = shown_lines("\n".join(ending.evidence), self._secrets)
         ending = ending._replace(summary=summary, evidence=evidence, restarted=self._restarted)
         print(f"{ending.result}: {summary}", *evidence, sep="\n", flush=True)
-        history.record(self._places, self._attempt, ending)
+        history.record(self._paths, self._rollout, ending)
         self._journal.attempt = None
-        self._journal.save(self._places)
+        self._journal.save(self._paths)
 
     def _ending(self) -> Ending:
-        attempt = self._attempt
+        rollout = self._rollout
         self._enter("fetching")
         try:
-            if attempt.kind == "rollback":
-                wanted, unit = attempt.wanted, self._exact_unit(attempt.wanted)
+            if rollout.kind == "rollback":
+                wanted, unit = rollout.wanted, self._exact_unit(rollout.wanted)
             else:
-                wanted = self._supplies.fetched(attempt.wanted, self._say)
+                wanted = self._artifacts.fetched(rollout.wanted, self._say)
                 unit = wanted.unit
         except UserError as error:
             why, *advice = str(error).splitlines()
             return Ending("refused", f"{why.rstrip('.')}. Nothing was changed.", evidence=advice)
-        wanted, judged = self._put_in_service(wanted, unit, attempt.kind)
-        self._attempt = replace(attempt, wanted=wanted)
+        wanted, judged = self._put_in_service(wanted, unit, rollout.kind)
+        self._rollout = replace(rollout, wanted=wanted)
         ending = Ending("failed", judged.summary, verdict=judged.verdict, evidence=judged.evidence)
         if judged.standing == "failed":
             return self._go_back(ending)
-        if attempt.before and (theirs := attempt.before.container) and not wanted.container:
+        if rollout.before and (theirs := rollout.before.container) and not wanted.container:
             self._remarks.append(
-                f"The container {theirs} is stopped, and kept as the way back."
+                f"The container {theirs} is stopped, and kept as the rollback target."
                 f" Port {self._journal.terms.port} now answers on this host alone."
             )
-        if attempt.kind == "rollback":
+        if rollout.kind == "rollback":
             ending = ending._replace(restored=wanted.deploy)
-            if attempt.before and not attempt.before.is_like(wanted):
-                self._journal.forget(attempt.before)  # someone found fault with it
+            if rollout.before and not rollout.before.is_like(wanted):
+                self._journal.forget(rollout.before)  # someone found fault with it
         return ending._replace(result="passed" if judged.standing == "passed" else "unverified")
 
     def _go_back(self, failure: Ending) -> Ending:
         def ending(words: str) -> Ending:
             return failure._replace(summary=f"{failure.summary} {words}")
 
-        journal, wanted, before = self._journal, self._attempt.wanted, self._attempt.before
+        journal, wanted, before = self._journal, self._rollout.wanted, self._rollout.before
         if journal.terms.only_reports:
             return ending("It stays, as vllm_verify is report.")
         if before and before.is_like(wanted) and any(map(wanted.is_like, journal.kept[:1])):
             return ending("It stays: the same settings worked before, so look beyond them.")
-        if not (earlier := journal.way_back(wanted)):
+        if not (earlier := journal.rollback_target(wanted)):
             return ending("There is nothing to go back to: no other settings have worked here.")
         earlier, name = earlier.on_port(journal.terms.port), _name_of(earlier)
         self._enter("restoring", f"{failure.summary} Going back to {name}.")
@@ -97,7 +97,7 @@ class _Work:
         # A time limit that is too short may be the very setting that failed.
         patience = max(journal.terms.start_seconds, Terms.start_seconds)
         terms = replace(journal.terms, start_seconds=patience)
-        self._server = Server(self._machine, self._places, terms)
+        self._server = VllmService(self._machine, self._paths, terms)
         _, judged = self._put_in_service(earlier, unit, "rollback")
         if judged.standing == "failed":
             evidence = [*failure.evidence, f"And of {name}:", *judged.evidence]
@@ -109,25 +109,27 @@ class _Work:
 
     def _exact_unit(self, config: Config) -> str:
         if not config.container:
-            return self._supplies.pinned_unit(config, self._say)
+            return self._artifacts.pinned_unit(config, self._say)
         if not self._server.container(config.container):
             raise UserError(f"The container {config.container} has been removed.")
         return ""
 
-    def _put_in_service(self, config: Config, unit: str, reason: str) -> tuple[Config, Judgement]:
+    def _put_in_service(
+        self, config: Config, unit: str, reason: str
+    ) -> tuple[Config, VerifyResult]:
         try:
             self._install(config, unit)
             judged = self._judge(config, reason)
         except (UserError, OSError) as error:
-            judged = Judgement("failed", f"vLLM could not be started: {error}")
+            judged = VerifyResult("failed", f"vLLM could not be started: {error}")
         config = replace(config, standing=judged.standing, judged_at=time.time())
         if reason == "deploy":  # vLLM itself fetches a newer commit, if there is one
-            config = replace(config, revision=self._supplies.cached_revision(config))
+            config = replace(config, revision=self._artifacts.cached_revision(config))
         if self._journal.live:
             self._journal.live = config
         if judged.standing != "failed":
             self._journal.keep(config)
-        self._journal.save(self._places)
+        self._journal.save(self._paths)
         return config, judged
 
     def _install(self, config: Config, unit: str) -> None:
@@ -140,14 +142,14 @@ class _Work:
         else:
             self._drain()
             journal.live = None
-            journal.save(self._places)
+            journal.save(self._paths)
             self._restarted = True
             server.start(config, unit, instead_of=live)
             # Only now, since the relay holds new requests off for as long as it is "draining".
             self._enter("starting", config.container or config.command.image)
         server.publish(config.deployment)
         journal.live, journal.installed_unit = replace(config, standing="untried"), unit
-        journal.save(self._places)
+        journal.save(self._paths)
 
     def _drain(self) -> None:
         live = self._journal.live
@@ -158,35 +160,35 @@ class _Work:
                 seconds = self._journal.terms.drain_seconds
                 self._remarks.append(f"Requests cut off after {seconds} s of draining: {cut}.")
 
-    def _judge(self, config: Config, reason: str) -> Judgement:
+    def _judge(self, config: Config, reason: str) -> VerifyResult:
         server, process = self._server, self._server.process(config)
-        name = config.container or f"{self._places.name('vllm')}.service"
+        name = config.container or f"{self._paths.name('vllm')}.service"
         self._enter("starting")
         if not (fate := server.await_health(config, process, self._say)):
             self._enter("verifying", "through the sidecar")
-            judged = probe(self._machine, self._places, reason, self._say)
+            judged = probe(self._machine, self._paths, reason, self._say)
             if server.process(config) == process:
                 return judged
             fate = "exited under the probes"
         more = f"docker logs {name}" if config.container else f"journalctl -u {name}"
         lines = ["Its last lines:", *server.last_lines(config, process), f"More: {more}"]
-        return Judgement("failed", f"{name} {fate}.", evidence=lines)
+        return VerifyResult("failed", f"{name} {fate}.", evidence=lines)
 
     def _enter(self, stage: str, news: str = "") -> None:
         if stage != self._stage:
             self._stage, self._stage_began = stage, self._machine.clock()
-        history.mark(self._places, self._attempt, stage)
+        history.mark(self._paths, self._rollout, stage)
         if news:
             self._say(news)
 
     def _say(self, text: str) -> None:
         """Every long wait comes by here, which keeps the marker alive."""
-        history.mark(self._places, self._attempt, self._stage)
+        history.mark(self._paths, self._rollout, self._stage)
         minutes, seconds = divmod(int(self._machine.clock() - self._stage_began), 60)
         last = "".join(shown_lines(text, self._secrets)[-1:])
         line = f"{self._stage}: {minutes}:{seconds:02} {last[:200]}"
         print(line, flush=True)
-        with (self._places.state / "progress").open("a", encoding="utf-8") as progress:
+        with (self._paths.state / "progress").open("a", encoding="utf-8") as progress:
             print(line, file=progress)
 
     def _shown(self, text: str) -> str:

@@ -11,12 +11,12 @@ NOTHING_DEPLOYED = "Nothing is deployed here."
 
 
 @dataclass(frozen=True)
-class Places:
+class HostPaths:
     server: str = "default"
     root: Path = Path("/")
 
     @classmethod
-    def of_every_server(cls, root: Path) -> list["Places"]:
+    def of_every_server(cls, root: Path) -> list["HostPaths"]:
         """Those that have a unit, which after a teardown none has."""
         units = root / "etc/systemd/system"
         names = {
@@ -27,12 +27,12 @@ class Places:
         return [cls(name, root) for name in sorted(names)]
 
     @classmethod
-    def of_one_server(cls, root: Path, name: str) -> "Places":
+    def of_one_server(cls, root: Path, name: str) -> "HostPaths":
         """With no name, the host's only one."""
         every = cls.of_every_server(root)
-        meant = [places for places in every if name in ("", places.server)]
+        meant = [paths for paths in every if name in ("", paths.server)]
         if len(meant) != 1:
-            names = ", ".join(places.server for places in every)
+            names = ", ".join(paths.server for paths in every)
             advice = f"Name one of its servers, as in HOST/SERVER: {names}."
             raise UserError(advice if every else NOTHING_DEPLOYED)
         return meant[0]

@@ -1,12 +1,15 @@
-"""A vLLM that someone else started: lint it, and say what is live. It is never stopped for it."""
+"""A vLLM that someone else started: lint it, say what is live, and whether it can be taken over."""
 
 import ipaddress
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from dgxlens.deploy.gate import judge
-from dgxlens.deploy.host import Listener
+from dgxlens.deploy.host import Host, Listener
 from dgxlens_lint.gate import check_running
+
+# Where the sidecar finds both the container and what replaces it.
+_ON_LOOPBACK = ("", "0.0.0.0", "::", "127.0.0.1")
 
 
 class Running(TypedDict):
@@ -71,3 +74,26 @@ def _after_serve(argv: list[str]) -> list[str] | None:
         if word == "serve" or word.startswith("vllm.entrypoints."):
             return argv[index:]
     return None
+
+
+def takes_over(server: Mapping[str, Any], host: Host) -> bool:
+    """Only while that container runs, so the variable may stay in the inventory."""
+    return server["vllm_managed"] and server["vllm_take_over"] in host["docker"]["containers"]
+
+
+def takeover_problem(
+    running: Running, listener: Listener | None, server: Mapping[str, Any]
+) -> str | None:
+    port, name = server["vllm_port"], server["vllm_take_over"]
+    if not listener or listener["container"] != name:
+        why, fix = f"does not listen on port {port}", "Set vllm_port to the port that it has"
+    elif listener["address"] not in _ON_LOOPBACK:
+        why, fix = f"listens on {listener['address']} alone", "Have it listen on 127.0.0.1"
+    elif running["status"] in (200, 401, 403):
+        return problem(running, port)
+    else:
+        why, fix = f"does not answer on port {port}", "Wait until it has started"
+    return (
+        f"The container {name} {why}, so it cannot be the rollback target.\n"
+        f"  fix: {fix}, or stop it and deploy without vllm_take_over."
+    )

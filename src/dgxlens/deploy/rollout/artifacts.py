@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.machine import NOT_FOUND, Machine
-from dgxlens.deploy.rollout.places import Places, read, write
+from dgxlens.deploy.rollout.paths import HostPaths, read, write
 from dgxlens.deploy.rollout.unit_file import value_of
 from dgxlens.errors import UserError
 
@@ -36,9 +36,9 @@ except Exception as error:
 """
 
 
-class Supplies:
-    def __init__(self, machine: Machine, places: Places) -> None:
-        self._machine, self._places = machine, places
+class Artifacts:
+    def __init__(self, machine: Machine, paths: HostPaths) -> None:
+        self._machine, self._paths = machine, paths
 
     def resolved(self, config: Config) -> Config:
         """With what its names stand for now. What is not on the host stays None."""
@@ -69,7 +69,7 @@ class Supplies:
             self._download(config, image, config.revision, say)
         copy = None
         if config.template_path and read(self._here(config.template_path)) != config.template:
-            copy = str(self._places.template_copy)
+            copy = str(self._paths.template_copy)
         return config.pinned_unit(image, copy)
 
     def image(self, name: str) -> tuple[str | None, str | None]:
@@ -111,9 +111,9 @@ class Supplies:
     def _download(
         self, config: Config, image: str, revision: str, say: Callable[[str], None]
     ) -> None:
-        model, name = config.command.arguments[0], self._places.name("fetch")
+        model, name = config.command.arguments[0], self._paths.name("fetch")
         say(f"the weights of {model}")
-        environment = self._places.state / "environment"
+        environment = self._paths.state / "environment"
         write(environment, config.environment, 0o600)
         volumes = [option for option in config.command.options if option.startswith("--volume=")]
         self._machine.run("docker", "rm", "--force", name)
@@ -165,7 +165,7 @@ class Supplies:
                 )
 
     def _here(self, path: str) -> Path:
-        return self._places.root / path.lstrip("/")
+        return self._paths.root / path.lstrip("/")
 
 
 def _asked_revision(config: Config) -> str:

@@ -49,7 +49,7 @@ def test_a_bad_config_is_taken_back_with_its_evidence(host, flag, words):
     assert (failed.restored, host.history.live) == (first.id, before)
 
 
-def test_the_way_back_is_not_held_to_a_start_timeout_that_was_too_short(host):
+def test_the_rollback_target_is_not_held_to_a_start_timeout_that_was_too_short(host):
     host.seconds_to_load = 100
     hasty = order("--new")
     hasty["terms"]["start_seconds"] = 10
@@ -73,8 +73,8 @@ def test_what_the_names_stood_for_comes_back_though_they_have_moved(bare):
     outcome = bare.deploy("--chat-template", "/chat.jinja", LEAKS)
     assert [line.split()[1] for line in outcome["changes"]] == ["image", "revision", LEAKS, "chat"]
     assert (bare.serving.image_id, bare.serving.words[-2:]) == ("sha256:111", PINNED[-2:])
-    assert f"src={bare.places.template_copy},dst=/chat.jinja" in bare.places.unit.read_text()
-    assert (bare.places.template_copy.read_text(), template.read_text()) == ("good", "bad")
+    assert f"src={bare.paths.template_copy},dst=/chat.jinja" in bare.paths.unit.read_text()
+    assert (bare.paths.template_copy.read_text(), template.read_text()) == ("good", "bad")
 
 
 def test_an_image_that_was_pruned_is_pulled_by_its_digest(host):
@@ -84,7 +84,7 @@ def test_an_image_that_was_pruned_is_pulled_by_its_digest(host):
     assert host.serving.image == "vllm@sha256:111"
 
 
-def test_the_way_back_keeps_the_port_that_the_sidecar_has_moved_to(host):
+def test_the_rollback_target_keeps_the_port_that_the_sidecar_has_moved_to(host):
     assert host.deploy(LEAKS, port=9000)["result"] == "rolled-back"
     assert host.serving.words[2:4] == ["--port", "9000"]
 
@@ -111,21 +111,21 @@ def test_a_key_that_locks_the_sidecar_out_is_taken_back_and_one_that_it_has_is_n
     assert host.deploy("--api-key", "sk-theirs")["result"] == "unverified"
 
 
-def test_the_way_back_is_the_last_that_passed_not_the_last_that_ran(host):
+def test_the_rollback_target_is_the_last_that_passed_not_the_last_that_ran(host):
     for number in range(journal.MAX_KEPT + 2):
         host.deploy(SHY, f"--seed={number}")
     host.deploy(LEAKS)
     assert host.serving.words == PINNED
 
 
-def test_a_pass_on_the_timer_makes_an_unverified_config_the_way_back(host):
+def test_a_pass_on_the_timer_makes_an_unverified_config_the_rollback_target(host):
     host.deploy(SHY)
     host.last_pass = time.time() + 1
     assert "unverified" in host.deploy(LEAKS)["report"]
     assert SHY in host.serving.words
 
 
-def test_where_nothing_ever_passed_what_ran_unverified_is_the_way_back(bare):
+def test_where_nothing_ever_passed_what_ran_unverified_is_the_rollback_target(bare):
     bare.active.remove(SIDECAR)
     assert "No sidecar" in bare.deploy()["report"]
     assert bare.deploy(EXITS)["result"] == "rolled-back"
@@ -146,7 +146,7 @@ def test_a_first_deploy_has_nothing_to_go_back_to_and_fails_again_unchanged(bare
     assert bare.events.count("start") == 1
 
 
-def test_a_way_back_that_fails_too_is_not_called_a_rollback(host):
+def test_a_rollback_target_that_fails_too_is_not_called_a_rollback(host):
     host.sidecar_says = Done(1, '{"result": "fail", "summary": "No.", "probes": []}')
     outcome = host.deploy("--new")
     assert outcome["result"] == "failed"
@@ -180,10 +180,10 @@ def test_no_secret_is_shown_or_recorded(host, capsys):
     host.deploy(environment="PROXY=http://u:firstPassword@proxy")
     outcome = host.deploy(EXITS, environment="PROXY=http://u:secondPassword@proxy")
     assert "~ environment.PROXY ******** -> ********" in outcome["changes"]
-    public = [path.read_text() for path in host.places.live.iterdir()]
+    public = [path.read_text() for path in host.paths.live.iterdir()]
     seen = repr((outcome, host.shown, public, capsys.readouterr()))
     assert [word for word in ("Password", TOKEN, "sk-theirs") if word in seen] == []
-    assert (host.places.state / "journal.json").stat().st_mode & 0o077 == 0
+    assert (host.paths.state / "journal.json").stat().st_mode & 0o077 == 0
 
 
 def test_the_history_is_bounded(host, monkeypatch):

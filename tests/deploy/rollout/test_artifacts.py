@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from dgxlens.deploy.rollout.artifacts import DOWNLOAD, Artifacts
 from dgxlens.deploy.rollout.config import Config
-from dgxlens.deploy.rollout.supplies import DOWNLOAD, Supplies
 from tests import real_vllm
 from tests.deploy.rollout.host import order
 
@@ -44,7 +44,7 @@ class Hub(BaseHTTPRequestHandler):
 
 
 def cached_revision(host):
-    return Supplies(host, host.places).cached_revision(Config({}, order()["unit"]))
+    return Artifacts(host, host.paths).cached_revision(Config({}, order()["unit"]))
 
 
 def test_weights_of_which_a_shard_is_missing_are_not_there(bare):
