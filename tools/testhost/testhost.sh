@@ -64,27 +64,31 @@ build_base() {
     touch "$BASE.done"
 }
 
-# The servers come from the test host's Debian release, the registry from this machine's.
-unpack_programs() {
-    [ ! -e "$DEBS.done" ] || return 0
-    mkdir -p "$DEBS/lists/partial"
-    local mirror
+# download SUITE FOLDER PACKAGE...: whichever version that suite of Debian has today.
+download() {
+    local lists=$DEBS/$1 mirror
     mirror=$(debian_mirror)
-    echo "deb $mirror trixie main" >"$DEBS/sources.list"
-    local deb guest=(-qq -o "Dir::Etc::sourcelist=$DEBS/sources.list"
-        -o Dir::Etc::sourceparts=- -o "Dir::State::lists=$DEBS/lists" -o "Dir::Cache=$DEBS"
-        -o Dir::State::status=/dev/null -o APT::Sandbox::User=root)
-    (
-        cd "$DEBS"
-        apt-get "${guest[@]}" update
-        apt-get "${guest[@]}" download prometheus promtool prometheus-{alertmanager,node-exporter}
-        apt-get -qq -o APT::Sandbox::User=root download busybox-static docker-registry
-    )
+    local apt=(apt-get -qq -o "Dir::Etc::sourcelist=$lists.list" -o Dir::Etc::sourceparts=-
+        -o "Dir::State::lists=$lists" -o "Dir::Cache=$lists" -o Dir::State::status=/dev/null
+        -o APT::Sandbox::User=root)
+    mkdir -p "$lists/partial" "$2"
+    echo "deb $mirror $1 main" >"$lists.list"
+    (cd "$2" && "${apt[@]}" update && "${apt[@]}" download "${@:3}")
+}
+
+# Only Debian's unstable suite has Prometheus 3. The registry runs here, so it is this machine's.
+unpack_programs() {
+    [ ! -e "$DEBS/unpacked" ] || return 0
+    local deb
+    rm -f "$DEBS"/*.deb
+    download sid "$DEBS" prometheus promtool prometheus-{alertmanager,node-exporter}
+    (cd "$DEBS" && apt-get -qq -o APT::Sandbox::User=root download busybox-static docker-registry)
     for deb in "$DEBS"/*.deb; do dpkg-deb -x "$deb" "$DEBS/root"; done
+    "$DEBS/root/usr/bin/prometheus" --version >/dev/null ||
+        die "Debian's newest Prometheus does not run on this machine: use a newer Debian"
     # For the test that takes Docker away and has the playbook install it.
-    mkdir -p "$DEBS/docker"
-    (cd "$DEBS/docker" && apt-get "${guest[@]}" download docker.io docker-cli)
-    touch "$DEBS.done"
+    download trixie "$DEBS/docker" docker.io docker-cli
+    touch "$DEBS/unpacked"
 }
 
 switch_on() {
