@@ -57,7 +57,8 @@ def collect(
             continue
         if reading.failure and reading.is_named:
             raise LintError(str(reading.failure))
-        unchecked += reading.unchecked if records or reading.failure or reading.related else []
+        if records or reading.failure or reading.related or reading.is_of_a_client:
+            unchecked += reading.unchecked
         if reading.unread_start and reading.path not in drawn_on:
             unchecked.append(Unchecked.at(reading.unread_start, unread.REASON))
         collection.sources.update({reading.path, *reading.related} if records else ())

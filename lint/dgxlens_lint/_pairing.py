@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from dgxlens_lint._settings import Pair, Settings
+from dgxlens_lint.address import address_of
 from dgxlens_lint.knowledge import Family, family_of
 from dgxlens_lint.records import Client
 from dgxlens_lint.rules._setup import Setup
@@ -15,16 +16,6 @@ from dgxlens_lint.text import Place
 
 _ANY = "*"
 _UNNAMED = "?"
-_URL = re.compile(
-    r"(?:(?P<scheme>\w+)://)?(?:[^/@]*@)?(?P<host>\[[^]]*\]|[^/:]*)(?::(?P<port>\d+))?"
-)
-_THIS_HOST = ("127.0.0.1", "0.0.0.0", "[::1]", "host.docker.internal")
-_HOSTED = re.compile(
-    r"openrouter|openai\.(com|azure)|anthropic|aliyuncs|deepseek\.com|together\.|fireworks|groq\.com"
-    r"|deepinfra|api\.nvidia|googleapis|mistral\.ai|moonshot|bigmodel|\bz\.ai|minimax\w*\.(io|com)"
-    r"|siliconflow|huggingface\.co|cerebras|\bx\.ai"
-)
-_OTHER_SERVERS_PORTS = ("11434", "1234")  # Ollama, LM Studio
 _GATEWAY_PORT = "4000"  # LiteLLM, which has names and settings of its own.
 _STAGES = {"prod": "production", "prd": "production", "stage": "staging", "stg": "staging"}
 _STAGE = re.compile(r"(?<![a-z])(production|prod|prd|staging|stage|stg|dev|test|qa)(?![a-z])")
@@ -93,18 +84,14 @@ class Servers:
 
 def is_for_another(client: Client) -> bool:
     """Whether it talks to a hosted service, or to a program other than vLLM."""
-    host, port = _address(client)
-    return bool(_HOSTED.search(host)) or (port in _OTHER_SERVERS_PORTS and not client.is_for_vllm)
+    address = address_of(client.url)
+    return bool(address and (address.is_hosted or (address.is_others and not client.is_for_vllm)))
 
 
 def _keys_of(setup: Setup) -> set[_Key]:
     server = setup.server
     hosts = {_ANY, *(host.lower() for host in server.hosts)}
-    ports = {
-        _ANY,
-        setup.port,
-        *(port.outside for port in server.ports if port.inside == setup.port),
-    }
+    ports = {_ANY, *setup.ports}
     is_named = setup.served_names and all(name.is_known for name in setup.served_names)
     models = {_ANY, *setup.served_names, *([] if is_named else [_UNNAMED])}
     models |= {_of_family(setup.family)} if setup.family else set()
@@ -113,7 +100,7 @@ def _keys_of(setup: Setup) -> set[_Key]:
 
 def _keys_for(client: Client) -> Iterator[_Key]:
     """From the surest sign to the weakest."""
-    host, port = _address(client)
+    host, port, _ = address_of(client.url) or (_ANY, _ANY, "")
     model = client.model if client.model and client.model.is_known else _ANY
     hosts = dict.fromkeys((host, host.partition(".")[0]))  # vllm.team.svc is the Service vllm.
     ports = [port] if port == _GATEWAY_PORT else [port, _ANY]
@@ -129,14 +116,6 @@ def _keys_for(client: Client) -> Iterator[_Key]:
 
 def _of_family(family: Family) -> str:
     return f"any of {family.name}"
-
-
-def _address(client: Client) -> tuple[str, str]:
-    url = _URL.match(client.url or "")
-    if not (url and client.url and url["scheme"]):
-        return _ANY, _ANY
-    host = "localhost" if url["host"] in _THIS_HOST else url["host"].lower()
-    return host, url["port"] or ("443" if url["scheme"] == "https" else "80")
 
 
 def _stages_of(setup: Setup) -> set[str]:

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from dgxlens_lint.syntax.tree import Node
 from dgxlens_lint.text import Text
 
+Api = Literal["chat", "responses", "messages"]
 FileFinder = Callable[[Text], Text | None]
 """From a path as a process sees it to the file's content, if that is in sight."""
 
@@ -72,14 +73,41 @@ class Server(NamedTuple):
     """Clients that are known to be its own, and need no joining."""
 
 
+class Unsent(NamedTuple):
+    """Request fields that a client's config holds, in a place from which they are not sent."""
+
+    fields: Node
+    why: str
+    fix: str
+    is_overridden: bool = False
+    """Another setting takes their place, which may be meant."""
+
+
+class Context(NamedTuple):
+    """How many tokens a client believes that its model takes."""
+
+    tokens: int
+    setting: str
+    """The name of that setting in the client's config."""
+    at: Text | None = None
+    """None where it is the client's own default."""
+
+
 class Client(NamedTuple):
     at: Text
     body: Node
-    """The fields that it adds to each request."""
+    """The fields that it adds to each request, as they are on the wire."""
     model: Text | None = None
     url: Text | None = None
+    api: Api = "chat"
+    route: str = "/chat/completions"
+    """What it appends to `url`."""
     sends_tools: bool = False
     is_for_vllm: bool = False
     """Its config says that vLLM is what it talks to."""
     sets_thinking_itself: bool = False
     """It decides the thinking switch at run time."""
+    is_one_of_several: bool = False
+    """Its config lists other models at the same address, and may not use this one."""
+    context: Context | None = None
+    unsent: Sequence[Unsent] = ()

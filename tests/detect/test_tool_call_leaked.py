@@ -32,6 +32,10 @@ MARKED = {
         '<|DSML|tool_calls>\n<|DSML|invoke name="exec">\n</|DSML|invoke>\n</|DSML|tool_calls>'
     ),
     "glm": "<tool_call>exec\n<arg_key>command</arg_key>\n<arg_value>ls</arg_value>\n</tool_call>",
+    "lfm2": '<|tool_call_start|>[exec(command="ls")]<|tool_call_end|>',
+    "seed": "<seed:tool_call>\n<function=exec>\n</function>\n</seed:tool_call>",
+    "dots": '<dots_function_call>\n<invoke name="exec">\n</invoke>\n</dots_function_call>',
+    "internlm": f"<|action_start|><|plugin|>{JSON_CALL}<|action_end|>",
     "llama 3": '<|python_tag|>{"name": "exec", "parameters": {"command": "ls"}}',
     "llama 4": '<|python_start|>[exec(command="ls")]<|python_end|>',
     "mistral as a list": f"[TOOL_CALLS] [{JSON_CALL}]",

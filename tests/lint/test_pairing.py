@@ -61,7 +61,7 @@ def test_a_client_goes_with_the_server_of_its_stage(path, stage, errors, folder)
         "staging/compose.yaml": servers(llm=BARE),
         "production/compose.yaml": servers(llm=PARSING),
     }
-    assert folder.errors(files | {path.format(stage): litellm("http://llm:8000")}) == errors
+    assert folder.errors(files | {path.format(stage): litellm("http://llm:8000/v1")}) == errors
 
 
 def test_a_client_of_another_model_elsewhere_is_not_joined(folder):
@@ -80,23 +80,6 @@ def openclaw(agents):
 OFF = {"chat_template_kwargs": {"enable_thinking": False}}
 WITH_TOOLS = servers(llm=f"{BARE} --enable-auto-tool-choice --tool-call-parser gemma4")
 CLIENTS = {
-    "openclaw's extra_body wins": (
-        openclaw({"defaults": {"models": {"own/chat": {"params": {"extra_body": THINK} | OFF}}}}),
-        LEAK,
-    ),
-    "openclaw's extra_body turns it off": (
-        openclaw({"defaults": {"models": {"own/chat": {"params": {"extra_body": OFF} | THINK}}}}),
-        [],
-    ),
-    "one of openclaw's agents": (
-        openclaw({"defaults": {"model": "own/chat"}, "list": [{"id": "a", "params": THINK}]}),
-        LEAK,
-    ),
-    "one of opencode's variants": (
-        '{provider: {own: {options: {baseURL: "http://llm:8000"},'
-        " models: {chat: {variants: {deep: {reasoningEffort: 'high'}}}}}}}",
-        LEAK,
-    ),
     "continue in JSON": (
         json.dumps(
             {
@@ -126,7 +109,7 @@ def test_an_agent_that_offers_tools_needs_a_tool_parser(folder):
 
 
 def test_a_client_by_itself_is_checked_against_the_named_release_and_model(folder):
-    files = {"litellm.yaml": litellm("http://llm:8000")}
+    files = {"litellm.yaml": litellm("http://llm:8000/v1")}
     assert folder.errors(files) == []
     options = {"vllm_version": "0.19.0", "model": "google/gemma-4-31B-it"}
     assert folder.errors(files, **options) == ["special-tokens-stripped"]

@@ -2,9 +2,17 @@
 
 A *family* is the models that think and call tools in one way: families.toml. What a *release* does
 was either *measured* by tools/knowledge (measured/, read by `releases`) or *reported* by others
-(reported.toml, read by `reported`).
+(reported.toml, read by `reported`). What each has of models and methods was read in its *source*
+(sources.json, read by `sources`).
 """
 
-from dgxlens_lint.knowledge._families import Family, Markers, families, family_of
+from dgxlens_lint.knowledge._families import (
+    Family,
+    Markers,
+    architectures_of,
+    families,
+    family_of,
+    family_with,
+)
 
-__all__ = ["Family", "Markers", "families", "family_of"]
+__all__ = ["Family", "Markers", "architectures_of", "families", "family_of", "family_with"]

@@ -29,10 +29,12 @@ class Family(NamedTuple):
     match: str
     reported: tuple[str, ...]
     markers: Markers
+    architectures: tuple[str, ...] = ()
     reasoning_parsers: tuple[str, ...] | None = None
     reasoning_parser_is_automatic: bool = False
     tool_parsers: tuple[str, ...] | None = None
     tool_parser_is_optional: bool = False
+    others_may_work: bool = False
     plugin_parsers: tuple[str, ...] = ()
     thinking: Literal["on", "off", "always", "never"] | None = None
     switches: tuple[str, ...] = ()
@@ -75,8 +77,7 @@ class Family(NamedTuple):
 
 @cache
 def families() -> tuple[Family, ...]:
-    table = tomllib.loads(Path(__file__).with_name("families.toml").read_text("utf-8"))
-    return tuple(_family(entry, table["markers"]) for entry in table["family"])
+    return tuple(_family(entry, _table()["markers"]) for entry in _table()["family"])
 
 
 def family_of(model: str) -> Family | None:
@@ -86,6 +87,36 @@ def family_of(model: str) -> Family | None:
             if re.search(family.match, part, re.IGNORECASE):
                 return family
     return None
+
+
+def family_with(architecture: str) -> Family | None:
+    """What holds for every family that has this architecture, if they call tools in one way."""
+    found = [one for one in families() if architecture in one.architectures]
+    if len({one.tool_parsers for one in found}) != 1:
+        return None
+    agreed = {
+        name: value
+        for name, value in found[-1]._asdict().items()
+        if name not in Family._field_defaults or all(getattr(one, name) == value for one in found)
+    }
+    return Family(**agreed)
+
+
+def architectures_of(model: str) -> tuple[str, ...]:
+    """Those that a model of this name may have."""
+    family = family_of(model)
+    for pattern, architecture in _table()["architectures"].items():
+        # A distilled model's name may hold its teacher's too.
+        if (found := re.search(pattern, model, re.IGNORECASE)) and (
+            family_of(found[0]) in (family, None)
+        ):
+            return (architecture,)
+    return family.architectures if family else ()
+
+
+@cache
+def _table() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("families.toml").read_text("utf-8"))
 
 
 def _family(entry: dict[str, Any], marker_sets: dict[str, dict[str, list[str]]]) -> Family:

@@ -24,7 +24,6 @@ class Breakage(NamedTuple):
     until: str
     since: str = ""
     family: str | None = None
-    model: str = ""
     of_the_image: bool = False
 
 

@@ -14,11 +14,12 @@ from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.text import Text
 
-Kind = Literal["shell", "yaml", "json", "dockerfile", "systemd", "quadlet", "env", "ini"]
+Kind = Literal["shell", "yaml", "json", "toml", "dockerfile", "systemd", "quadlet", "env", "ini"]
 
 _BY_NAME: dict[Kind, str] = {
     "yaml": r"\.ya?ml$",
     "json": r"\.json[c5]?$",
+    "toml": r"\.toml$",
     "shell": r"\.(sh|bash|sbatch|slurm)$",
     "systemd": r"\.service$",
     "quadlet": r"\.container$",
@@ -37,12 +38,14 @@ _BY_CONTENT: dict[Kind, str] = {
 }
 _NAMES_VLLM = r"vllm|(tool.call|reasoning).parser|max.model.len|gpu.memory.util|tensor.parallel"
 _MAY_MATTER = re.compile(
-    rf"{_NAMES_VLLM}|served.model|template.kwargs|enable_thinking|skip_special|api_?base|baseurl"
+    rf"{_NAMES_VLLM}|served.model|template.kwargs|enable_thinking|skip_special|api.?base"
+    r"|base_?url|\$include|^model(_provider|_reasoning_effort|_context_window)? *="
     r'|gpu_hosts|inferenceservice|"messages"|^\W*hosts:|^services:',
     re.MULTILINE,
 )
 _SURELY_MATTERS = re.compile(
     rf"vllm(/| serve|\.entry)|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs"
+    r"|openai-completions|@ai-sdk/|model_providers|custom_providers|anthropic_base_url"
 )
 _NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|\bgb10\b|sm_?121")
 
@@ -50,8 +53,12 @@ _NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|\bgb10\b|sm_?121")
 def read(text: Text, reading: Reading) -> list[Server | Client]:
     kind = _kind_of(text, reading)
     records = _read_as(kind, text, reading) if kind else []
-    if not records and kind in (None, "ini", "yaml", "quadlet"):
+    if not records and kind in (None, "ini", "yaml", "toml", "quadlet"):
         reading.unread_start = unread.start_in(text, reading.path)
+    if not records and kind in ("json", "yaml", "toml", "env"):
+        from dgxlens_lint.readers import clients
+
+        clients.note_unread(text, reading)
     return records
 
 
@@ -153,6 +160,11 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
         from dgxlens_lint.syntax import json_tree
 
         yield from _structured([json_tree.document(text)], reading)
+    elif kind == "toml":
+        from dgxlens_lint.readers import clients
+        from dgxlens_lint.syntax import toml_tree
+
+        yield from clients.read(toml_tree.document(text), reading)
     elif kind == "yaml":
         from dgxlens_lint.syntax import yaml_tree
 
@@ -176,7 +188,7 @@ def _structured(documents: list[Node], reading: Reading) -> Iterator[Server | Cl
             from dgxlens_lint.readers import playbook
 
             yield from playbook.read(document, reading)
-        elif found := list(clients.read(document)):
+        elif found := clients.read(document, reading):
             yield from found
         else:
             yield from _settings(document, reading)

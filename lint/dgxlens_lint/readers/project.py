@@ -97,6 +97,8 @@ class Reading:
         self.failure: Unchecked | None = None
         self.unread_start: Text | None = None
         """Where it seems to start vLLM, though no server came of it."""
+        self.is_of_a_client = False
+        """It is a client's config, so its notes count even if no client came of it."""
         self.depth = 0
         """How many scripts deep it is."""
         self.steps = 0

@@ -29,6 +29,15 @@ def to_remove(setup: Setup, flag: str) -> str:
 def to_switch_thinking(setup: Setup, on: bool) -> str:
     kwargs = json.dumps(setup.family.template_kwargs(on) if setup.family else {})
     variables = setup.server.variables
+    if setup.ignores_default_kwargs:
+        on_server = to_set(setup, DEFAULT_KWARGS, f"'{kwargs}'")
+        return (
+            to_move(setup)
+            if setup.arguments[DEFAULT_KWARGS]
+            else f"{to_move(setup)} and {on_server}"
+        )
+    if setup.thinking.by_client and setup.client and setup.client.api == "responses":
+        return f"have the client ask for the reasoning effort {'high' if on else 'none'}"
     if setup.thinking.by_client and setup.client not in setup.server.own_clients:
         return f"have the client send chat_template_kwargs: {kwargs}"
     if variables and (setup.thinking.by_client or variables.get(DEFAULT_KWARGS) != _FREE_FORM):
@@ -50,6 +59,9 @@ def why_thinking(setup: Setup) -> str:
         place = thinking.set_at.place
         who = f"the client at {place}" if place and place.line else "the request"
         return f"{who} turns thinking {state}"
+    if setup.ignores_default_kwargs and setup.arguments[DEFAULT_KWARGS] and setup.client:
+        who = f"the client at {setup.client.at.place}"
+        return f"thinking is {state} for {who}, since /v1/responses ignores {DEFAULT_KWARGS} here"
     if thinking.set_at is not None or family is None:
         return f"thinking is {state}"
     if family.thinking in ("always", "never"):

@@ -34,6 +34,9 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
         yield setup.unchecked(
             setup.at_template, f"the chat template {setup.at_template} is not in sight"
         )
+    if setup.client and setup.client.sets_thinking_itself:
+        reason = "this client turns thinking on and off as it runs, so that was not checked"
+        yield setup.unchecked(setup.client.at, reason)
     if doubt := _doubt_of(setup.release):
         yield setup.unchecked(server.release or server.image or Text(), doubt)
     if setup.family is None and not setup.is_pooling:

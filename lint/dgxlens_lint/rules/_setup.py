@@ -1,15 +1,17 @@
 """One server and one of its clients, with what follows from their settings."""
 
+import json
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import PurePath
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dgxlens_lint.arguments import Arguments, config_path
 from dgxlens_lint.findings import Unchecked
-from dgxlens_lint.knowledge import Family, family_of
+from dgxlens_lint.knowledge import Family, architectures_of, family_of, family_with, sources
 from dgxlens_lint.knowledge.releases import (
     ParserKind,
     Release,
@@ -19,7 +21,7 @@ from dgxlens_lint.knowledge.releases import (
 )
 from dgxlens_lint.knowledge.reported import Breakage, breakages, image_named
 from dgxlens_lint.records import Client, Server
-from dgxlens_lint.syntax.tree import ABSENT, Node
+from dgxlens_lint.syntax.tree import ABSENT, Node, Unreadable
 from dgxlens_lint.text import UNKNOWN, Text
 
 if TYPE_CHECKING:
@@ -113,18 +115,45 @@ class Setup:
         if self.is_pooling:
             return None
         family = next(filter(None, map(family_of, self.model_names)), None)
+        stated = self._stated_architecture
+        if stated and not (family and (not family.architectures or stated in self._by_name)):
+            family = family_with(stated) or family
         # The gemma4 reasoning parser starts with no other model's tokenizer.
         return family or (family_of("gemma-4") if self.parser("reasoning") == "gemma4" else None)
+
+    @cached_property
+    def model_config(self) -> dict[str, Any]:
+        """The config.json of a model that is a folder in sight; else empty."""
+        model, find = self.arguments.model, self.server.find_file
+        try:
+            text = model and find and find(model + "/config.json")
+            config = json.loads(text) if text and _is_in_folder_of(text, self.model_names) else {}
+        except (Unreadable, ValueError, RecursionError):
+            return {}
+        return config if isinstance(config, dict) and "architectures" in config else {}
+
+    @property
+    def architectures(self) -> tuple[str, ...]:
+        """Those that its model may have; none if that is not known."""
+        return (self._stated_architecture,) if self._stated_architecture else self._by_name
+
+    @property
+    def _stated_architecture(self) -> str | None:
+        listed = self.model_config.get("architectures")
+        return str(listed[0]) if listed and isinstance(listed, list) else None
+
+    @cached_property
+    def _by_name(self) -> tuple[str, ...]:
+        return next(filter(None, map(architectures_of, self.model_names)), ())
 
     @property
     def breakages(self) -> list[Breakage]:
         """The spans of releases that cannot serve its model."""
-        return [
-            one
-            for one in breakages()
-            if one.family in (None, self.family and self.family.name)
-            and re.search(one.model, " ".join(self.model_names), re.IGNORECASE)
-        ]
+        found = [one for one in breakages() if self.family and one.family == self.family.name]
+        if first := sources.first_with(self.architectures):
+            what = f"This model needs vLLM {first} or later, which has {self.architectures[0]}."
+            found.insert(0, Breakage(what, "vllm:model_executor/models/registry.py", first))
+        return found
 
     def parser(self, kind: ParserKind) -> Text | None:
         if kind == "tool":
@@ -148,7 +177,8 @@ class Setup:
     @property
     def is_modern(self) -> bool:
         """False where the release may be from before the measured ones, which took other flags."""
-        return bool((self.release.name or self.release.oldest) and self.release.stand_ins("flags"))
+        first = self.release.name or self.release.oldest
+        return bool(first and Release(first).stand_ins("flags"))
 
     @property
     def secrets(self) -> list[Text]:
@@ -158,6 +188,11 @@ class Setup:
     @property
     def port(self) -> str:
         return self.arguments.value("--port") or "8000"
+
+    @property
+    def ports(self) -> set[str]:
+        """Those at which a client may reach it with nothing in between."""
+        return {self.port, *(one.outside for one in self.server.ports if one.inside == self.port)}
 
     @property
     def served_names(self) -> list[Text]:
@@ -173,7 +208,20 @@ class Setup:
 
     def template_kwargs(self) -> list[Node]:
         """The request's, which win, and then the server's."""
-        return [self.request["chat_template_kwargs"], self.arguments.tree(DEFAULT_KWARGS)]
+        return [
+            ABSENT if self._drops("messages", "kwargs") else self.request["chat_template_kwargs"],
+            ABSENT if self.ignores_default_kwargs else self.arguments.tree(DEFAULT_KWARGS),
+        ]
+
+    @property
+    def ignores_default_kwargs(self) -> bool:
+        """Whether its release leaves --default-chat-template-kwargs out of its client's API."""
+        return self._drops("responses", "defaults")
+
+    def _drops(self, api: str, what: str) -> bool:
+        if not (self.client and self.client.api == api):
+            return False
+        return sources.has(self.release, "behaviours", f"{api}-take-{what}") is False
 
     @cached_property
     def thinking(self) -> Thinking:
@@ -187,7 +235,7 @@ class Setup:
         if asked := self._switch_in(by_default, family):
             return asked
         may_be_set = not self.sees_every_flag or (self.arguments[DEFAULT_KWARGS] and not by_default)
-        if family.switch and may_be_set:
+        if family.switch and may_be_set and not self.ignores_default_kwargs:
             return Thinking(None)
         if family.switch and self.template and self.template.heeds(family):
             return Thinking(self.template.thinks_by_default(family))
@@ -198,7 +246,9 @@ class Setup:
         """The setting that vLLM will use; absent if it is left at its default, true."""
         on_server = self.arguments.tree(GENERATION_CONFIG)["skip_special_tokens"]
         is_heeded = self.release.does("server-sets-skip") is not False
-        return self.request["skip_special_tokens"] or (on_server if is_heeded else ABSENT)
+        is_messages = self.client and self.client.api == "messages"  # It has no such field.
+        requested = ABSENT if is_messages else self.request["skip_special_tokens"]
+        return requested or (on_server if is_heeded else ABSENT)
 
     @cached_property
     def template(self) -> "ChatTemplate | None":
@@ -254,10 +304,21 @@ class Setup:
         return Thinking(bool(switch.value) and switch.value not in family.switch_off, switch.at)
 
     def _effort(self, family: Family) -> Thinking | None:
-        effort = self.request["reasoning_effort"].text
-        if effort is None:
+        api = self.client.api if self.client else "chat"
+        effort = {
+            "chat": self.request["reasoning_effort"],
+            "responses": self.request["reasoning"]["effort"],
+            "messages": self.request["output_config"]["effort"],
+        }[api].text
+        if effort is None or (api != "chat" and self._drops(api, "effort")):
             return None
         counts = "enable_thinking" in family.switches and self.release.does("effort-sets-thinking")
         if family.effort_is_the_switch or counts:
             return Thinking(effort != "none", effort)
         return Thinking(None, effort) if counts is None else None
+
+
+def _is_in_folder_of(text: Text, models: list[str]) -> bool:
+    """A config.json that only lies near the launcher is not the model's."""
+    folder = PurePath(text.source.path).parent.name if text.source else ""
+    return any(PurePath(model).name == folder for model in models)

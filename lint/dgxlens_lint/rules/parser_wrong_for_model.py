@@ -22,6 +22,7 @@ vllm serve Qwen/Qwen3-Coder-30B-A3B-Instruct \\
 FAILS = _SCRIPT % "hermes"
 PASSES = _SCRIPT % "qwen3_coder"
 
+_NO_PARSER = "vLLM has no parser for its calls: use a parser plugin made for it, or another model"
 _READS_ANY_MODEL = "hf"
 _COMMON_MARKERS = ("<think>", "<tool_call>", "<|python_tag|>")
 
@@ -43,21 +44,26 @@ def check(setup: Setup) -> Iterator[Fault]:
             harm = f"Its {what} {'will' if is_certain else 'may'} reach the client as text."
         else:
             harm = "The model does not think, and vLLM may not start without the parser's tokens."
+        without = to_remove(setup, flag) if kind == "reasoning" else _NO_PARSER
         yield Fault(
             error_if(is_certain),
             name,
             f"{flag} {name} is not made for {family.title}. {harm}",
-            to_set(setup, flag, suited[0]) if suited else to_remove(setup, flag),
+            to_set(setup, flag, suited[0]) if suited else without,
             replace(name, suited[0]) if suited and is_certain else None,
         )
 
 
 def _cannot_work(setup: Setup, family: Family, kind: ParserKind, name: str) -> bool:
     owners = [one for one in families() if name in (one.parsers(kind) or ())]
+    markers = _markers(family, kind)
     if not owners:
         # Many parsers that no family here lists read the common markers.
-        markers = family.markers.reasoning if kind == "reasoning" else family.markers.tool_call
         return bool(markers) and markers[0] not in _COMMON_MARKERS and not setup.has_custom_template
+    if family.others_may_work or all(one.others_may_work for one in owners):
+        each = [markers, *(_markers(one, kind) for one in owners)]
+        if not all(each) or markers in each[1:]:
+            return False
     if kind == "reasoning":
         return all(one.markers.reasoning != family.markers.reasoning for one in owners)
     if not setup.has_custom_template:
@@ -65,3 +71,7 @@ def _cannot_work(setup: Setup, family: Family, kind: ParserKind, name: str) -> b
     theirs = {marker for one in owners for marker in one.markers.tool_call}
     ours = set(family.markers.tool_call) - theirs
     return setup.template is not None and any(marker in setup.template.text for marker in ours)
+
+
+def _markers(family: Family, kind: ParserKind) -> tuple[str, ...]:
+    return family.markers.reasoning if kind == "reasoning" else family.markers.tool_call

@@ -1,9 +1,10 @@
 """This release has no such flag, so the server does not start.
 
-The flags of each release are taken from its own argument parser. On a release that has not been
-measured a flag that may be new is never an error: it is a warning if it looks like a slip for a
-known one, and otherwise it is listed as unchecked. `--fix` mends only a slip of spelling, which
-leaves each word of the flag, and so its sense, as it was.
+The flags of each release are taken from its own argument parser. A flag that vLLM has retired, from
+0.6.6 on, is an error on `latest` too. On a release that has not been measured a flag that may be
+new is never an error: it is a warning if it looks like a slip for a known one, and otherwise it is
+listed as unchecked. `--fix` mends only a slip of spelling, which leaves each word of the flag, and
+so its sense, as it was.
 """
 
 import re
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 
 from dgxlens_lint.arguments import Mistake
 from dgxlens_lint.findings import Unchecked
+from dgxlens_lint.knowledge import sources
 from dgxlens_lint.knowledge.releases import in_spans, releases_with_flag
 from dgxlens_lint.knowledge.reported import mistaken_flags, retired_flags
 from dgxlens_lint.rules._fault import Fault, error_if, remove, replace
@@ -38,7 +40,8 @@ def check(setup: Setup) -> Iterator[Fault | Unchecked]:
             message = f"{word} is short for several flags, so {setup.release} will not start."
             yield Fault("error", word, message, f"write one of {names}")
         elif mistake.kind == "unknown":
-            is_known_elsewhere = word in retired_flags() or releases_with_flag(word)
+            is_retired = word in retired_flags() or sources.releases_with("old_flags", word)
+            is_known_elsewhere = is_retired or releases_with_flag(word)
             yield (_of_other_releases if is_known_elsewhere else _never_seen)(setup, mistake)
 
 
@@ -57,7 +60,9 @@ def _of_other_releases(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
         word,
         f"With {word}, {harm}. {history}",
         f"use {instead}" if instead else f"remove {word}",
-        remove(setup.server.words, word) if is_needless and is_certain else None,
+        remove(setup.server.words, word)
+        if is_needless and is_certain and not mistake.values
+        else None,
     )
 
 

@@ -2,7 +2,8 @@ import re
 
 import pytest
 
-from dgxlens_lint.knowledge import families, family_of
+from dgxlens_lint.knowledge import architectures_of, families, family_of, family_with, sources
+from dgxlens_lint.knowledge.releases import releases_with_parser
 
 MODELS = {
     "google/gemma-4-31B-it": "gemma-4",
@@ -40,6 +41,31 @@ MODELS = {
     "moonshotai/Kimi-K3": "kimi-k3",
     "MiniMaxAI/MiniMax-M2.5": "minimax-m2",
     "MiniMaxAI/MiniMax-M3": "minimax-m3",
+    "google/diffusiongemma-26B-A4B-it": "gemma-4",
+    "Qwen/Qwen3.8-27B": "qwen3.5",
+    "Qwen/Qwen3.8-2.4T-A95B": "qwen3.5",
+    "/weights/qwen36-27b-awq": "qwen3.5",
+    "/weights/qwen35-4b": "qwen3.5-small",
+    "/weights/qwen3_8b": "qwen3",
+    "/weights/glm47-flash": "glm-4.7",
+    "Qwen/Qwen2.5-Coder-14B-Instruct": "qwen2.5-coder",
+    "nvidia/NVIDIA-Nemotron-3.5-Lightning-30B-A3B-BF16": "nemotron-3",
+    "mistralai/Mistral-Medium-3.5-128B": "mistral-small-4",
+    "ByteDance-Seed/Seed-OSS-36B-Instruct": "seed-oss",
+    "JetBrains/Mellum2-12B-A2.5B-Instruct": "mellum2",
+    "LiquidAI/LFM2.5-8B-A1B": "lfm2",
+    "XiaomiMiMo/MiMo-V2.5-Pro": "mimo-v2",
+    "arcee-ai/Trinity-Large-Thinking": "trinity-thinking",
+    "dots-studio/dots3-note-prev": "dots3",
+    "inclusionAI/Ling-3.0-flash": "ling-3",
+    "internlm/Intern-S1": "intern-s1",
+    "internlm/Intern-S2-Preview": "intern-s2",
+    "meta-models/Muse-Glimmer-30B": "muse-glimmer",
+    "openbmb/MiniCPM-V-4.6": "minicpm-v-4.6",
+    "poolside/Laguna-XS.2": "laguna",
+    "stepfun-ai/Step-3.7-Flash": "step-3.5",
+    "tencent/Hy3-preview": "hy3",
+    "thinkingmachines/Inkling-Small-NVFP4": "inkling",
 }
 
 
@@ -61,6 +87,9 @@ def test_every_family_has_a_model_above():
         "NousResearch/Hermes-3-Llama-3.1-8B",
         "nvidia/Llama-3.3-Nemotron-Super-49B-v1",
         "/mnt/models",
+        "/weights/qwen38b",
+        "zai-org/glm-4-9b-chat",
+        "/weights/step-3500",
     ],
 )
 def test_a_like_name_is_not_taken_for_a_family(model):
@@ -77,3 +106,41 @@ def test_stripped_tool_calls_capture_the_name_of_the_tool():
     patterns = [text for family in families() for text in family.markers.stripped_tool_call]
     assert patterns
     assert all("name" in re.compile(text).groupindex for text in patterns)
+
+
+@pytest.mark.parametrize("family", families(), ids=lambda family: family.name)
+def test_vllm_has_each_parser_and_architecture_of_a_family(family):
+    for kind in ("reasoning", "tool"):
+        assert all(releases_with_parser(kind, name) for name in family.parsers(kind) or ())
+    assert all(sources.releases_with("architectures", name) for name in family.architectures)
+
+
+@pytest.mark.parametrize(
+    ("model", "first"),
+    [
+        ("google/gemma-4-31B-it", "0.19.0"),
+        ("google/gemma-4-12B-it", "0.23.0"),
+        ("google/diffusiongemma-26B-A4B-it", "0.24.0"),
+        ("Qwen/Qwen3-8B", "0.8.4"),
+        ("Qwen/Qwen3-Coder-Next", "0.10.2"),
+        ("Qwen/Qwen3-VL-8B-Instruct", "0.11.0"),
+        ("Qwen/Qwen3.8-27B", "0.17.0"),
+        ("moonshotai/Kimi-K2.6", "0.15.0"),
+        ("zai-org/GLM-4.7-Flash", "0.15.0"),
+        ("zai-org/GLM-5.1", "0.16.0"),
+        ("stepfun-ai/Step-3.7-Flash", "0.23.0"),
+        ("someone/Qwen3-14B-GLM-5-Distill", "0.8.4"),
+        ("moonshotai/Kimi-K2-Instruct", None),
+        ("meta-llama/Llama-3.1-8B-Instruct", None),
+    ],
+)
+def test_a_model_needs_the_release_that_brought_its_architecture(model, first):
+    assert sources.first_with(architectures_of(model)) == first
+
+
+def test_an_architecture_tells_only_what_its_families_agree_on():
+    assert family_with("Gemma4ForConditionalGeneration") == family_of("gemma-4")
+    qwen = family_with("Qwen3ForCausalLM")
+    assert (qwen.tool_parser, qwen.thinking, qwen.reasoning_parsers) == ("hermes", None, None)
+    assert family_with("Qwen3MoeForCausalLM") is None  # The Coder models call tools in XML.
+    assert family_with("LlamaForCausalLM") is None

@@ -78,6 +78,7 @@ def test_a_client_of_what_may_be_a_hosted_service_is_only_unchecked(url, rules, 
     ("name", "rules"), [("AUTODETECT", []), ("*", []), ("auto", ["model-not-served"])]
 )
 def test_a_client_that_takes_any_model_asks_for_no_wrong_one(name, rules, folder):
-    model = {"name": "x", "provider": "openai", "model": name, "apiBase": "http://localhost:8000"}
+    url = "http://localhost:8000/v1"
+    model = {"name": "x", "provider": "openai", "model": name, "apiBase": url}
     report = folder.lint({"serve.sh": QWEN, "config.json": json.dumps({"models": [model]})})
     assert [one.rule for one in report.findings] == rules

@@ -33,7 +33,11 @@ SERVERS = [
     ("0.31.0", f"acme/own-model --reasoning-parser qwen3 {TOOLS} hermes", ""),
     ("0.23.0", f"MiniMaxAI/MiniMax-M1-80k {TOOLS} minimax", ""),
     ("0.24.0", f"MiniMaxAI/MiniMax-M1-80k {TOOLS} minimax", "parser-unknown"),
-    ("0.19.1", "deepseek-ai/DeepSeek-V4-Flash --reasoning-parser deepseek_v4", "parser-unknown"),
+    (
+        "0.19.1",
+        "deepseek-ai/DeepSeek-V4-Flash --reasoning-parser deepseek_v4",
+        "parser-unknown release-breaks-model",
+    ),
     ("0.20.2", "deepseek-ai/DeepSeek-V4-Flash --reasoning-parser deepseek_v4", ""),
     ("latest", f"{QWEN} {TOOLS} qwen3", "parser-unknown"),
     ("0.99.0", f"acme/new {TOOLS} acme", "parser-unknown?"),

@@ -1,0 +1,44 @@
+"""The client believes in a longer context than the server takes.
+
+A client compacts its history shortly before its own limit. If `--max-model-len` is lower, a long
+session gets status 400 first. Where their configs name no limit, OpenClaw assumes 200,000 tokens
+and Codex 272,000. This is a warning, since short sessions work.
+"""
+
+import re
+from collections.abc import Iterator
+
+from dgxlens_lint.rules._fault import Fault
+from dgxlens_lint.rules._setup import Setup
+
+_SERVER = """\
+vllm serve meta-llama/Llama-3.1-8B-Instruct --served-model-name llama --max-model-len 32768 \\
+  --enable-auto-tool-choice --tool-call-parser llama3_json
+"""
+_CLIENT = """\
+{"provider": {"dgx": {
+  "options": {"baseURL": "http://localhost:8000/v1"},
+  "models": {"llama": {"limit": {"context": %d, "output": 4096}}}
+}}}
+"""
+FAILS = {"serve.sh": _SERVER, "opencode.json": _CLIENT % 131072}
+PASSES = {"serve.sh": _SERVER, "opencode.json": _CLIENT % 32768}
+
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "K": 2**10, "M": 2**20}
+
+
+def check(setup: Setup) -> Iterator[Fault]:
+    if not (setup.client and (context := setup.client.context)):
+        return
+    given = setup.arguments.value("--max-model-len") or ""
+    size = re.fullmatch(r"(\d{1,12}(?:\.\d+)?)([kmKM]?)", given)
+    if size and context.tokens > (most := int(float(size[1]) * _UNITS[size[2]])):
+        belief = "has" if context.at else f"has no {context.setting}, and so assumes"
+        yield Fault(
+            "warning",
+            context.at or setup.client.at,
+            f"This client {belief} a context of {context.tokens:,} tokens, and the server at"
+            f" {setup.server.at.place} takes {most:,}. A long session will get status 400 before"
+            " the client compacts it.",
+            f"set {context.setting} to {most}, or raise --max-model-len",
+        )
