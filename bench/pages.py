@@ -19,7 +19,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from dgxlens.prove.incidents.book import shelf_of
+from dgxlens.incidents.book import shelf_of
 from dgxlens.records import Exchange, Finding, Outcome, Usage
 from dgxlens.records.incident import Incident, Signal, State
 from dgxlens.store import Writer

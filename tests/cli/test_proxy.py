@@ -6,7 +6,7 @@ import pytest
 
 from dgxlens.cli import main, proxy
 from dgxlens.relay.settings import Key, Origin
-from dgxlens.sidecar.endpoints import address_of, listen_on, parse_endpoint, parse_upstream
+from dgxlens.sidecar.addresses import address_of, listen_on, parse_endpoint, parse_upstream
 from dgxlens.sidecar.files import read_keys
 from tests.sidecar.running import DGXLENS, Sidecar, wait_until
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import pytest
 
 from dgxlens.cli import main
-from tests.prove.verify.servers import ANSWER, Said, Silence, Status, after_tool, serving, where
+from tests.verify.servers import ANSWER, Said, Silence, Status, after_tool, serving, where
 
 KEY = "sk-0123456789"
 HOSTILE = Said("\x1b[2J]]></x>\x00é<|im_end|>")

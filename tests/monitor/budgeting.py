@@ -2,12 +2,12 @@
 
 from textwrap import dedent
 
-from dgxlens.recorder.whereabouts import Whereabouts
+from dgxlens.datadir.whereabouts import SidecarAddress
 
 
 def give_budget(data, text):
     file = data.with_name("budget.yml")
     file.write_text(dedent(text))
     data.mkdir(exist_ok=True)
-    Whereabouts(relay_url="", relay_key="", budget_file=str(file)).write(data)
+    SidecarAddress(relay_url="", relay_key="", budget_file=str(file)).write(data)
     return file

@@ -10,7 +10,7 @@ from dgxlens.otlp import exporter, spans
 from dgxlens.otlp.bookmark import FILE_NAME, Bookmark
 from dgxlens.otlp.health import BEHIND_SECONDS, health
 from dgxlens.recorder import watch
-from dgxlens.recorder.upkeep import Retention
+from dgxlens.recorder.retention import Retention
 from tests.otlp.collector import ACCEPTED, export
 from tests.recorder.test_watch import END, PADDING, begin, go_on, listed
 from tests.recorder.wirelog import Wirelog

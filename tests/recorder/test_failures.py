@@ -13,7 +13,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dgxlens.recorder import pulse, session
+from dgxlens.datadir import recorder_lock
+from dgxlens.recorder import session
 from dgxlens.recorder.metrics import EXCHANGES, FAULTS, GAPS, LOST
 from dgxlens.store import Log
 from dgxlens.web.local import LocalLog
@@ -28,7 +29,7 @@ def counted(log):
 
 
 def problems(wirelog):
-    return pulse.health(wirelog.data).problems
+    return recorder_lock.health(wirelog.data).problems
 
 
 def gaps(wirelog):
@@ -144,11 +145,11 @@ def test_a_recorder_that_is_behind_claims_no_more_than_it_has_read(wirelog, monk
 
 def test_a_recorder_that_is_silent_or_gone_is_reported(wirelog):
     wirelog.record()
-    os.utime(wirelog.data / pulse.FILE_NAME, (0, 0))
+    os.utime(wirelog.data / recorder_lock.FILE_NAME, (0, 0))
     assert problems(wirelog) == ["recorder-stalled"]
     wirelog.pulse.close()
     assert problems(wirelog) == ["no-recorder"]
-    wirelog.pulse = pulse.Pulse(wirelog.data)
+    wirelog.pulse = recorder_lock.RecorderLock(wirelog.data)
 
 
 @pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
@@ -161,7 +162,9 @@ def test_killing_the_recorder_at_work_loses_and_doubles_nothing(wirelog, kills):
     for kill in range(kills):
         with subprocess.Popen(command) as recorder:
             try:
-                wait_until(lambda: pulse.health(wirelog.data).recorder_alive, "the recorder")
+                wait_until(
+                    lambda: recorder_lock.health(wirelog.data).recorder_alive, "the recorder"
+                )
                 give_up = time.monotonic() + chance.uniform(0.05, 0.5)
                 while time.monotonic() < give_up:
                     sent += wirelog.converse(f"Job {kill}.{len(sent)}", 5)
@@ -169,7 +172,7 @@ def test_killing_the_recorder_at_work_loses_and_doubles_nothing(wirelog, kills):
             finally:
                 recorder.send_signal(signal.SIGKILL)
     subprocess.run([*command, "--once"], check=True)
-    wirelog.pulse = pulse.Pulse(wirelog.data)
+    wirelog.pulse = recorder_lock.RecorderLock(wirelog.data)
     assert wirelog.ids() == [name for name, _, _ in sent]
     assert gaps(wirelog) == []
     with Log(wirelog.data) as log:

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dgxlens.recorder import inbox
+from dgxlens.recorder import report_queue
 from dgxlens.records.report import MOST_CHECKS_OF_AN_EXCHANGE, Claim, Result
 from dgxlens.relay.settings import Key
 from tests.cli.reading.conftest import dgxlens, local  # noqa: F401
@@ -19,8 +19,8 @@ FAILED = {"check": "read-back", "result": "fail"}
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(inbox, "OVERTAKING_SECONDS", 0)
-    monkeypatch.setattr(inbox, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(report_queue, "OVERTAKING_SECONDS", 0)
+    monkeypatch.setattr(report_queue, "PATIENCE_SECONDS", 60)
 
 
 def post(wirelog, secret="gateway-key", **claim):
@@ -35,8 +35,8 @@ def post(wirelog, secret="gateway-key", **claim):
 
 
 def queue(wirelog, monkeypatch, exchange, check="read-back"):
-    monkeypatch.setattr(inbox, "PATIENCE_SECONDS", 0)
-    return inbox.hand_in(
+    monkeypatch.setattr(report_queue, "PATIENCE_SECONDS", 0)
+    return report_queue.hand_in(
         wirelog.data, Claim(exchange=exchange, check=check, result=Result.FAIL), ""
     )
 
@@ -87,14 +87,14 @@ def test_a_malformed_report_is_refused(wirelog, slip):
 def test_a_report_outlasts_a_recorder_that_is_away(wirelog, monkeypatch):
     wirelog.recorder.close()
     assert queue(wirelog, monkeypatch, wirelog.send()).queued
-    (wirelog.data / inbox.FOLDER / "0.json").write_text("{")
+    (wirelog.data / report_queue.FOLDER / "0.json").write_text("{")
     wirelog.restart_recorder()
     assert [len(entry.reports) for entry in wirelog.entries()] == [1]
-    assert not list((wirelog.data / inbox.FOLDER).iterdir())
+    assert not list((wirelog.data / report_queue.FOLDER).iterdir())
 
 
 def test_a_report_that_overtakes_its_exchange_waits_for_it(wirelog, monkeypatch):
-    monkeypatch.setattr(inbox, "OVERTAKING_SECONDS", 600)
+    monkeypatch.setattr(report_queue, "OVERTAKING_SECONDS", 600)
     queue(wirelog, monkeypatch, "chatcmpl-1")
     wirelog.record()
     wirelog.send()
@@ -103,12 +103,12 @@ def test_a_report_that_overtakes_its_exchange_waits_for_it(wirelog, monkeypatch)
 
 def test_the_queue_and_the_checks_of_one_exchange_have_limits(wirelog, monkeypatch):
     name = wirelog.send(key_name="gateway")
-    monkeypatch.setattr(inbox, "MOST_WAITING", MOST_CHECKS_OF_AN_EXCHANGE)
+    monkeypatch.setattr(report_queue, "MOST_WAITING", MOST_CHECKS_OF_AN_EXCHANGE)
     for number in range(MOST_CHECKS_OF_AN_EXCHANGE):
         queue(wirelog, monkeypatch, name, f"check-{number}")
-    with pytest.raises(inbox.Conflict, match="wait for the recorder"):
+    with pytest.raises(report_queue.Conflict, match="wait for the recorder"):
         queue(wirelog, monkeypatch, name)
     wirelog.record()
-    monkeypatch.setattr(inbox, "PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(report_queue, "PATIENCE_SECONDS", 60)
     assert "16 different checks" in post(wirelog, exchange=name).json()["error"]
     assert post(wirelog, exchange=name, check="check-0", result="pass").status_code == 200

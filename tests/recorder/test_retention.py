@@ -3,7 +3,7 @@ import sqlite3
 import time
 from contextlib import closing
 
-from dgxlens.recorder.upkeep import Retention
+from dgxlens.recorder.retention import Retention
 from tests.wire.traffic import assistant, request, user, whole
 
 DAY = 86400

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from dgxlens import spool
+from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.recorder.loop import Recorder
-from dgxlens.recorder.pulse import Pulse
-from dgxlens.recorder.upkeep import Retention
+from dgxlens.recorder.retention import Retention
 from dgxlens.records import Query
 from dgxlens.store import Order
 from dgxlens.web.local import LocalLog
@@ -22,7 +22,7 @@ FOR_EVER = Retention(days=0, max_size=0)
 class Wirelog:
     def __init__(self, data, retention=FOR_EVER, host="spark"):
         self.data, self._host = data, host
-        self.pulse = Pulse(data)
+        self.pulse = RecorderLock(data)
         assert self.pulse.acquire()
         self.relay = spool.Writer(data)
         self.recorder = Recorder(data, retention, self.pulse)

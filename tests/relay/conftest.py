@@ -11,7 +11,7 @@ import uvloop
 from dgxlens import spool
 from dgxlens.relay.server import Relay
 from dgxlens.relay.settings import Settings
-from dgxlens.sidecar.endpoints import parse_upstream
+from dgxlens.sidecar.addresses import parse_upstream
 from tests.relay import wire
 from tests.sidecar.running import wait_until
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dgxlens.relay.rollout import is_draining
+from dgxlens.relay.server import is_draining
 from tests.relay import wire
 from tests.sidecar.running import wait_until
 

@@ -5,7 +5,7 @@ import re
 from starlette.testclient import TestClient
 
 from dgxlens.relay.settings import Key
-from dgxlens.sidecar.tokens import Token
+from dgxlens.sidecar.files import Token
 from dgxlens.web.app import admin_app
 
 SECRETS = {role: f"secret-of-{role}" for role in ("admin", "operate", "read", "scrape", "key")}

@@ -2,10 +2,10 @@
 
 import pytest
 
+from dgxlens.datadir.whereabouts import SidecarAddress
 from dgxlens.deploy.rollout import history, launcher
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.paths import HostPaths
-from dgxlens.recorder.whereabouts import Whereabouts
 from tests.web.scraping import Scrape, ask
 
 WANTED = Config({"release": "0.31.0", "arguments": ["m", "--reasoning_parser=gemma4"]})
@@ -16,7 +16,7 @@ ATTEMPT = launcher.new_rollout("deploy", WANTED, None)
 def places(wirelog, tmp_path_factory):
     places = HostPaths(root=tmp_path_factory.mktemp("host"))
     places.make_folders()
-    sidecar = Whereabouts(relay_url="", relay_key="", deployment_file=str(places.deployment))
+    sidecar = SidecarAddress(relay_url="", relay_key="", deployment_file=str(places.deployment))
     sidecar.write(wirelog.data)
     return places
 

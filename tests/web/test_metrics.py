@@ -10,7 +10,7 @@ from dgxlens.recorder.reserved import Names, Reserved
 from dgxlens.records import Mute
 from dgxlens.records.own import OWN_AGENTS, REPLAY
 from dgxlens.store.counters import MAX_AGENTS, OTHER
-from dgxlens.web import examples, routes
+from dgxlens.web import routes, scrapers
 from tests.detect.stuck.runs import answer, call
 from tests.web.scraping import AS_PROMETHEUS, Scrape
 from tests.wire import dialects
@@ -121,7 +121,7 @@ def test_an_agent_that_keeps_leaking_makes_few_new_series_and_its_time_stays_tru
         *((wirelog.send(WITH_TOOLS, whole(LEAK)), shown()) for _ in range(5)), strict=True
     )
     assert named == (*leaks[:3], leaks[2], leaks[2])
-    monkeypatch.setattr(examples, "IN_SECONDS", 0)
+    monkeypatch.setattr(scrapers, "IN_SECONDS", 0)
     assert shown() == leaks[-1]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from dgxlens.cli.reading.terminal import RED, as_json, line, note, paint, say
+from dgxlens.cli.text.terminal import RED, as_json, line, note, paint, say
 from dgxlens.errors import UserError
 
 if TYPE_CHECKING:

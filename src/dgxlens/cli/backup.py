@@ -4,9 +4,9 @@ import argparse
 from collections import Counter
 from pathlib import Path
 
-from dgxlens.cli.reading import sources
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.terminal import counted, line, note, say
+from dgxlens.cli import sources
+from dgxlens.cli.answers import Answer
+from dgxlens.cli.text.terminal import counted, line, note, say
 from dgxlens.errors import UserError
 from dgxlens.records import Query
 from dgxlens.web.local import LocalLog

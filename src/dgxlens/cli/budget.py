@@ -1,21 +1,35 @@
 """`dgxlens budget`: show what is spent, check a file, or compile one to Prometheus's rules."""
 
 import argparse
+from collections.abc import Sequence
 from datetime import tzinfo
 from pathlib import Path
 
 from msgspec.structs import asdict
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.budget_text import print_rules, print_spending
-from dgxlens.cli.reading.sources import Source
-from dgxlens.cli.reading.terminal import BOLD, as_json, line, note, paint, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.sources import Source
+from dgxlens.cli.text.terminal import (
+    BOLD,
+    RED,
+    YELLOW,
+    as_json,
+    counted,
+    line,
+    note,
+    paint,
+    print_columns,
+    say,
+    span,
+)
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget import read_budget
 from dgxlens.monitor.budget.compiling import rule_file
-from dgxlens.monitor.budget.reading import left_out_of, shipped_text
+from dgxlens.monitor.budget.fields import spelt
+from dgxlens.monitor.budget.reading import left_out_of, rules_of, shipped_text
 from dgxlens.monitor.budget.spending import heard_anywhere, spending
-from dgxlens.records.budget import Spending
+from dgxlens.monitor.heartbeats.schedule import described
+from dgxlens.records.budget import EVERY_AGENT, Budget, Item, Spending, Unwatched
 from dgxlens.web.local import LocalLog
 
 
@@ -33,13 +47,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--all", action="store_true", help="also list the rules that nothing has spent")
     add("--strict", action="store_true", help='exit 1 too if a "never" has no detector')
     add("--format", choices=("text", "json"), default="text")
-    filters.add_zone_argument(parser)
+    flags.add_zone_argument(parser)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.action == "show":
-        return _show(args, filters.zone_of(args))
+        return _show(args, flags.zone_of(args))
     if args.action == "default":
         if args.file:
             raise UserError(f"it only prints. To keep that: dgxlens budget default > {args.file}")
@@ -84,3 +98,104 @@ def _spending(log: Source, file: Path | None) -> Spending:
             " and give that as --data."
         )
     return log.ask(Spending, "GET", "/budget")
+
+
+def print_spending(spent: Spending, zone: tzinfo | None, *, every_rule: bool) -> None:
+    listed = [item for item in spent.items if every_rule or item.bad or item.silent]
+    listed.sort(key=lambda it: (not it.is_exceeded, not it.silent, -(it.spent or 1e9 * it.bad)))
+    window = spelt(spent.until - spent.since)
+    say(
+        paint(line(f"{spent.file or 'The shipped budget'}, over {window}: {_verdict(spent)}"), BOLD)
+    )
+    if listed:
+        print_columns(
+            ["FOR", "DETECTOR", "ALLOWED", "SEEN", "SPENT", "BURN 1H", "WHAT"],
+            list(map(_row, listed)),
+            [RED if item.is_exceeded else YELLOW if item.silent else None for item in listed],
+        )
+    _print_unwatched(spent.unwatched)
+    if hidden := len(spent.items) - len(listed):
+        note(f"nothing is spent of {counted(hidden, 'rule')}, which --all lists")
+    if spent.idle:
+        note(f"named in the budget, and sent nothing: {', '.join(spent.idle)}")
+    for step, count in spent.faults.items():
+        note(f"warning: {step} has failed on {counted(count, 'exchange')}, which went unjudged")
+    _note_coverage(spent, zone)
+
+
+def print_rules(budget: Budget) -> None:
+    owned = [(rule.agent, rule) for rule in budget.rules]
+    owned += [(f"job {job.name}", rule) for job in budget.jobs for rule in rules_of(job)]
+    rows = [
+        [whose, str(rule.detector), _allowed(rule.rate), rule.severity, rule.when_silent, rule.what]
+        for whose, rule in owned
+        if rule.detector
+    ]
+    say(paint(f"{counted(len(rows), 'rule')}, over {spelt(budget.window)}", BOLD))
+    titles = ["FOR", "DETECTOR", "ALLOWED", "SEVERITY", "WHEN SILENT", "WHAT"]
+    print_columns(titles, rows)
+    if budget.jobs:
+        say("")
+        rows = [
+            [
+                job.name,
+                described(job),
+                spelt(job.grace),
+                spelt(job.longest) if job.longest else "-",
+                job.agent or "-",
+            ]
+            for job in budget.jobs
+        ]
+        print_columns(["JOB", "SCHEDULE", "GRACE", "LONGEST", "AGENT"], rows)
+    _print_unwatched(budget.unwatched)
+
+
+def _verdict(spent: Spending) -> str:
+    if not spent.items:
+        return "no agent has sent anything, so nothing is known"
+    exceeded = sum(item.is_exceeded for item in spent.items)
+    silent = sum(item.silent for item in spent.items)
+    verdict = f"{counted(exceeded, 'rule')} exceeded" if exceeded else "no rule is exceeded"
+    return f"{verdict}, and {silent:,} with a silent detector" if silent else verdict
+
+
+def _row(item: Item) -> list[str]:
+    spent = ("broken" if item.bad else "kept") if item.spent is None else f"{item.spent:,.0%}"
+    if item.silent:
+        spent = f"{spent}, silent" if item.bad else "silent"
+    burn = item.burn_rates.get("1h")
+    return [
+        item.agent or f"job {item.job}",
+        item.detector,
+        _allowed(item.rate),
+        f"{item.bad:,} of {item.total:,}",
+        spent,
+        "-" if burn is None else f"{burn:,.1f}x",
+        item.what,
+    ]
+
+
+def _allowed(rate: float | None) -> str:
+    return "never" if rate is None else f"{rate * 100:.3g}%"
+
+
+def _print_unwatched(rules: Sequence[Unwatched]) -> None:
+    if rules:
+        say("")
+        say(paint("Never allowed, and no detector would notice:", YELLOW))
+    for rule in rules:
+        whose = "every agent" if rule.agent == EVERY_AGENT else rule.agent or f"job {rule.job}"
+        say(line(f"  {whose}: {rule.what}"))
+
+
+def _note_coverage(spent: Spending, zone: tzinfo | None) -> None:
+    coverage = spent.coverage
+    if coverage.since and coverage.until:
+        share = f"{spent.covered:.0%}" if spent.covered >= 0.01 else "under 1%"
+        gaps = f", with {counted(len(coverage.gaps), 'gap')}" if coverage.gaps else ""
+        window = span(coverage.since, coverage.until, zone)
+        note(f"the log covers {share} of the window: {window}{gaps}")
+    else:
+        note("the log covers none of the window")
+    for warning in coverage.warnings:
+        note(f"warning: {warning}")

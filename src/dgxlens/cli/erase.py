@@ -5,9 +5,9 @@ import sys
 
 from msgspec.structs import asdict
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import Answer
+from dgxlens.cli.text.terminal import as_json, counted, line, note, say
 from dgxlens.errors import UserError
 from dgxlens.recorder.erasure import Receipt
 from dgxlens.records import Query
@@ -16,12 +16,12 @@ from dgxlens.records import Query
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    filters.add_arguments(parser, grep=False)
+    flags.add_arguments(parser, grep=False)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    query = filters.query_of(args)
+    query = flags.query_of(args)
     if query == Query():
         raise UserError("say what to erase, as with --agent or --since. `--until now` is all.")
     with sources.opened(args) as opened:

@@ -1,22 +1,34 @@
 """`dgxlens export`: exchanges with their bodies, for other tools."""
 
 import argparse
+import base64
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
+from http.client import responses as status_texts
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from msgspec.structs import asdict
 
-from dgxlens.cli.reading import filters, har, sources
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.sources import Sources
-from dgxlens.cli.reading.terminal import as_json, note
+from dgxlens import __version__
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import Answer
+from dgxlens.cli.sources import Sources
+from dgxlens.cli.text.terminal import as_json, note
 from dgxlens.errors import UserError
-from dgxlens.records import Exchange
+from dgxlens.records import Body, Exchange, Headers
 from dgxlens.store import DamagedExchange, UnknownExchange
+from dgxlens.wire import header
+from dgxlens.wire.encodings import expand
+from dgxlens.wire.limits import Undecodable
 
 Whole = tuple[Exchange, bytes, bytes]
+
+_CREATOR = {"name": "dgxlens", "version": __version__}
+OPENING = f'{{"log":{{"version":"1.2","creator":{as_json(_CREATOR)},"entries":['
+CLOSING = "]}}"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,14 +41,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="a new file, for its owner's eyes only"
     )
-    filters.add_arguments(parser, hide_own=True)
+    flags.add_arguments(parser, hide_own=True)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    query, left_out = filters.query_of(args), list[str]()
+    query, left_out = flags.query_of(args), list[str]()
     with sources.opened(args) as opened:
-        answer = Answer.of(opened, query, filters.zone_of(args))
+        answer = Answer.of(opened, query, flags.zone_of(args))
         exchanges = _wholes(answer, opened, left_out)
         _write(_har(exchanges) if args.format == "har" else _json_lines(exchanges), args.output)
         for reason in left_out:
@@ -66,17 +78,17 @@ def _wholes(answer: Answer, opened: Sources, left_out: list[str]) -> Iterator[Wh
 def _json_lines(exchanges: Iterator[Whole]) -> Iterator[str]:
     for exchange, request, response in exchanges:
         bodies = {
-            "request_body": asdict(exchange.request_body) | har.embedded(request),
-            "response_body": asdict(exchange.response_body) | har.embedded(response),
+            "request_body": asdict(exchange.request_body) | embedded(request),
+            "response_body": asdict(exchange.response_body) | embedded(response),
         }
         yield as_json(asdict(exchange) | bodies) + "\n"
 
 
 def _har(exchanges: Iterator[Whole]) -> Iterator[str]:
-    yield har.OPENING
+    yield OPENING
     for index, whole in enumerate(exchanges):
-        yield f"{',' if index else ''}\n{as_json(har.har_entry(*whole))}"
-    yield f"\n{har.CLOSING}\n"
+        yield f"{',' if index else ''}\n{as_json(har_entry(*whole))}"
+    yield f"\n{CLOSING}\n"
 
 
 def _write(pieces: Iterator[str], output: Path | None) -> None:
@@ -88,3 +100,70 @@ def _write(pieces: Iterator[str], output: Path | None) -> None:
             file.writelines(pieces)
     except OSError as error:
         raise UserError(f"cannot write {output}: {error.strerror}. Name a new file.") from None
+
+
+def embedded(body: bytes) -> dict[str, str]:
+    """Bytes inside JSON: as text where they are UTF-8, else as base64."""
+    try:
+        return {"text": body.decode()}
+    except UnicodeError:
+        return {"text": base64.b64encode(body).decode(), "encoding": "base64"}
+
+
+def har_entry(exchange: Exchange, request: bytes, response: bytes) -> dict[str, object]:
+    """HAR has no place for the fields that begin with `_`, and allows them under such names."""
+    total = exchange.duration_ms
+    wait = min(exchange.chunks[0][0], total) if exchange.chunks else total
+    target = "?".join(filter(None, (exchange.path, exchange.query)))
+    posted = _content(request, exchange.request_headers, exchange.request_body)
+    return {
+        "startedDateTime": exchange.started_at,
+        "time": total,
+        "request": {
+            "method": exchange.method,
+            "url": exchange.server.rstrip("/") + target,
+            "queryString": _pairs(tuple(parse_qsl(exchange.query, keep_blank_values=True))),
+            **_message(request, exchange.request_headers),
+            **({"postData": posted} if request else {}),
+        },
+        "response": {
+            "status": exchange.status or 0,
+            "statusText": status_texts.get(exchange.status or 0, ""),
+            "redirectURL": header(exchange.response_headers, "location"),
+            **_message(response, exchange.response_headers),
+            "content": _content(response, exchange.response_headers, exchange.response_body),
+        },
+        "cache": {},
+        "timings": {"send": 0, "wait": wait, "receive": total - wait},
+        "_id": exchange.id,
+        "_agent": exchange.agent,
+        "_conversation": exchange.conversation,
+        "_outcome": exchange.outcome,
+        "_findings": exchange.findings,
+    }
+
+
+def _message(body: bytes, headers: Headers) -> dict[str, object]:
+    return {
+        "httpVersion": "HTTP/1.1",
+        "cookies": [],
+        "headers": _pairs(headers),
+        "headersSize": -1,
+        "bodySize": len(body),
+    }
+
+
+def _content(body: bytes, headers: Headers, stored: Body) -> dict[str, object]:
+    with suppress(Undecodable):  # HAR holds bodies with their content encoding undone
+        body = expand(body, header(headers, "content-encoding"))
+    comment = {"comment": stored.omitted} if stored.omitted else {}
+    return {
+        "size": len(body),
+        "mimeType": header(headers, "content-type"),
+        **embedded(body),
+        **comment,
+    }
+
+
+def _pairs(pairs: Headers) -> list[dict[str, str]]:
+    return [{"name": name, "value": value} for name, value in pairs]

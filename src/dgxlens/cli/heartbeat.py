@@ -12,14 +12,13 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from dgxlens.cli.reading import sources
-from dgxlens.cli.reading.columns import print_columns
-from dgxlens.cli.reading.sources import Source
-from dgxlens.cli.reading.terminal import RED, as_json, note, say
+from dgxlens.cli import sources
+from dgxlens.cli.sources import Source
+from dgxlens.cli.text.terminal import RED, as_json, note, print_columns, say
+from dgxlens.cli.wrapped_command import end_as, run_in_our_place, shell_status
 from dgxlens.errors import NotFound, UserError
 from dgxlens.monitor.heartbeats import heartbeats, take_ping
 from dgxlens.monitor.heartbeats.keeping import job_name
-from dgxlens.monitor.heartbeats.wrapping import end_as, run_in_our_place, shell_status
 from dgxlens.records.heartbeat import Heartbeat, Heartbeats, Ping, Signal
 from dgxlens.web.local import LocalLog
 

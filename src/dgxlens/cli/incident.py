@@ -3,23 +3,22 @@
 import argparse
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 
-from dgxlens.cli.proving import incidents as text
-from dgxlens.cli.proving.desk import Desk, of_each
-from dgxlens.cli.proving.incident_flags import add_arguments
-from dgxlens.cli.proving.locating import desk_for, find_incident
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.sources import Sources
-from dgxlens.cli.reading.terminal import as_json, note, say
-from dgxlens.errors import UserError
-from dgxlens.prove.calling import api_key
-from dgxlens.prove.incidents.postmortem import postmortem
-from dgxlens.prove.incidents.registry import registry
-from dgxlens.recorder.actions import newest
-from dgxlens.records import Layer
+from dgxlens.calling import api_key
+from dgxlens.cli import flags, sources
+from dgxlens.cli.desk import Desk, of_each
+from dgxlens.cli.flags import given_text
+from dgxlens.cli.sources import Sources, find_exchange
+from dgxlens.cli.text import incidents as text
+from dgxlens.cli.text.terminal import as_json, note, say
+from dgxlens.datadir.audit import newest
+from dgxlens.errors import NotFound, UserError
+from dgxlens.incidents.report import postmortem, registry
+from dgxlens.records import Layer, Query
 from dgxlens.records.incident import (
     LONGEST_DIFF,
     Closing,
@@ -30,9 +29,132 @@ from dgxlens.records.incident import (
     State,
     Step,
 )
-from dgxlens.records.moments import moment_of
+from dgxlens.records.phrases import kind_named
+from dgxlens.records.replay import MOST_TRIES, TRIES
+from dgxlens.records.times import moment_of
+from dgxlens.store.ids import split_id
 
-__all__ = ["add_arguments", "run"]
+_LAYERS = [layer.value for layer in Layer]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "A person types three of these: open, note, close. None of them prompts."
+    actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    for name, job, add_flags in (
+        ("open", "Bind a signal, and say what changed before it", _open_flags),
+        ("note", "Give a hypothesis, a change or a remark", _note_flags),
+        ("close", "Prove the fix; exit 1 if the proof is refused", _close_flags),
+        ("list", "List the incidents, the latest first", _list_flags),
+        ("show", "Print one, with the artefacts of its steps", _id),
+        ("export", "Print one as a Markdown post-mortem", _id),
+        ("add", "Enter one that the wire did not show", _add_flags),
+        ("report", "Time to detection, and how often the first suspect was wrong", _since),
+        ("actions", "Who replayed, pinned, opened or closed what", _actions_flags),
+    ):
+        action = actions.add_parser(name, help=job, description=f"{job}.")
+        add_flags(action)
+        usual = "markdown" if name == "export" else "text"
+        action.add_argument("--format", choices=(usual, "json"), default=usual)
+        flags.add_zone_argument(action)
+        sources.add_arguments(action)
+
+
+def _open_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "subject", type=given_text, metavar="SIGNAL", help="an exchange's id, a pattern or a kind"
+    )
+    _text(parser, "--finding", "which of the exchange's findings, if not the first", "KIND")
+    _text(parser, "--agent", "follow the signal in this agent alone", "A")
+    _text(parser, "--title", "the default names the kind and the agents")
+    _text(parser, "--caught-by", "as alert, verify or user; the default is the wire log")
+    _layer(parser, "--suspect", "the layer that you suspect first")
+    parser.add_argument(
+        "-n",
+        "--tries",
+        type=flags.number_from(0, MOST_TRIES),
+        default=TRIES,
+        metavar="N",
+        help=f"replays, to see how often it shows before a fix ({TRIES})",
+    )
+    _key(parser)
+
+
+def _note_flags(parser: argparse.ArgumentParser) -> None:
+    _id(parser)
+    parser.add_argument("text", nargs="?", type=given_text, metavar="TEXT", help="a remark")
+    _text(parser, "--hypothesis", "what you take to be the cause")
+    _text(parser, "--falsified-by", "what would show that it is not")
+    _layer(parser, "--layer", "where that cause lies")
+    _diff(parser)
+
+
+def _close_flags(parser: argparse.ArgumentParser) -> None:
+    _id(parser)
+    _layer(parser, "--layer", "where the fault lay, if not as last noted")
+    _diff(parser)
+    parser.add_argument(
+        "-n",
+        "--tries",
+        type=flags.number_from(1, MOST_TRIES),
+        metavar="N",
+        help=f"at least so many of each original ({TRIES}); a rare fault gets more",
+    )
+    _key(parser)
+    flags.add_change_arguments(parser, "a fix on the client's side")
+    unproven = parser.add_argument_group("without proof").add_mutually_exclusive_group()
+    for flag, meaning in (
+        ("--unproven", "it seems to be over; it reopens if it is not"),
+        ("--dismiss", "it is no fault, or one to live with; it stays closed"),
+    ):
+        unproven.add_argument(flag, type=given_text, metavar="REASON", help=meaning)
+
+
+def _list_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--state", type=str.lower, choices=[state.value for state in State])
+    _since(parser)
+
+
+def _add_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("title", type=given_text, metavar="TITLE")
+    parser.add_argument("--began", required=True, metavar="T", help="as 3d or 2026-12-24")
+    parser.add_argument("--detected", metavar="T", help="the default is its end, or now")
+    parser.add_argument("--ended", metavar="T", help="without it, the incident stays open")
+    parser.add_argument("--caught-by", required=True, type=given_text, metavar="TEXT")
+    _layer(parser, "--layer", "where the fault lay")
+    _layer(parser, "--suspect", "the layer that was suspected first")
+    _text(parser, "--text", "what happened")
+
+
+def _actions_flags(parser: argparse.ArgumentParser) -> None:
+    _text(parser, "--by", "a token's name, or local:USER", "NAME")
+    latest = flags.number_from(1, 10_000)
+    parser.add_argument("--limit", type=latest, default=50, metavar="N", help="the latest N (50)")
+
+
+def _id(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", type=given_text, metavar="ID", help="as `incident list` gives it")
+
+
+def _since(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--since", metavar="T", help="those detected from this time on")
+
+
+def _text(parser: argparse.ArgumentParser, flag: str, purpose: str, metavar: str = "TEXT") -> None:
+    parser.add_argument(flag, type=given_text, metavar=metavar, help=purpose)
+
+
+def _layer(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
+    parser.add_argument(flag, type=str.lower, choices=_LAYERS, help=purpose)
+
+
+def _diff(parser: argparse.ArgumentParser) -> None:
+    purpose = "a change that the sidecar cannot see; - is standard input"
+    parser.add_argument("--diff", type=Path, metavar="FILE", help=purpose)
+
+
+def _key(parser: argparse.ArgumentParser) -> None:
+    purpose = "the server's API key, if the sidecar lacks it (or $DGXLENS_API_KEY)"
+    parser.add_argument("--key-file", type=Path, metavar="FILE", help=purpose)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -47,7 +169,7 @@ def run(args: argparse.Namespace) -> int:
         "report": _report,
         "actions": _actions,
     }
-    filters.zone_of(args)  # a bad one is refused before anything is done
+    flags.zone_of(args)  # a bad one is refused before anything is done
     with sources.opened(args) as opened:
         return actions[args.action](args, opened)
 
@@ -106,7 +228,7 @@ def _close(args: argparse.Namespace, opened: Sources) -> int:
 
 def _show(args: argparse.Namespace, opened: Sources) -> int:
     _, incident = find_incident(opened, args.id)
-    _print(args, incident, text.whole(incident, filters.zone_of(args)))
+    _print(args, incident, text.whole(incident, flags.zone_of(args)))
     return 0
 
 
@@ -118,7 +240,7 @@ def _export(args: argparse.Namespace, opened: Sources) -> int:
 
 def _add(args: argparse.Namespace, opened: Sources) -> int:
     desk = Desk(opened.only("each host keeps its own registry"))
-    now, zone = datetime.now(UTC), filters.zone_of(args)
+    now, zone = datetime.now(UTC), flags.zone_of(args)
     outside = Outside(
         title=args.title,
         began_at=moment_of(args.began, now, zone),
@@ -142,7 +264,7 @@ def _list(args: argparse.Namespace, opened: Sources) -> int:
     elif args.format == "json":
         _say(map(as_json, chosen))
     else:
-        _say(text.table(chosen, filters.zone_of(args)))
+        _say(text.table(chosen, flags.zone_of(args)))
     return status
 
 
@@ -151,7 +273,7 @@ def _report(args: argparse.Namespace, opened: Sources) -> int:
     if args.format == "json":
         say(as_json(registry(every)))
     elif every:
-        _say(text.report(registry(every)))
+        _say(text.figures(registry(every)))
     else:
         note("there is no incident")
     return status
@@ -165,13 +287,13 @@ def _actions(args: argparse.Namespace, opened: Sources) -> int:
     elif args.format == "json":
         _say(map(as_json, latest))
     else:
-        _say(text.actions(latest, filters.zone_of(args)))
+        _say(text.actions(latest, flags.zone_of(args)))
     return opened.exit_status
 
 
 def _every(args: argparse.Namespace, opened: Sources) -> tuple[list[Incident], int]:
     """Those of all the hosts, and the exit status: 2 if any is missing."""
-    since = args.since and moment_of(args.since, datetime.now(UTC), filters.zone_of(args))
+    since = args.since and moment_of(args.since, datetime.now(UTC), flags.zone_of(args))
     listings = of_each(opened, Desk.incidents)
     every = [each for listing in listings for each in listing.incidents]
     problems = [problem for listing in listings for problem in listing.unread]
@@ -207,3 +329,29 @@ def _print(args: argparse.Namespace, incident: Incident, rows: Iterable[str]) ->
 def _say(rows: Iterable[str]) -> None:
     for row in rows:
         say(row)
+
+
+def desk_for(opened: Sources, opening: Opening) -> Desk:
+    """That of the host that has the exchange, or of the only one that has seen the signal."""
+    subject, agent = kind_named(opening.subject.strip()), opening.agent
+    if len(opened.logs) == 1:
+        return Desk(opened.logs[0])
+    if split_id(subject):
+        return Desk(find_exchange(opened.logs, subject)[0])
+    asked = (Query(pattern=subject, agent=agent), Query(finding=subject, agent=agent))
+    answers = of_each(opened, lambda desk: desk if any(map(desk.log.patterns, asked)) else None)
+    having = list(filter(None, answers))
+    if len(having) > 1:
+        names = ", ".join(desk.log.name for desk in having)
+        raise UserError(f"a fix is proven on one server, and {names} all show this. Add --host.")
+    return having[0] if having else Desk(opened.logs[0])
+
+
+def find_incident(opened: Sources, incident_id: str) -> tuple[Desk, Incident]:
+    for desk in map(Desk, opened.logs):
+        with opened.excusing(desk.log), suppress(NotFound):
+            return desk, desk.incident(incident_id)
+    where = " on the hosts that answered" * bool(opened.unreached)
+    raise NotFound(
+        f"there is no incident {incident_id[:80]!r}{where}. `dgxlens incident list` has them."
+    )

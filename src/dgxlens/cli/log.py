@@ -8,11 +8,11 @@ from itertools import chain, islice
 
 from msgspec.structs import replace
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.answers import PAGE, Answer
-from dgxlens.cli.reading.sources import Source, Sources
-from dgxlens.cli.reading.table import Table
-from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import PAGE, Answer
+from dgxlens.cli.sources import Source, Sources
+from dgxlens.cli.text.table import Table
+from dgxlens.cli.text.terminal import as_json, counted, line, note, say
 from dgxlens.errors import UserError
 from dgxlens.records import Entry, Query
 from dgxlens.records.own import is_own
@@ -34,12 +34,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     mode.add_argument("-f", "--follow", action="store_true", help="go on as exchanges end")
     mode.add_argument("--check", action="store_true", help="verify every body against its hash")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    filters.add_arguments(parser, hide_own=True)
+    flags.add_arguments(parser, hide_own=True)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    query = filters.query_of(args)
+    query = flags.query_of(args)
     if not 0 <= args.limit <= sys.maxsize // 2:
         raise UserError("--limit must be a number of exchanges, or 0 for all of them.")
     if args.check and query != Query():
@@ -56,7 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _list(opened: Sources, query: Query, args: argparse.Namespace) -> None:
-    answer = Answer.of(opened, query, filters.zone_of(args))
+    answer = Answer.of(opened, query, flags.zone_of(args))
     follower = answer.follower_by_log() if args.follow else iter(())
     found, more = answer.oldest_first(), False
     if args.limit:
@@ -74,7 +74,7 @@ def _list(opened: Sources, query: Query, args: argparse.Namespace) -> None:
     if not query.agent and 2 * sum(is_own(entry.agent) for _, entry in sample) > len(sample):
         note("most of these are dgxlens's own probes and replays; --hide-own leaves them out")
     if not sample:
-        filters.refuse_an_unknown_kind(query)  # or a typo in a script would look like health
+        flags.refuse_an_unknown_kind(query)  # or a typo in a script would look like health
         note("no exchange matches")
     answer.say_what_it_covers()
     already = set(listed)
@@ -94,7 +94,7 @@ def _printer(
         """The log's name tells two servers of one host apart, and is what --host takes."""
         return replace(entry, host=log.name)
 
-    table = Table([placed(*each) for each in sample], filters.zone_of(args), hosts=hosts)
+    table = Table([placed(*each) for each in sample], flags.zone_of(args), hosts=hosts)
     return lambda log, entry: table.print(placed(log, entry))
 
 

@@ -5,30 +5,30 @@ from datetime import UTC, datetime
 
 from msgspec.structs import asdict
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.sources import Source, Sources
-from dgxlens.cli.reading.terminal import as_json, clock, line, note, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.sources import Source, Sources
+from dgxlens.cli.text.terminal import as_json, clock, line, note, say
 from dgxlens.errors import UserError
 from dgxlens.records import Mute, Query
-from dgxlens.records.moments import moment_of
+from dgxlens.records.times import moment_of
 from dgxlens.store import Order
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no KIND it lists the mutes. A muted finding is still recorded."
     add = parser.add_argument
-    add("kind", nargs="?", type=filters.given_text, metavar="KIND", help="a kind of finding")
-    add("--agent", type=filters.given_text, metavar="A", help="as `dgxlens log` names it")
-    add("--reason", type=filters.given_text, metavar="TEXT", help="kept with each muted finding")
+    add("kind", nargs="?", type=flags.given_text, metavar="KIND", help="a kind of finding")
+    add("--agent", type=flags.given_text, metavar="A", help="as `dgxlens log` names it")
+    add("--reason", type=flags.given_text, metavar="TEXT", help="kept with each muted finding")
     add("--until", metavar="T", help="when it ends: 12h, 7d or 2027-01-31")
     add("--remove", action="store_true", help="end it now")
     add("--format", choices=("text", "json"), default="text")
-    filters.add_zone_argument(parser)
+    flags.add_zone_argument(parser)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    kind, zone = args.kind and filters.kind_named(args.kind), filters.zone_of(args)
+    kind, zone = args.kind and flags.kind_named(args.kind), flags.zone_of(args)
     _require_flags(args)
     with sources.opened(args) as opened:
         if args.remove:

@@ -9,13 +9,13 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlencode
 
-from dgxlens.cli.reading import sources
-from dgxlens.cli.reading.fleet import HostLog
-from dgxlens.cli.reading.sources import Source
-from dgxlens.cli.reading.terminal import note, say
+from dgxlens.cli import sources
+from dgxlens.cli.fleet import HostLog
+from dgxlens.cli.sources import Source
+from dgxlens.cli.text.terminal import note, say
+from dgxlens.datadir import recorder_lock
+from dgxlens.datadir.whereabouts import SidecarAddress
 from dgxlens.errors import UserError
-from dgxlens.recorder import pulse
-from dgxlens.recorder.whereabouts import Whereabouts
 from dgxlens.records import Query
 from dgxlens.store import Order
 from dgxlens.store.ids import split_id
@@ -63,14 +63,14 @@ def _holder_of(name: str, logs: list[Source]) -> tuple[Source, str]:
 
 
 def _admin_port_of(data: Path, token_file: Path | None) -> RemoteLog:
-    if not data.is_dir() or not pulse.health(data).relay_alive:
+    if not data.is_dir() or not recorder_lock.health(data).relay_alive:
         raise UserError(f"no sidecar is running on {data} to serve the page. See `dgxlens proxy`.")
     if not token_file and not os.environ.get("DGXLENS_TOKEN"):
         made = (data / name for name in _TOKENS_IN_A_FOLDER)
         token_file = next((path for path in made if path.exists()), None)
         if token_file is None:
             raise UserError(f"{data} holds no token. Give one of the sidecar's as --token-file.")
-    url = Whereabouts.read(data).admin_url
+    url = SidecarAddress.read(data).admin_url
     return RemoteLog(url, url, sources.token_from(token_file))
 
 

@@ -6,11 +6,11 @@ from datetime import tzinfo
 
 from msgspec.structs import replace
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.sources import Sources
-from dgxlens.cli.reading.terminal import BOLD, RED, as_json, clock, counted, line, note, paint, say
-from dgxlens.cli.reading.transcript import explanation, field
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import Answer
+from dgxlens.cli.sources import Sources
+from dgxlens.cli.text.terminal import BOLD, RED, as_json, clock, counted, line, note, paint, say
+from dgxlens.cli.text.transcript import explanation, field
 from dgxlens.records import Pattern, Query, Trend
 from dgxlens.store.patterns import merged
 
@@ -19,19 +19,19 @@ _MOST_NAMES = 8
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    filters.add_arguments(parser, grep=False)
+    flags.add_arguments(parser, grep=False)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    query, zone = filters.query_of(args), filters.zone_of(args)
+    query, zone = flags.query_of(args), flags.zone_of(args)
     with sources.opened(args) as opened:
         patterns = merged(_of_each_log(opened, query))
         for pattern in patterns:
             for row in [as_json(pattern)] if args.format == "json" else _rows(pattern, zone):
                 say(row)
         if not patterns:
-            filters.refuse_an_unknown_kind(query)
+            flags.refuse_an_unknown_kind(query)
             note("no finding matches")
         Answer.of(opened, query, zone).say_what_it_covers()
         return opened.exit_status

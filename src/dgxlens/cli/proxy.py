@@ -15,10 +15,9 @@ from dgxlens.recorder.reserved import reserve_names
 from dgxlens.relay import server
 from dgxlens.relay.access import Clients
 from dgxlens.relay.settings import Settings
-from dgxlens.sidecar.config import Config
-from dgxlens.sidecar.endpoints import leads_to, parse_endpoint, parse_upstream
-from dgxlens.sidecar.estate import Estate
+from dgxlens.sidecar.addresses import leads_to, parse_endpoint, parse_upstream
 from dgxlens.sidecar.files import generated_secret_file, read_flags, read_keys, read_secret
+from dgxlens.sidecar.resources import Config, InheritedResources
 from dgxlens.sidecar.supervisor import Supervisor
 
 RELAY_PORT, ADMIN_PORT = 8001, 8002
@@ -81,13 +80,13 @@ def run(args: argparse.Namespace) -> int:
     logging.basicConfig(format="dgxlens proxy: %(message)s")
     if not (args.upstream and args.data):
         raise UserError("name the model server and the log's folder: --upstream URL --data DIR.")
-    estate = Estate.inherited()
+    resources = InheritedResources.inherited()
     settings = _relay_settings(args)
     listen, admin = _endpoints(args.listen, RELAY_PORT), _endpoints(args.admin, ADMIN_PORT)
     if any(leads_to(settings.upstream, endpoint) for endpoint in listen):
         raise UserError("--upstream is this sidecar's own --listen. Name the model server's port.")
     proxy_children.check(args, settings.keys or [])
-    if args.check and estate is None:
+    if args.check and resources is None:
         return 0
 
     os.umask(0o077)
@@ -106,11 +105,11 @@ def run(args: argparse.Namespace) -> int:
         public_name=next(iter(args.admin_name), None),
         budget_file=_absolute(args.budget),
     )
-    estate = estate or Estate(lifeline=os.pipe())
-    estate.acquire(config)
+    resources = resources or InheritedResources(lifeline=os.pipe())
+    resources.acquire(config)
     if not args.check:
         reserve_names(data, proxy_children.budget_of(args))
-        Supervisor(config, estate).run()
+        Supervisor(config, resources).run()
     return 0
 
 

@@ -11,9 +11,14 @@ from typing import Any
 from dgxlens.errors import UserError
 from dgxlens.records.budget import Budget
 from dgxlens.relay.settings import Key
-from dgxlens.sidecar.files import generated_secret_file, read_headers, read_secret
-from dgxlens.sidecar.names import checked_url, host_of, parse_scrapes
-from dgxlens.sidecar.tokens import GENERATED, read_tokens
+from dgxlens.sidecar.addresses import checked_url, host_of, parse_scrapes
+from dgxlens.sidecar.files import (
+    GENERATED,
+    generated_secret_file,
+    read_headers,
+    read_secret,
+    read_tokens,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,40 +3,113 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
+from pathlib import Path
 
 from msgspec.structs import replace
 
-from dgxlens.cli.proving import replays
-from dgxlens.cli.proving.desk import Desk
-from dgxlens.cli.proving.pinning import list_pins, pin, refuse_a_clash, unpin
-from dgxlens.cli.proving.replay_flags import add_arguments
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.sources import Source, Sources
-from dgxlens.cli.reading.terminal import as_json, counted, note, say
+from dgxlens.calling import TIMEOUT_SECONDS, ModelEndpoint, api_key
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import Answer
+from dgxlens.cli.desk import Desk, of_each
+from dgxlens.cli.sources import Source, Sources
+from dgxlens.cli.text import replays
+from dgxlens.cli.text.replays import pin_rows
+from dgxlens.cli.text.terminal import as_json, counted, note, say
 from dgxlens.detect import KINDS
-from dgxlens.errors import UserError
-from dgxlens.prove.calling import Server, api_key
-from dgxlens.prove.pins import pin_name
-from dgxlens.prove.replay.replaying import OWN_SERVER, replay
-from dgxlens.prove.replay.sending import Sender
-from dgxlens.prove.replay.stored import StoredRequest
+from dgxlens.errors import NotFound, UserError
 from dgxlens.records import Entry, Query
 from dgxlens.records.own import is_own
 from dgxlens.records.replay import (
+    BUDGET,
+    LARGEST_BUDGET,
+    LONGEST_TIMEOUT,
+    MOST_TRIES,
+    TRIES,
     Notice,
+    PinRequest,
     Presence,
     Replay,
-    ReplayOrder,
+    ReplayRequest,
 )
+from dgxlens.replay.pins import pin_name, require_room
+from dgxlens.replay.replaying import OWN_SERVER, Sender, replay
+from dgxlens.replay.stored import StoredRequest
 from dgxlens.store.ids import split_id
 from dgxlens.store.selection import ANY_FINDING
 from dgxlens.web.local import LocalLog
 
-__all__ = ["add_arguments", "run"]
+LIMIT = 20
 
 _FOUND = (Presence.PRESENT, Presence.REPLACED)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Exit 0: absent from every good reply. 1: present, or another fault is in its place."
+        " 2: no good reply, or a finding that no replay can judge. No tool is ever run."
+    )
+    add = parser.add_argument
+    add(
+        "id",
+        nargs="?",
+        metavar="ID",
+        help="an exchange, a pattern or a kind of finding; or choose by the filters",
+    )
+    add(
+        "--against",
+        action="append",
+        metavar="URL",
+        help=f"the server; twice to compare two. The default, `{OWN_SERVER}`, is the log's own",
+    )
+    add(
+        "--key-file",
+        action="append",
+        type=Path,
+        metavar="FILE",
+        help="the server's API key (or $DGXLENS_API_KEY); twice for two servers",
+    )
+    add(
+        "-n",
+        "--tries",
+        type=flags.number_from(1, MOST_TRIES),
+        default=TRIES,
+        metavar="N",
+        help=f"how often to send each ({TRIES})",
+    )
+    add(
+        "--timeout",
+        type=flags.number_from(1, LONGEST_TIMEOUT),
+        metavar="SECONDS",
+        help=f"for one reply ({TIMEOUT_SECONDS:.0f}, or twice the original's time)",
+    )
+    add(
+        "--limit",
+        type=flags.number_from(1, 100_000),
+        default=LIMIT,
+        metavar="N",
+        help=f"of a pattern or a window, the latest N exchanges ({LIMIT})",
+    )
+    add("--format", choices=("text", "json"), default="text")
+    flags.add_change_arguments(parser, "change the request")
+    add = parser.add_argument_group("cut it down, and keep it").add_argument
+    add("--minimize", action="store_true", help="find the least request that shows the finding")
+    add(
+        "--budget",
+        type=flags.number_from(2, LARGEST_BUDGET),
+        default=BUDGET,
+        metavar="N",
+        help=f"the most calls that this may take ({BUDGET})",
+    )
+    add(
+        "-o", "--output", type=Path, metavar="FILE", help="write its curl command and versions here"
+    )
+    add("--pin", metavar="NAME", help="have `verify` run this replay at every deploy")
+    add("--unpin", metavar="NAME", help="remove a pin")
+    add("--pins", action="store_true", help="list the pins")
+    flags.add_arguments(parser)
+    sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,7 +126,7 @@ def run(args: argparse.Namespace) -> int:
             log, exchange = sources.find_exchange(opened.logs, args.id)
             if args.pin:
                 refuse_a_clash(log, args.pin, exchange.id)
-            done = _replay_each(args, log, exchange, filters.query_of(args), targets)
+            done = _replay_each(args, log, exchange, flags.query_of(args), targets)
             _keep(args, log, done[0])
             return _exit_status(done, missed=0)
         chosen, missed = _choose(opened, query, args)
@@ -67,21 +140,21 @@ def run(args: argparse.Namespace) -> int:
 
 def _query_of(args: argparse.Namespace) -> Query | None:
     """None for a single exchange."""
-    query = filters.query_of(args)
-    filters.refuse_an_unknown_kind(query)
+    query = flags.query_of(args)
+    flags.refuse_an_unknown_kind(query)
     if args.id is not None and split_id(args.id):
         if replace(query, finding=None) != Query():
             raise UserError("an id names one exchange. Leave the filters out, or the id.")
         return None
     if args.id is not None:
-        name = filters.kind_named(args.id.strip())
+        name = flags.kind_named(args.id.strip())
         query = replace(query, finding=name) if name in KINDS else replace(query, pattern=name)
     if query == Query():
         raise UserError("say what to replay: an id, a pattern, or a window such as --since 1h.")
     return query
 
 
-def _targets_of(args: argparse.Namespace) -> list[tuple[Server | None, str | None]]:
+def _targets_of(args: argparse.Namespace) -> list[tuple[ModelEndpoint | None, str | None]]:
     """Each server with its key. None is the sidecar's own."""
     urls, files = args.against or [OWN_SERVER], args.key_file or [None]
     if len(urls) > 2 or len(files) not in (1, len(urls)):
@@ -90,7 +163,7 @@ def _targets_of(args: argparse.Namespace) -> list[tuple[Server | None, str | Non
     if len(urls) > len(files) and OWN_SERVER in urls:  # it has a key of its own
         keys[urls.index(OWN_SERVER)] = None
     return [
-        (None if url == OWN_SERVER else Server.at(url, key=key), key)
+        (None if url == OWN_SERVER else ModelEndpoint.at(url, key=key), key)
         for url, key in zip(urls, keys, strict=True)
     ]
 
@@ -111,7 +184,7 @@ def _choose(
 ) -> tuple[list[tuple[Source, Entry]], int]:
     """The latest that can be sent, the oldest first; and how many findings cannot be checked."""
     missed = 0
-    answer = Answer.of(opened, query, filters.zone_of(args))
+    answer = Answer.of(opened, query, flags.zone_of(args))
 
     def replayable() -> Iterator[tuple[Source, Entry]]:
         nonlocal missed
@@ -140,10 +213,10 @@ def _replay_each(
     log: Source,
     entry: Entry,
     query: Query,
-    targets: list[tuple[Server | None, str | None]],
+    targets: list[tuple[ModelEndpoint | None, str | None]],
 ) -> list[Replay]:
     of_the_pattern = (each.kind for each in entry.findings if each.pattern == query.pattern)
-    order = ReplayOrder(
+    order = ReplayRequest(
         exchange=entry.id,
         tries=args.tries,
         finding=next(of_the_pattern, None if query.finding == ANY_FINDING else query.finding),
@@ -185,3 +258,48 @@ def _exit_status(done: list[Replay], missed: int) -> int:
     if any(each.result in _FOUND for each in done):
         return 1
     return 2 if missed or any(each.result is not Presence.ABSENT for each in done) else 0
+
+
+def refuse_a_clash(log: Source, name: str, exchange: str) -> None:
+    """Before any replay is spent. The sidecar looks again when it pins."""
+    listed = Desk(log).pins()
+    namesake = next((each for each in listed.pins if each.name == pin_name(name)), None)
+    require_room(exchange, namesake, len(listed.pins) + len(listed.unread))
+
+
+def pin(log: Source, name: str, done: Replay) -> None:
+    order = PinRequest(
+        name=name,
+        exchange=done.exchange,
+        kinds=done.kinds,
+        changes=done.changes,
+        dropped=done.least.dropped if done.least else (),
+    )
+    note(f"pinned as {Desk(log).pin(order).name} on {log.name}")
+    if done.result is Presence.PRESENT:
+        note("warning: verify now fails there, and rolls back any deploy that does not fix this")
+
+
+def unpin(opened: Sources, name: str) -> int:
+    removed = False
+    for log in opened.logs:
+        with opened.excusing(log), suppress(NotFound):
+            Desk(log).unpin(name)
+            removed = True
+            note(f"unpinned {name} on {log.name}")
+    if not removed:
+        raise NotFound(f"there is no pin {name}. `dgxlens replay --pins` lists them.")
+    return opened.exit_status
+
+
+def list_pins(opened: Sources, *, as_text: bool) -> int:
+    lists = of_each(opened, Desk.pins)
+    for entry in (entry for each in lists for entry in each.pins):
+        for row in pin_rows(entry) if as_text else [as_json(entry)]:
+            say(row)
+    unread = [problem for each in lists for problem in each.unread]
+    for problem in unread:
+        note(f"warning: {problem}")
+    if not any(each.pins for each in lists):
+        note("nothing is pinned")
+    return 2 if unread else opened.exit_status

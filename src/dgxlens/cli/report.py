@@ -8,14 +8,13 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.columns import print_columns
-from dgxlens.cli.reading.sources import Source, Sources
-from dgxlens.cli.reading.terminal import RED, as_json, clock, note, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.sources import Source, Sources
+from dgxlens.cli.text.terminal import RED, as_json, clock, note, print_columns, say
 from dgxlens.errors import NotFound, UserError
-from dgxlens.recorder.inbox import hand_in
-from dgxlens.records.moments import moment_of
+from dgxlens.recorder.report_queue import hand_in
 from dgxlens.records.report import Acknowledgement, Claim, Report, ReportQuery, Reports, Result
+from dgxlens.records.times import moment_of
 from dgxlens.web.local import LocalLog
 
 _Record = TypeVar("_Record", bound=Struct)
@@ -24,7 +23,7 @@ _DETAIL_SHOWN = 100
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no ID it lists the latest reports, and the flags choose among them."
-    add, text = parser.add_argument, filters.given_text
+    add, text = parser.add_argument, flags.given_text
     add("id", nargs="?", type=text, metavar="ID", help="the reply's, the request's or the log's")
     add("--check", type=text, metavar="NAME", help="what was checked, such as read-back")
     add("--result", choices=[each.value for each in Result])
@@ -33,12 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--since", metavar="T")
     add("-n", "--limit", type=int, default=100, metavar="N", help="at most 1,000 (default: 100)")
     add("--format", choices=("text", "json"), default="text")
-    filters.add_zone_argument(parser)
+    flags.add_zone_argument(parser)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    zone = filters.zone_of(args)
+    zone = flags.zone_of(args)
     if args.id and not (args.check and args.result):
         raise UserError("add --check NAME and --result pass|fail. `dgxlens show ID` reads them.")
     with sources.opened(args) as opened:

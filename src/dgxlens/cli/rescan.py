@@ -4,9 +4,9 @@ import argparse
 
 from msgspec.structs import asdict
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.terminal import as_json, counted, line, note, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import Answer
+from dgxlens.cli.text.terminal import as_json, counted, line, note, say
 from dgxlens.records import Rescanned
 
 
@@ -15,12 +15,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dry-run", action="store_true", help="say what would change, and leave it"
     )
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    filters.add_arguments(parser, grep=False)
+    flags.add_arguments(parser, grep=False)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    query, faults = filters.query_of(args), False
+    query, faults = flags.query_of(args), False
     with sources.opened(args) as opened:
         for log in opened.logs:
             with opened.excusing(log):
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
                     _report(log.name, tally, args.dry_run)
                 _warn(tally)
                 faults |= bool(tally.faults)
-        Answer.of(opened, query, filters.zone_of(args)).say_what_it_covers()
+        Answer.of(opened, query, flags.zone_of(args)).say_what_it_covers()
         return opened.exit_status or 2 * faults
 
 

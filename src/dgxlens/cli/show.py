@@ -3,10 +3,10 @@
 import argparse
 import sys
 
-from dgxlens.cli.reading import filters, sources
-from dgxlens.cli.reading.sources import Source
-from dgxlens.cli.reading.terminal import as_json, block, note, say
-from dgxlens.cli.reading.transcript import transcript
+from dgxlens.cli import flags, sources
+from dgxlens.cli.sources import Source
+from dgxlens.cli.text.terminal import as_json, block, note, say
+from dgxlens.cli.text.transcript import transcript
 from dgxlens.errors import UserError
 from dgxlens.records import Exchange
 from dgxlens.store import Side
@@ -18,12 +18,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--raw", choices=("request", "response"), help="that body's exact bytes")
     parser.add_argument("--full", action="store_true", help="the whole history, and the headers")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    filters.add_zone_argument(parser)
+    flags.add_zone_argument(parser)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    zone = filters.zone_of(args)
+    zone = flags.zone_of(args)
     if split_id(args.id) is None:
         raise UserError(f"{args.id!r} is not an id. `dgxlens log` lists them, as 3f9a1c2be4d0-17.")
     with sources.opened(args) as opened:

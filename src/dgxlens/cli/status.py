@@ -9,8 +9,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from dgxlens.cli.reading import sources, status_text
-from dgxlens.cli.reading.terminal import as_json, say
+from dgxlens.cli import sources
+from dgxlens.cli.text.status import of_hosts, of_traffic
+from dgxlens.cli.text.terminal import as_json, say
 from dgxlens.deploy import playbooks, revisit
 from dgxlens.deploy.status import handover, merge
 from dgxlens.errors import UserError
@@ -61,7 +62,7 @@ def run(args: argparse.Namespace) -> int:
     if args.token_file:
         raise UserError("--token-file goes with --url. Hosts are asked through Ansible.")
     status = _of_hosts(args.hosts, for_ansible)
-    say(as_json(status) if args.format == "json" else "\n".join(status_text.of_hosts(status)))
+    say(as_json(status) if args.format == "json" else "\n".join(of_hosts(status)))
     return merge.exit_status(status)
 
 
@@ -80,7 +81,7 @@ def _of_a_sidecar(args: argparse.Namespace) -> int:
         say(as_json(traffic))
     else:
         unchecked = (*traffic.unchecked, "Whether vLLM answers now. `dgxlens verify` asks it.")
-        say("\n".join(status_text.of_traffic(replace(traffic, unchecked=unchecked))))
+        say("\n".join(of_traffic(replace(traffic, unchecked=unchecked))))
     has_failed = traffic.verdict is not None and traffic.verdict.result is Result.FAIL
     return int(has_failed or bool(traffic.problems))
 

@@ -3,22 +3,34 @@
 import argparse
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from itertools import chain, islice
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from dgxlens.cli.reading import filters, recall, sources, storyline
-from dgxlens.cli.reading.answers import Answer
-from dgxlens.cli.reading.sources import Source
-from dgxlens.cli.reading.terminal import as_json, note, say
+from dgxlens.cli import flags, sources
+from dgxlens.cli.answers import PAGE, Answer
+from dgxlens.cli.sources import Source
+from dgxlens.cli.text import storyline
+from dgxlens.cli.text.table import Table
+from dgxlens.cli.text.terminal import BOLD, as_json, counted, line, note, paint, say, span
+from dgxlens.cli.text.transcript import field, shortened
 from dgxlens.errors import UserError
-from dgxlens.records import Exchange, Query
+from dgxlens.records import Api, Entry, Exchange, Message, Query
 from dgxlens.store.ids import split_id
-from dgxlens.trace import MemoryFinder, memory_patterns, turns_of
+from dgxlens.store.reading import read as read
+from dgxlens.trace import Contexts, Memory, MemoryFinder, memory_patterns, turns_of
 
 _CONVERSATION = re.compile(r"[0-9a-f]{12}")
 _LARGEST_PATTERNS = 2**20
+
+# What no client escapes or respaces, so that the log's own search cannot miss it.
+_SURE_TO_STAND = re.compile(r"[A-Za-z0-9]+")
+_IN_EVERY_REQUEST = "{"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     what.add_argument("id", nargs="?", metavar="ID", help="a conversation, or any exchange of it")
     what.add_argument(
         "--memory",
-        type=filters.given_text,
+        type=flags.given_text,
         metavar="TEXT",
         help="list the turns, of any agent, that had a memory with this text in context",
     )
@@ -39,24 +51,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--full", action="store_true", help="whole texts, and every memory")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    filters.add_arguments(parser, grep=False)
+    flags.add_arguments(parser, grep=False)
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    query, finder = filters.query_of(args), _finder(args.memory_patterns)
+    query, finder = flags.query_of(args), _finder(args.memory_patterns)
     with sources.opened(args) as opened:
         if args.memory is None:
             _trace(opened.logs, query, finder, args)
         else:
-            recall.report(opened.logs, query, finder, args)
+            report(opened.logs, query, finder, args)
         return opened.exit_status
 
 
 def _trace(
     logs: list[Source], query: Query, finder: MemoryFinder, args: argparse.Namespace
 ) -> None:
-    zone, name = filters.zone_of(args), args.id.strip().lower()
+    zone, name = flags.zone_of(args), args.id.strip().lower()
     if split_id(name):
         log, exchange = sources.find_exchange(logs, name)
         logs, conversation = [log], exchange.conversation
@@ -82,7 +94,7 @@ def _trace(
 
 
 def _exchanges(answer: Answer) -> Iterator[Exchange]:
-    return (recall.read(log, entry) for log, entry in answer.oldest_first())
+    return (read(log, entry) for log, entry in answer.oldest_first())
 
 
 def _finder(file: Path | None) -> MemoryFinder:
@@ -97,3 +109,108 @@ def _finder(file: Path | None) -> MemoryFinder:
         return MemoryFinder(memory_patterns(written.decode(encoding)))
     except (OSError, UnicodeError, UserError) as error:
         raise UserError(f"cannot use the memory patterns in {file}: {error}") from None
+
+
+class Sighting(Entry, kw_only=True):
+    memories: list[Memory]
+
+
+class _AgentTotal(Struct):
+    since: datetime
+    until: datetime
+    turns: int = 0
+    conversations: set[str | None] = set()
+
+
+def report(
+    logs: list[Source], query: Query, finder: MemoryFinder, args: argparse.Namespace
+) -> None:
+    if not args.memory.strip():
+        raise UserError("--memory is blank. Give a few words of the memory.")
+    zone = flags.zone_of(args)
+    search = _Search(logs, query, finder, args.memory, zone)
+    found = search.sightings()
+    if args.format == "json":
+        for sighting in found:
+            say(as_json(sighting))
+    else:
+        _print(found, zone, hosts=len(logs) > 1, full=args.full)
+    search.say_what_it_covers()
+
+
+class _Search:
+    """The log finds the exchanges that hold one word of the text. Only those are read."""
+
+    def __init__(
+        self, logs: list[Source], query: Query, finder: MemoryFinder, text: str, zone: tzinfo | None
+    ) -> None:
+        self._query, self._finder, self._text = query, finder, text
+        word = max(_SURE_TO_STAND.findall(text), key=len, default=_IN_EVERY_REQUEST)
+        self._candidates = Answer(logs, replace(query, grep=word), zone)
+        self._found = self._elsewhere = 0
+
+    def sightings(self) -> Iterator[Sighting]:
+        followed: set[tuple[str, str]] = set()
+        for log, entry in self._candidates.oldest_first():
+            if (log.name, entry.conversation) in followed or entry.conversation is None:
+                continue
+            exchange = read(log, entry)
+            if exchange.request and exchange.request.api is Api.RESPONSES:
+                followed.add((log.name, entry.conversation))
+                yield from self._in_conversation(log, entry.conversation)
+            else:
+                yield from self._in_turn(entry, Contexts().add(exchange).messages)
+
+    def say_what_it_covers(self) -> None:
+        if not self._found:
+            note("no turn had such a memory in context")
+        if self._elsewhere:
+            note(
+                f"{counted(self._elsewhere, 'other turn')} had this text in context, but not as a"
+                " memory. `dgxlens log --grep` lists them, and --memory-patterns adds formats."
+            )
+        self._candidates.say_what_it_covers()
+
+    def _in_conversation(self, log: Source, conversation: str) -> Iterator[Sighting]:
+        """Where the server keeps the history, a memory stays without being sent again."""
+        chosen = Answer([log], replace(self._query, conversation=conversation), None)
+        ids, contexts = {entry.id for _, entry in chosen.oldest_first()}, Contexts()
+        for _, entry in Answer([log], Query(conversation=conversation), None).oldest_first():
+            context = contexts.add(read(log, entry))
+            if entry.id in ids:
+                yield from self._in_turn(entry, context.messages)
+
+    def _in_turn(self, entry: Entry, context: tuple[Message, ...]) -> Iterator[Sighting]:
+        memories = [each for each in self._finder.memories_in(context) if each.mentions(self._text)]
+        if memories:
+            self._found += 1
+            yield Sighting(**asdict(entry), memories=memories)
+        elif any(self._text.casefold() in message.content.casefold() for message in context):
+            self._elsewhere += 1
+
+
+def _print(found: Iterator[Sighting], zone: tzinfo | None, *, hosts: bool, full: bool) -> None:
+    sample = list(islice(found, PAGE))
+    table = Table(sample, zone, hosts=hosts)
+    agents: dict[str, _AgentTotal] = {}
+    memories: Counter[Memory] = Counter()
+    for sighting in chain(sample, found):
+        table.print(sighting)
+        at = sighting.started_at
+        total = agents.setdefault(sighting.agent, _AgentTotal(at, at))
+        total.turns, total.until = total.turns + 1, max(total.until, at)
+        total.conversations.add(sighting.conversation)
+        memories.update(sighting.memories)
+    for memory, turns in memories.most_common():
+        say(f"\n{paint('Memory', BOLD)} in {counted(turns, 'turn')}")
+        for row in field("text", memory.text if full else shortened(memory.text)):
+            say(row)
+        for row in field("found by", memory.source):
+            say(row)
+    if agents:
+        say(f"\n{paint('Agents', BOLD)}")
+    for agent, total in agents.items():
+        where = (
+            f"{counted(total.turns, 'turn')} in {counted(len(total.conversations), 'conversation')}"
+        )
+        say(f"  {line(agent)}: {where}, {span(total.since, total.until, zone)}")

@@ -1,27 +1,31 @@
 """`dgxlens verify`: probe a server, by its URL or through its sidecar."""
 
 import argparse
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from dgxlens.cli.reading import sources
-from dgxlens.cli.reading.terminal import as_json, note, say
-from dgxlens.cli.reading.verdict_text import report
+from dgxlens.calling import ModelEndpoint, api_key, read_deployment
+from dgxlens.cli import sources
+from dgxlens.cli.text.terminal import BOLD, DIM, RED, YELLOW, as_json, line, note, paint, say, took
+from dgxlens.datadir import audit
 from dgxlens.errors import UserError
-from dgxlens.prove.calling import Server, api_key
-from dgxlens.prove.relayed import read_deployment
-from dgxlens.prove.verify.here import verify_here
-from dgxlens.prove.verify.junit import junit
-from dgxlens.prove.verify.ruling import verify
-from dgxlens.recorder import actions
-from dgxlens.records.verdict import Reason, Result, Verdict, VerifyOrder
+from dgxlens.records.verdict import ProbeResult, Reason, Result, Verdict, VerifyRequest
+from dgxlens.verify.here import verify_here
+from dgxlens.verify.junit import junit
+from dgxlens.verify.ruling import verify
 from dgxlens.web.local import LocalLog
 
-_USUAL = VerifyOrder()
+_USUAL = VerifyRequest()
 _Outcome = tuple[list[Verdict], list[tuple[str, str]]]  # and each server without one, with why
+
+_COLUMN = 14
+_STYLES = {"fail": RED, "warn": YELLOW, "inconclusive": YELLOW, "deferred": YELLOW}
+_NAMED = 3  # probes, of those that show one fault
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -88,22 +92,22 @@ def _verdicts(args: argparse.Namespace) -> _Outcome:
         ) from None
 
 
-def _order(args: argparse.Namespace) -> VerifyOrder:
-    given = {name: getattr(args, name) for name in VerifyOrder.__struct_fields__}
+def _order(args: argparse.Namespace) -> VerifyRequest:
+    given = {name: getattr(args, name) for name in VerifyRequest.__struct_fields__}
     given["thinking"] = args.thinking and args.thinking == "on"
     try:
-        return msgspec.convert(given, VerifyOrder)
+        return msgspec.convert(given, VerifyRequest)
     except (msgspec.ValidationError, UnicodeError) as error:
         problem, _, flag = str(error).partition(" - at `$.")
         raise UserError(f"--{flag.rstrip('`') or 'model'} will not do. {problem}.") from None
 
 
-def _by_url(args: argparse.Namespace, order: VerifyOrder) -> Verdict:
+def _by_url(args: argparse.Namespace, order: VerifyRequest) -> Verdict:
     if args.data or args.url or args.host:
         raise UserError("give a server's URL, or --data, --url or --host for a sidecar. Not both.")
     if args.token_file:
         raise UserError("--token-file is for a sidecar's --url. A server's key goes in --key-file.")
-    server = Server.at(args.server, key=api_key(args.key_file))
+    server = ModelEndpoint.at(args.server, key=api_key(args.key_file))
     if args.deployment:
         server = replace(server, deployment=read_deployment(args.deployment))
     return verify(server, order, None if args.request is None else _fields(args.request))
@@ -119,7 +123,7 @@ def _fields(text: str) -> dict[str, Any]:
         ) from None
 
 
-def _by_sidecar(args: argparse.Namespace, order: VerifyOrder) -> _Outcome:
+def _by_sidecar(args: argparse.Namespace, order: VerifyRequest) -> _Outcome:
     if args.key_file or args.request or args.deployment:
         raise UserError("--key-file, --request and --deployment go with a server's URL. Give one.")
     verdicts = []
@@ -135,10 +139,76 @@ def _by_sidecar(args: argparse.Namespace, order: VerifyOrder) -> _Outcome:
         return verdicts, opened.failures
 
 
-def _ask(log: sources.Source, order: VerifyOrder) -> Verdict:
+def _ask(log: sources.Source, order: VerifyRequest) -> Verdict:
     if not isinstance(log, LocalLog):
         return log.ask(Verdict, "POST", "/verify", body=order, slow=True)
     if order.reason is Reason.TIMER:  # nobody acted, and the verdict is its own record
         return verify_here(log.data, order)
-    with actions.logged(log.data, "verify", f"reason={order.reason}"):
+    with audit.logged(log.data, "verify", f"reason={order.reason}"):
         return verify_here(log.data, order)
+
+
+def report(verdict: Verdict) -> str:
+    release = f", release {verdict.release}" if verdict.release else ""
+    title = f"{verdict.model or 'The server'} at {verdict.host or verdict.url}{release}"
+    tested = f"Probe set {verdict.probe_set}. Self-check: {verdict.self_check} bad replies caught."
+    parts = [
+        [paint(line(title), BOLD), *[paint(tested, DIM)] * bool(verdict.self_check)],
+        list(_grid(verdict.probes)),
+        *(list(_fault(probes)) for probes in _alike(verdict.probes)),
+        [paint(line(f"Not checked: {each}"), DIM) for each in verdict.unchecked],
+        [
+            f"{paint(verdict.result.upper(), _STYLES.get(verdict.result, BOLD))}"
+            f" in {took(verdict.duration_ms)}. {line(verdict.summary)}"
+        ],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def _word(probe: ProbeResult) -> str:
+    return "warn" if probe.advisory and probe.result is Result.FAIL else probe.result
+
+
+def _grid(probes: tuple[ProbeResult, ...]) -> Iterator[str]:
+    """A row for each scenario and delivery, and a column for each setting of thinking."""
+    rows: dict[str, dict[str, str]] = defaultdict(dict)
+    for probe in probes:
+        scenario, thinking, *delivery = probe.name.split("/")
+        if scenario == "pin":
+            rows[line(probe.name)]["deployed"] = _word(probe)
+        else:
+            rows[", ".join([scenario, *delivery])][thinking] = _word(probe)
+    if not rows:
+        return
+    scenarios = [label.split(",")[0] for label in rows]
+    columns = list(dict.fromkeys(thinking for cells in rows.values() for thinking in cells))
+    width = max(map(len, rows)) + 2
+    heads = ("as deployed" if each == "deployed" else f"thinking {each}" for each in columns)
+    yield paint((" " * width + "".join(head.ljust(_COLUMN) for head in heads)).rstrip(), DIM)
+    for label in sorted(rows, key=lambda label: (scenarios.index(label.split(",")[0]), label)):
+        words = [rows[label].get(column, "") for column in columns]
+        cells = (paint(word, _STYLES.get(word)) + " " * (_COLUMN - len(word)) for word in words)
+        yield (label.ljust(width) + "".join(cells)).rstrip()
+
+
+def _alike(probes: tuple[ProbeResult, ...]) -> list[list[ProbeResult]]:
+    groups = defaultdict(list)
+    for probe in probes:
+        if probe.result is not Result.PASS:
+            groups[_word(probe), probe.message].append(probe)
+    return sorted(groups.values(), key=_gravity)
+
+
+def _gravity(probes: list[ProbeResult]) -> tuple[int, bool]:
+    as_deployed = any("/deployed" in probe.name for probe in probes)
+    return list(_STYLES).index(_word(probes[0])), not as_deployed
+
+
+def _fault(probes: list[ProbeResult]) -> Iterator[str]:
+    first, word = probes[0], _word(probes[0])
+    names = ", ".join(probe.name for probe in probes[:_NAMED])
+    more = f" and {len(probes) - _NAMED} more" if len(probes) > _NAMED else ""
+    yield f"{paint(word, _STYLES[word])} {line(names)}{more}"
+    yield line(f"  {first.kind}: {first.message}" if first.kind else f"  {first.message}")
+    for label, text in first.details():
+        yield f"  {paint(f'{label}:', DIM)} {line(text)}"

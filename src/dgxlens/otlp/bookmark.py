@@ -7,7 +7,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from dgxlens.recorder.files import decode_up_to, write_whole
+from dgxlens.datadir.json_files import decode_up_to, write_whole
 
 FILE_NAME = "otlp.json"
 FORMAT = 1

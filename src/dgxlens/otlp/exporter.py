@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from dgxlens.datadir.whereabouts import SidecarAddress
 from dgxlens.errors import UserError
 from dgxlens.otlp import protobuf, spans
 from dgxlens.otlp.bookmark import Bookmark
 from dgxlens.otlp.receiver import Receiver, Refused, Unavailable
-from dgxlens.recorder.whereabouts import Whereabouts
 from dgxlens.records import Entry
 from dgxlens.store import StoreError
 from dgxlens.store.feed import Feed
@@ -46,7 +46,7 @@ class Exporter:
         self._pause = 0.0
         self._page_url = ""
         with suppress(UserError):
-            self._page_url = Whereabouts.read(data).public_url.rstrip("/")
+            self._page_url = SidecarAddress.read(data).public_url.rstrip("/")
         self._save()  # from now on /metrics has the lag
 
     def round(self) -> float:

@@ -9,10 +9,10 @@ import threading
 import time
 from pathlib import Path
 
+from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.detect.context import STALL_SECONDS
 from dgxlens.recorder.loop import POLL_SECONDS, Recorder
-from dgxlens.recorder.pulse import Pulse
-from dgxlens.recorder.upkeep import Retention
+from dgxlens.recorder.retention import Retention
 
 
 def main() -> int:
@@ -31,7 +31,7 @@ def main() -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     try:
-        pulse = Pulse(args.data)
+        pulse = RecorderLock(args.data)
     except OSError as error:
         logging.error("cannot use the data folder: %s", error)
         return 2

@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dgxlens.recorder.files import write_whole
+from dgxlens.datadir.json_files import write_whole
 from dgxlens.records import Gap, Query
 from dgxlens.spool import Reader
 from dgxlens.spool.writer import SEGMENT_SECONDS, TICK_SECONDS

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.detect.context import STALL_SECONDS
-from dgxlens.recorder.pulse import Pulse
+from dgxlens.recorder.retention import Retention
 from dgxlens.recorder.session import Session
-from dgxlens.recorder.upkeep import Retention
 from dgxlens.store import StoreError
 from dgxlens.store.file import set_aside
 
@@ -20,10 +20,14 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    """It needs an acquired `Pulse`."""
+    """It needs an acquired `RecorderLock`."""
 
     def __init__(
-        self, data: Path, retention: Retention, pulse: Pulse, stall_seconds: float = STALL_SECONDS
+        self,
+        data: Path,
+        retention: Retention,
+        pulse: RecorderLock,
+        stall_seconds: float = STALL_SECONDS,
     ) -> None:
         self._data = data
         self._retention = retention

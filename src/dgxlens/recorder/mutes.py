@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from dgxlens.datadir.json_files import sole_writer_of, write_whole
 from dgxlens.errors import UserError
-from dgxlens.recorder.files import sole_writer_of, write_whole
 from dgxlens.records import Entry, Finding, Mute
 
 FILE_NAME = "mutes.json"

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from dgxlens.recorder.files import sole_writer_of, write_whole
+from dgxlens.datadir.json_files import sole_writer_of, write_whole
 from dgxlens.records.budget import Budget, checks_in
 
 FILE_NAME = "reserved.json"

@@ -4,13 +4,13 @@ import time
 from pathlib import Path
 
 from dgxlens import spool
-from dgxlens.recorder import belongings
+from dgxlens.datadir import backup_files
+from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.recorder.erasure import Erasure
-from dgxlens.recorder.inbox import Inbox
 from dgxlens.recorder.intake import Intake, moment
 from dgxlens.recorder.mutes import Mutes
-from dgxlens.recorder.pulse import Pulse
-from dgxlens.recorder.upkeep import Retention, Upkeep
+from dgxlens.recorder.report_queue import ReportQueue
+from dgxlens.recorder.retention import Retention, RetentionTask
 from dgxlens.recorder.watch import Watch
 from dgxlens.records import Gap
 from dgxlens.store import Writer
@@ -25,7 +25,7 @@ FATAL_DEATHS = 2
 
 class Session:
     def __init__(
-        self, data: Path, retention: Retention, pulse: Pulse, stall_seconds: float
+        self, data: Path, retention: Retention, pulse: RecorderLock, stall_seconds: float
     ) -> None:
         self._data = data
         self._pulse = pulse
@@ -34,8 +34,8 @@ class Session:
         self._stall_seconds = stall_seconds
         self._intake = Intake(self._writer, Mutes(data), stall_seconds)
         self._watch = Watch(self._reader, self._writer, self._intake, stall_seconds)
-        self._inbox = Inbox(data, self._writer)
-        self._upkeep = Upkeep(self._writer, retention)
+        self._inbox = ReportQueue(data, self._writer)
+        self._upkeep = RetentionTask(self._writer, retention)
         self._erasure: Erasure | None = None
         self._noted: list[tuple[str, bool]] | None = None  # the runs, and whether each had stopped
         self._check_at = self._quiet_at = 0.0
@@ -51,7 +51,7 @@ class Session:
     def round(self) -> bool:
         """Returns whether there is more to do at once."""
         if self._noted is None:  # the first round, before retention looks for holds
-            belongings.put_back(self._data, self._writer)
+            backup_files.put_back(self._data, self._writer)
         checking = time.monotonic() >= self._check_at
         if checking:
             self._check_at, self._settled = time.monotonic() + CHECK_SECONDS, False

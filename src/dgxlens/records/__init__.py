@@ -10,15 +10,25 @@ An **Entry** is an exchange's line in the log. A **Query** is answered in **Page
 **Coverage** says which window the log can speak for, less its **Gaps**.
 
 The other subjects are imported by their modules: `verdict`, `replay`, `incident`, `rollout`,
-`status`, `budget`, `heartbeat`, `report` and `tallies`. `own` names dgxlens's own agents. `phrases`
-and `moments` are the wording and the typed times that the commands and the page share.
+`status`, `budget`, `heartbeat` and `report`. `own` names dgxlens's own agents. `phrases`
+and `times` are the wording and the typed times that the commands and the page share.
 """
 
 from dgxlens.records.deployment import Deployment
 from dgxlens.records.dialogue import Api, Choice, Message, Reply, Request, Tool, ToolCall, Usage
 from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome
-from dgxlens.records.finding import Cause, Circle, Evidence, Finding, Layer, Mute, Onset
-from dgxlens.records.pattern import Pattern, Rescanned, Trend
+from dgxlens.records.finding import (
+    Cause,
+    Circle,
+    Evidence,
+    Finding,
+    Layer,
+    Mute,
+    Onset,
+    Pattern,
+    Rescanned,
+    Trend,
+)
 from dgxlens.records.window import Coverage, Gap, Page, Query
 
 __all__ = [

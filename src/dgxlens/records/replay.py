@@ -36,7 +36,7 @@ class Change(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     remove: bool = False
 
 
-class ReplayOrder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ReplayRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """What to replay, and how. It names no server: the API has only its sidecar's own."""
 
     exchange: str
@@ -136,7 +136,7 @@ class Replay(Struct, frozen=True, kw_only=True):
     least: Least | None = None
 
 
-class PinOrder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class PinRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A pin as a recipe over the log. It holds none of the request, so erasure reaches it."""
 
     name: str
@@ -146,7 +146,7 @@ class PinOrder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     dropped: tuple[str, ...] = ()  # as in `Least`
 
 
-class PinEntry(PinOrder, frozen=True, kw_only=True, forbid_unknown_fields=False):
+class PinEntry(PinRequest, frozen=True, kw_only=True, forbid_unknown_fields=False):
     pinned_at: datetime
     pinned_by: str = ""
     problem: str | None = None  # why it can no longer be run

@@ -73,7 +73,7 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return [probe for probe in self.probes if probe.result is Result.FAIL and probe.advisory]
 
 
-class VerifyOrder(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class VerifyRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """How to run the probes."""
 
     reason: Reason = Reason.MANUAL

@@ -1,9 +1,9 @@
 """Sockets ▶ spool, and who may pass. This is the only hot path.
 
-The `Relay` (server) accepts connections. Each `Client` (client) has at most one `Upstream`
-connection (upstream), which no other client shares, and at most one exchange in `Transit`
-(transit) between the two. The `Witness` (witness) decides what the spool learns of it.
-At each tick `rollout` says whether a deploy wants new requests held off.
+The `Relay` (server) accepts connections, and at each tick looks whether a deploy wants new requests
+held off. Each `ClientConnection` (client) has at most one `UpstreamConnection` (upstream), which no
+other client shares, and at most one exchange in `Transit` (transit) between the two. The
+`CapturePolicy` (capture_policy) decides what the spool learns of it.
 
 The rest does no I/O: `framing` says where a message ends, `events` how a stream is kept cheap,
 `forwarding` what a head looks like on the next hop, `access` who may pass and what is recorded,

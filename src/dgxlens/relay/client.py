@@ -9,7 +9,7 @@ from dgxlens.relay import framing
 from dgxlens.relay.access import Arrival
 from dgxlens.relay.errors import RelayError, restarting
 from dgxlens.relay.transit import Transit
-from dgxlens.relay.upstream import Upstream
+from dgxlens.relay.upstream import UpstreamConnection
 from dgxlens.spool import Ending, Tap
 
 if TYPE_CHECKING:
@@ -23,11 +23,11 @@ _BUFFER = memoryview(bytearray(256 << 10))
 _SMALL_BUFFER = _BUFFER[: 8 << 10]
 
 
-class Client(asyncio.BufferedProtocol):
+class ClientConnection(asyncio.BufferedProtocol):
     def __init__(self, relay: "Relay") -> None:
         self.relay = relay
         self.transit: Transit | None = None
-        self.upstream: Upstream | None = None
+        self.upstream: UpstreamConnection | None = None
         self.inbox = framing.HeadBuffer()  # what follows the request in transit
         self.deadline: float | None = None  # set while it is the client's turn to act
         self.congested = False
@@ -153,11 +153,11 @@ class Client(asyncio.BufferedProtocol):
             if relay.upstream_is_draining:
                 raise restarting()
         except RelayError as error:
-            relay.witness.refuse(arrival, error)
+            relay.capture_policy.refuse(arrival, error)
             self.refuse(error, arrival.method)
             return
         real = not arrival.is_health_check
-        tap = relay.witness.begin(arrival) if real else Tap()
+        tap = relay.capture_policy.begin(arrival) if real else Tap()
         head = relay.forwarder.request(request, arrival.target, with_key=real)
         self.transit = Transit(self, request, arrival.target, head, tap)
         self.transit.from_client(rest)

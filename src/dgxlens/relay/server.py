@@ -6,16 +6,18 @@ import socket
 import ssl
 from collections.abc import Iterable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 from time import monotonic
 
-from dgxlens.relay import rollout
+import msgspec
+
 from dgxlens.relay.access import Access
-from dgxlens.relay.client import Client
+from dgxlens.relay.capture_policy import CapturePolicy
+from dgxlens.relay.client import ClientConnection
 from dgxlens.relay.errors import RelayError
 from dgxlens.relay.forwarding import Forwarder
 from dgxlens.relay.settings import Settings
-from dgxlens.relay.witness import Witness
 from dgxlens.spool import Ending, Writer
 from dgxlens.spool.writer import TICK_SECONDS
 
@@ -24,6 +26,8 @@ HANDSHAKE_SECONDS = 10
 LARGE_HEAD = 4 << 10
 MAX_LARGE_UNFINISHED_HEADS = 256
 SPARE_DESCRIPTORS = 64
+
+_LARGEST_MARKER = 4 << 10
 
 
 def listener_tls(settings: Settings) -> ssl.SSLContext | None:
@@ -48,15 +52,15 @@ class Relay:
             Path(settings.data), max_size=settings.max_spool, max_body=settings.max_body
         )
         self.access = Access(settings)
-        self.witness = Witness(settings, self.access, self.writer)
+        self.capture_policy = CapturePolicy(settings, self.access, self.writer)
         self.forwarder = Forwarder(settings.upstream, settings.upstream_key)
         self.upstream_tls = upstream_tls(settings)
         self.patience = settings.idle_seconds  # with a connection that has no request
         self.draining = False
         self.upstream_is_draining = False
         self._cut_at = float("inf")
-        self._clients: set[Client] = set()
-        self._large_heads: dict[Client, None] = {}  # oldest first
+        self._clients: set[ClientConnection] = set()
+        self._large_heads: dict[ClientConnection, None] = {}  # oldest first
         self._servers: list[asyncio.Server] = []
         self._may_be_over = asyncio.Event()
         descriptors, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -70,7 +74,7 @@ class Relay:
         tls = listener_tls(self.settings)
         for listener in sockets:
             server = await asyncio.get_running_loop().create_server(
-                lambda: Client(self),
+                lambda: ClientConnection(self),
                 sock=listener,
                 backlog=BACKLOG,
                 ssl=tls,
@@ -87,7 +91,7 @@ class Relay:
             now = monotonic()
             for client in [c for c in self._clients if c.deadline and c.deadline <= now]:
                 client.time_out()
-            self.upstream_is_draining = rollout.is_draining(self.settings.deployment_file)
+            self.upstream_is_draining = is_draining(self.settings.deployment_file)
             self.writer.status.connections = len(self._clients)
             self.writer.tick()
             if now >= self._cut_at or (self.draining and not self._clients):
@@ -112,7 +116,7 @@ class Relay:
             if client.deadline and not client.transit:
                 client.deadline = min(client.deadline, monotonic() + patience)
 
-    def admit(self, client: Client) -> None:
+    def admit(self, client: ClientConnection) -> None:
         """At the limit, the connection that has been idle for longest makes room."""
         while len(self._clients) >= self._capacity:
             idle = (c for c in self._clients if not c.transit)
@@ -125,7 +129,7 @@ class Relay:
             self._evict(oldest)
         self._clients.add(client)
 
-    def note_unfinished_head(self, client: Client) -> None:
+    def note_unfinished_head(self, client: ClientConnection) -> None:
         """Anyone can begin a head, key or no key, so only a few may keep a large one waiting."""
         if len(client.inbox.data) <= LARGE_HEAD:
             self._large_heads.pop(client, None)
@@ -134,12 +138,32 @@ class Relay:
         if len(self._large_heads) > MAX_LARGE_UNFINISHED_HEADS:
             self._evict(next(iter(self._large_heads)))
 
-    def forget(self, client: Client) -> None:
+    def forget(self, client: ClientConnection) -> None:
         self._clients.discard(client)
         self._large_heads.pop(client, None)
         if self.draining and not self._clients:
             self._may_be_over.set()
 
-    def _evict(self, client: Client) -> None:
+    def _evict(self, client: ClientConnection) -> None:
         self.forget(client)
         client.cut(Ending.REFUSED)
+
+
+class _Marker(msgspec.Struct):
+    stage: str
+    expires_at: datetime
+
+
+def is_draining(deployment_file: str | None) -> bool:
+    """Whether a rollout is waiting for the server's open requests to end.
+
+    The marker beside that file says so. One that is unreadable or stale turns no client away.
+    """
+    if deployment_file is None:
+        return False
+    try:
+        with Path(deployment_file).with_name("rollout.json").open("rb", buffering=0) as file:
+            marker = msgspec.json.decode(file.read(_LARGEST_MARKER), type=_Marker)
+        return marker.stage == "draining" and marker.expires_at > datetime.now(UTC)
+    except (OSError, ValueError, TypeError, RecursionError):
+        return False

@@ -9,21 +9,26 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from dgxlens.relay import errors, forwarding, framing
+from dgxlens.relay.capture_policy import record_error
 from dgxlens.relay.errors import RelayError
 from dgxlens.relay.events import EVENT_END, Events
-from dgxlens.relay.upstream import Upstream
-from dgxlens.relay.witness import record_error
+from dgxlens.relay.upstream import UpstreamConnection
 from dgxlens.spool import Ending, Tap
 
 if TYPE_CHECKING:
-    from dgxlens.relay.client import Client
+    from dgxlens.relay.client import ClientConnection
 
 LARGE_PIECE = 32 << 10  # to write more than this first would delay the reply
 
 
 class Transit:
     def __init__(
-        self, client: "Client", request: framing.RequestHead, target: str, head: bytes, tap: Tap
+        self,
+        client: "ClientConnection",
+        request: framing.RequestHead,
+        target: str,
+        head: bytes,
+        tap: Tap,
     ) -> None:
         self.tap = tap
         self.request_body = framing.request_body(request, bytearray())
@@ -55,7 +60,7 @@ class Transit:
         content = self.request_body.content
         if self.request_body.done and len(content) > LARGE_PIECE and not self._failure:
             self._forward(data[:used])
-            self._client.relay.witness.postpone(self.tap, bytes(content))
+            self._client.relay.capture_policy.postpone(self.tap, bytes(content))
             content.clear()
         else:
             self.tap.request_piece(content)
@@ -111,7 +116,7 @@ class Transit:
             data, self._unsent_head = self._unsent_head + data, b""
             if not (client.upstream and client.upstream.reusable):
                 client.drop_upstream()
-                client.upstream = Upstream(client)
+                client.upstream = UpstreamConnection(client)
         self._send(data)
 
     def _pass_heads(self) -> None:
@@ -195,7 +200,9 @@ class Transit:
         self._client.pace()
 
     def _record_head(self, reply: framing.ReplyHead) -> None:
-        self.tap.reply(reply.status, self._client.relay.witness.fingerprints.headers(reply.headers))
+        self.tap.reply(
+            reply.status, self._client.relay.capture_policy.fingerprints.headers(reply.headers)
+        )
 
     def _send(self, data: bytes) -> None:
         if self._client.upstream:

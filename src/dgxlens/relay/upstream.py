@@ -10,7 +10,7 @@ from dgxlens.relay.events import EVENT_END, MAX_READ, MAX_WAITING_READS, Events
 from dgxlens.spool import Tap
 
 if TYPE_CHECKING:
-    from dgxlens.relay.client import Client
+    from dgxlens.relay.client import ClientConnection
 
 CONNECT_SECONDS = 10
 # vLLM closes an idle connection after 5 s. A request that met that close could not be retried.
@@ -19,8 +19,8 @@ REUSE_SECONDS = 3
 _ShortPath = tuple[bytes, Callable[[bytes], None], list[bytes], list[float], Tap]
 
 
-class Upstream(asyncio.Protocol):
-    def __init__(self, client: "Client") -> None:
+class UpstreamConnection(asyncio.Protocol):
+    def __init__(self, client: "ClientConnection") -> None:
         self.congested = True  # until it is connected
         self.idle_since = 0.0
         self._client = client

@@ -10,11 +10,11 @@ import time
 from datetime import datetime
 from pathlib import Path
 
+from dgxlens.datadir.json_files import sole_writer_of
 from dgxlens.errors import UserError
 from dgxlens.otlp.bookmark import FILE_NAME
 from dgxlens.otlp.exporter import Exporter
 from dgxlens.otlp.receiver import Receiver
-from dgxlens.recorder.files import sole_writer_of
 from dgxlens.sidecar.files import read_headers
 
 

@@ -9,18 +9,18 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
 
 from dgxlens import spool
+from dgxlens.datadir.whereabouts import SidecarAddress
 from dgxlens.errors import UserError
 from dgxlens.otlp import bookmark
 from dgxlens.relay.settings import CUT, HAND_OVER
-from dgxlens.sidecar.announcement import announce, leave_whereabouts
-from dgxlens.sidecar.config import Config
-from dgxlens.sidecar.estate import Estate, inheritable
+from dgxlens.sidecar.addresses import address_of, public_url
+from dgxlens.sidecar.resources import Config, InheritedResources, inheritable
 
 RELAY, RECORDER, ADMIN, EXPORTER = "relay", "recorder", "admin", "exporter"
 MODULES = {
@@ -42,14 +42,16 @@ MALLOC["MALLOC_ARENA_MAX"] = "1"  # or each thread of the admin port keeps its l
 
 log = logging.getLogger(__name__)
 
+_LOOPBACK_FOR = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+
 
 class Supervisor:
     """One thread, which takes its signals in turn with `sigwait`."""
 
-    def __init__(self, config: Config, estate: Estate) -> None:
+    def __init__(self, config: Config, resources: InheritedResources) -> None:
         self._config = config
-        self._estate = estate
-        self._children = estate.children
+        self._resources = resources
+        self._children = resources.children
         self._serving: dict[str, int] = {}  # the others among the children are on their way out
         self._started_at: dict[str, float] = {}
         self._pauses = dict.fromkeys(MODULES, 0.0)
@@ -60,7 +62,7 @@ class Supervisor:
         signal.signal(signal.SIGCHLD, lambda *_: None)  # not every system queues an ignored signal
         signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         _allow_many_descriptors()
-        self._take_office()
+        self._take_over()
         while (received := self._wait()) not in (signal.SIGTERM, signal.SIGINT):
             if received == signal.SIGHUP:
                 self._redeploy()
@@ -69,12 +71,12 @@ class Supervisor:
                     self._start(role)
         self._stop()
 
-    def _take_office(self) -> None:
+    def _take_over(self) -> None:
         predecessors = dict(self._children)
         listening = self._start(RELAY)
         if not listening and not predecessors:
             raise UserError("the relay did not start; its last lines are above.")
-        leave_whereabouts(self._config, self._estate)
+        _write_address(self._config, self._resources)
         for pid, role in predecessors.items():
             if role != RELAY:
                 self._dismiss(pid)
@@ -82,7 +84,7 @@ class Supervisor:
         self._start(ADMIN)
         self._start(EXPORTER)
         if listening:
-            announce(self._config, self._estate)
+            announce(self._config, self._resources)
         else:
             log.error("the new relay did not start, so the old one goes on")
 
@@ -97,7 +99,7 @@ class Supervisor:
             elif role == EXPORTER:
                 self._start_exporter()
             else:
-                sockets = list(self._estate.admin.values())
+                sockets = list(self._resources.admin.values())
                 flags = [f"--token-file={self._config.admin_token_file}", *self._config.admin_flags]
                 self._spawn(role, flags + [f"--fd={fd}" for fd in sockets], sockets)
         except OSError as error:
@@ -116,7 +118,7 @@ class Supervisor:
 
     def _start_relay(self) -> bool:
         """Earlier relays stop accepting only once this one does."""
-        sockets = list(self._estate.listen.values())
+        sockets = list(self._resources.listen.values())
         ours, theirs = socket.socketpair()
         with ours:
             with theirs:
@@ -139,7 +141,7 @@ class Supervisor:
         sockets: Sequence[int] = (),
         file_actions: Sequence[tuple[int, int, int]] = (),
     ) -> int:
-        lifeline = self._estate.lifeline[0]
+        lifeline = self._resources.lifeline[0]
         argv = [sys.executable, "-P", "-m", "dgxlens.sidecar.child", str(lifeline), MODULES[role]]
         argv += flags if role == RELAY else [f"--data={self._config.data}", *flags]
         environment = {**MALLOC, **os.environ}
@@ -160,14 +162,14 @@ class Supervisor:
         for pid in list(self._children):
             exited, status = os.waitpid(pid, os.WNOHANG)
             if exited:
-                self._bury(pid, os.waitstatus_to_exitcode(status))
+                self._note_exit(pid, os.waitstatus_to_exitcode(status))
             elif self._kill_at.get(pid, float("inf")) <= time.monotonic():
                 log.error("the %s did not stop; killing it", self._children[pid])
                 os.kill(pid, signal.SIGKILL)
                 del self._kill_at[pid]
         return received
 
-    def _bury(self, pid: int, code: int) -> None:
+    def _note_exit(self, pid: int, code: int) -> None:
         role = self._children.pop(pid)
         self._kill_at.pop(pid, None)
         if self._serving.get(role) != pid:
@@ -183,7 +185,7 @@ class Supervisor:
         """Run our own command line again, once it has shown that it would start."""
         argv = [sys.executable, *sys.orig_argv[1:]]
         signal.setitimer(signal.ITIMER_REAL, 0)
-        with self._estate.bequeathed() as environment:
+        with self._resources.passed_on() as environment:
             try:
                 trial = [*argv, "--check"]
                 subprocess.run(
@@ -197,7 +199,7 @@ class Supervisor:
     def _stop(self) -> None:
         self._serving.clear()
         self._due.clear()
-        for descriptor in self._estate.listen.values():
+        for descriptor in self._resources.listen.values():
             os.close(descriptor)
         self._signal_relays(signal.SIGTERM)
         while RELAY in self._children.values():
@@ -233,3 +235,46 @@ def _allow_many_descriptors() -> None:
     wanted = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, DESCRIPTORS)
     with suppress(ValueError, OSError):  # the relay then takes fewer connections
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _write_address(config: Config, resources: InheritedResources) -> None:
+    settings, admin = config.relay, _from_here(resources.admin.values())
+    whereabouts = SidecarAddress(
+        host_name=settings.host_name,
+        relay_url=f"{_scheme(config)}://{_from_here(resources.listen.values())}",
+        relay_key=settings.own_key or "",
+        upstream_url=settings.upstream.url,
+        deployment_file=settings.deployment_file,
+        budget_file=config.budget_file,
+        admin_url=f"http://{admin}",
+        public_url=public_url(config.public_name or admin, int(admin.rpartition(":")[2])),
+    )
+    try:
+        whereabouts.write(config.data)
+    except OSError as error:  # a full disk must not stop the traffic
+        log.error("cannot write in %s: %s. Replays may fail.", config.data, error.strerror)
+
+
+def announce(config: Config, resources: InheritedResources) -> None:
+    settings = config.relay
+    lines = [f"relay {_scheme(config)}://{_address(fd)}" for fd in resources.listen.values()]
+    lines += [f"admin http://{_address(fd)}" for fd in resources.admin.values()]
+    lines.append(f"ready: relaying to {settings.upstream.url}, recording in {settings.data}")
+    with suppress(OSError):  # nobody may be reading any more
+        os.write(1, os.fsencode("\n".join(lines) + "\n"))
+
+
+def _scheme(config: Config) -> str:
+    return "https" if config.relay.tls_cert else "http"
+
+
+def _from_here(descriptors: Iterable[int]) -> str:
+    """Loopback if there is one: another address may belong to an interface that is down."""
+    bound = (_address(descriptor).rpartition(":") for descriptor in descriptors)
+    addresses = [f"{_LOOPBACK_FOR.get(host, host)}:{port}" for host, _, port in bound]
+    return min(addresses, key=lambda address: not address.startswith(("127.", "[::1]")))
+
+
+def _address(descriptor: int) -> str:
+    with socket.socket(fileno=os.dup(descriptor)) as listener:
+        return address_of(listener)

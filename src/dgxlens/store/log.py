@@ -14,7 +14,7 @@ from msgspec import Struct
 from dgxlens.errors import UserError
 from dgxlens.records import Coverage, Entry, Exchange, Page, Pattern, Query
 from dgxlens.records.report import Report, ReportQuery
-from dgxlens.records.tallies import AgentRow, Histogram
+from dgxlens.records.window import AgentRow, Histogram
 from dgxlens.store import overview, paging, spending
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Series, read_counters

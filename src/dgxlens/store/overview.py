@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from dgxlens.records import Entry, Outcome, Query
-from dgxlens.records.tallies import AgentRow, Bucket, Histogram
+from dgxlens.records.window import AgentRow, Bucket, Histogram
 from dgxlens.store import paging, tallies
 from dgxlens.store.database import from_micros, scalar, to_micros
 from dgxlens.store.tallies import Scope

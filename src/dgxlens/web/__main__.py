@@ -12,9 +12,8 @@ import uvicorn
 from starlette.applications import Starlette
 
 from dgxlens.errors import UserError
-from dgxlens.sidecar.files import read_keys, read_secret
-from dgxlens.sidecar.names import parse_scrapes
-from dgxlens.sidecar.tokens import GENERATED, Token, read_tokens
+from dgxlens.sidecar.addresses import parse_scrapes
+from dgxlens.sidecar.files import GENERATED, Token, read_keys, read_secret, read_tokens
 from dgxlens.web.app import admin_app
 
 

@@ -15,14 +15,14 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from dgxlens.datadir import audit
 from dgxlens.errors import UserError
-from dgxlens.recorder import actions
 from dgxlens.relay.settings import Key
-from dgxlens.sidecar.tokens import Token
+from dgxlens.sidecar.files import Token
 from dgxlens.web import api, login, metrics, pages, routes, scrape
 from dgxlens.web.endpoints import PREFIX, detail_of
 from dgxlens.web.guard import SAFE_METHODS, Guard
-from dgxlens.web.guesses import Guesses
+from dgxlens.web.guesses import LoginThrottle
 from dgxlens.web.problems import Refusal
 from dgxlens.web.refusals import Refusals
 from dgxlens.web.rights import Keyring
@@ -54,7 +54,7 @@ def admin_app(
     scrapes: Mapping[str, str] | None = None,
 ) -> Starlette:
     """`token` is the admin's, `keys` are the relay's, and `names` are what `Host` may say."""
-    guesses, sessions = Guesses(Keyring(token, tokens, keys)), Sessions()
+    guesses, sessions = LoginThrottle(Keyring(token, tokens, keys)), Sessions()
     app = Starlette(
         routes=[
             Route("/healthz", metrics.get_health),
@@ -136,9 +136,7 @@ class _PageActions(_Layer):
             await self._app(scope, receive, send)
             return
         what, detail = f"{request.method} {path}", detail_of(request.state.form)
-        entry = actions.logged(
-            request.app.state.data, what, detail, by=request.state.credential.name
-        )
+        entry = audit.logged(request.app.state.data, what, detail, by=request.state.credential.name)
         with ExitStack() as stack:
             attempt = await run_in_threadpool(stack.enter_context, entry)
 

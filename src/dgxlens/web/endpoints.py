@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dgxlens.recorder import actions
+from dgxlens.datadir import audit
 from dgxlens.web.parameters import decode_body, decode_query
 from dgxlens.web.problems import require
 from dgxlens.web.rights import Credential, Right
@@ -73,7 +73,7 @@ class Endpoint:
             return _as_response(self.handler(call))
         what = f"{request.method} {request.scope['path']}"
         detail = f"{request.query_params} {detail_of(msgspec.to_builtins(call.body or {}))}".strip()
-        with actions.logged(call.data, what, detail, by=credential.name):
+        with audit.logged(call.data, what, detail, by=credential.name):
             return _as_response(self.handler(call))
 
 

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dgxlens.web import login, origins
-from dgxlens.web.guesses import Guesses
+from dgxlens.web.guesses import LoginThrottle
 from dgxlens.web.problems import Refusal, require, unauthorized
 from dgxlens.web.rights import Credential, Right
 from dgxlens.web.sessions import Sessions
@@ -27,7 +27,7 @@ SAFE_METHODS = ("GET", "HEAD")
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, guesses: Guesses, sessions: Sessions, names: Collection[str]
+        self, app: ASGIApp, guesses: LoginThrottle, sessions: Sessions, names: Collection[str]
     ) -> None:
         self._app, self._guesses, self._sessions, self._names = app, guesses, sessions, names
 

@@ -23,7 +23,7 @@ class _Record:
     next_turn: float = 0
 
 
-class Guesses:
+class LoginThrottle:
     def __init__(self, keyring: Keyring) -> None:
         self._keyring = keyring
         self._records: dict[str, _Record] = {}

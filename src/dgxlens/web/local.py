@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dgxlens.datadir import backup_files, recorder_lock
 from dgxlens.errors import UserError
-from dgxlens.recorder import belongings, erasure, pulse
+from dgxlens.recorder import erasure
 from dgxlens.recorder.mutes import Mutes
 from dgxlens.records import Coverage, Mute, Query, Rescanned
 from dgxlens.store import Log
@@ -31,9 +32,9 @@ class LocalLog(Log):
     def coverage(self, since: datetime | None, until: datetime | None) -> Coverage:
         if not self.data.is_dir():
             return super().coverage(since, until)
-        health = pulse.health(self.data)
+        health = recorder_lock.health(self.data)
         live = datetime.fromtimestamp(health.caught_up_at, UTC) if health.caught_up_at else None
-        warnings = [pulse.PROBLEMS.get(problem, problem) for problem in health.problems]
+        warnings = [recorder_lock.PROBLEMS.get(problem, problem) for problem in health.problems]
         if not health.relay_alive and not health.recorder_alive:
             warnings = warnings[:1]
         if health.problems and health.spool.backlog_bytes:
@@ -56,7 +57,7 @@ class LocalLog(Log):
         while (receipt := erasure.collect_receipt(self.data, order)) is None:
             if time.monotonic() > deadline:
                 raise UserError("not erased yet. The order stands, for the recorder to finish.")
-            if not pulse.health(self.data).recorder_alive:
+            if not recorder_lock.health(self.data).recorder_alive:
                 self._stand_in_for_recorder()
             time.sleep(0.1)
         return receipt
@@ -65,7 +66,7 @@ class LocalLog(Log):
         super().back_up(target)
         try:
             if self.data.is_dir():
-                enclose(target, belongings.gather(self.data))
+                enclose(target, backup_files.gather(self.data))
         except BaseException:
             target.unlink()
             raise
@@ -96,10 +97,10 @@ class LocalLog(Log):
     def _stand_in_for_recorder(self) -> None:
         # Imported here: questions to the log do not need the detectors and the linter.
         from dgxlens.detect.context import STALL_SECONDS
+        from dgxlens.recorder.retention import Retention
         from dgxlens.recorder.session import Session
-        from dgxlens.recorder.upkeep import Retention
 
-        with closing(pulse.Pulse(self.data)) as lock:
+        with closing(recorder_lock.RecorderLock(self.data)) as lock:
             if lock.acquire():
                 keeping, limit = Retention(days=0, max_size=0), self.stall_seconds()
                 with closing(Session(self.data, keeping, lock, limit or STALL_SECONDS)) as session:
@@ -120,4 +121,4 @@ def _await_store(data: Path) -> None:
 def _is_starting(data: Path) -> bool:
     store = data / FILE_NAME
     empty = not store.exists() or store.stat().st_size == 0
-    return empty and data.is_dir() and pulse.health(data).relay_alive
+    return empty and data.is_dir() and recorder_lock.health(data).relay_alive

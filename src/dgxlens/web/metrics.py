@@ -13,7 +13,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from dgxlens import __version__
-from dgxlens.recorder import pulse
+from dgxlens.datadir import recorder_lock
 from dgxlens.recorder.mutes import Mutes
 from dgxlens.store import Log, StoreError
 from dgxlens.store.counters import Series
@@ -32,7 +32,7 @@ _complaints: dict[str, str] = {}  # by source, so that each is logged once and n
 
 
 def get_health(request: Request) -> Response:
-    health = pulse.health(request.app.state.data)
+    health = recorder_lock.health(request.app.state.data)
     alive = health.relay_alive and health.recorder_alive
     report = {
         "relay": health.relay_alive,
@@ -54,7 +54,7 @@ def get_metrics(request: Request) -> Response:
 
 
 def sidecar_metrics(data: Path) -> list[Metric]:
-    health, families = pulse.health(data), []
+    health, families = recorder_lock.health(data), []
     try:
         with Log(data) as store:
             families = list(traffic_metrics(store, Mutes(data).heeded()))
@@ -90,7 +90,7 @@ def _of_routes(data: Path) -> Iterator[Metric]:
     yield failed
 
 
-def _recording(health: pulse.Health, data: Path) -> Iterator[Metric]:
+def _recording(health: recorder_lock.Health, data: Path) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "dgxlens_recording_healthy", "1 while traffic reaches the log.", int(not health.problems)
     )
@@ -122,7 +122,7 @@ def _recording(health: pulse.Health, data: Path) -> Iterator[Metric]:
     yield build
 
 
-def _relay(health: pulse.Health) -> Iterator[Metric]:
+def _relay(health: recorder_lock.Health) -> Iterator[Metric]:
     if status := health.spool.status:
         yield GaugeMetricFamily("dgxlens_connections", "Open from clients.", status.connections)
         yield GaugeMetricFamily("dgxlens_open_exchanges", "Under way.", status.open_exchanges)

@@ -6,7 +6,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dgxlens.recorder import actions
+from dgxlens.datadir import audit
 from dgxlens.web.guard import SAFE_METHODS
 
 MOST_A_MINUTE = 10  # for each name, since each costs a write to the disk
@@ -43,4 +43,4 @@ class Refusals:
         if count <= MOST_A_MINUTE:
             what = f"{request.method} {request.scope['path']}"
             detail = "(any more in this minute are not logged)" * (count == MOST_A_MINUTE)
-            await run_in_threadpool(actions.refused, request.app.state.data, what, detail, by=name)
+            await run_in_threadpool(audit.refused, request.app.state.data, what, detail, by=name)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from dgxlens.relay.settings import Key
-from dgxlens.sidecar.tokens import ADMIN_NAME, Token
+from dgxlens.sidecar.files import ADMIN_NAME, Token
 
 
 class Right(StrEnum):

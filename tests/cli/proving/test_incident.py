@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from dgxlens.prove.incidents import rerun
-from dgxlens.recorder.holds import Holds
+from dgxlens.datadir.holds import Holds
+from dgxlens.incidents import rerun
 from tests.cli.proving.stage import (
     ALSO_LEAKY,
     CLEAN,

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from dgxlens.prove.pins import pinned
+from dgxlens.replay.pins import pinned
 from tests.cli.proving.stage import CLEAN, LEAKED, LEAKY, after_a_tool, forty_messages, saying
 from tests.wire.traffic import LEAK
 

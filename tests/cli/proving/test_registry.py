@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from dgxlens.prove.incidents.opening import add_note
-from dgxlens.recorder.upkeep import Retention
+from dgxlens.incidents.opening import add_note
+from dgxlens.recorder.retention import Retention
 from dgxlens.records.incident import Note
 from tests.cli.proving.stage import LEAKED
 from tests.recorder.test_stuck import IN_VAIN, send

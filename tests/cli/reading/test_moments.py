@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dgxlens.errors import UserError
-from dgxlens.records.moments import moment_of
+from dgxlens.records.times import moment_of
 
 NOW = datetime(
     2026, 10, 25, 23, 30, tzinfo=UTC

@@ -7,13 +7,13 @@ import json
 import sys
 from dataclasses import dataclass, field
 
+from dgxlens.datadir.deploys import history_beside
 from dgxlens.deploy import rollout_play
 from dgxlens.deploy.rollout.__main__ import answer
 from dgxlens.deploy.rollout.machine import Done, Machine
 from dgxlens.deploy.rollout.paths import HostPaths
 from dgxlens.deploy.rollout.stages import carry_out
 from dgxlens.deploy.rollout.unit_file import command_line, command_of, value_of
-from dgxlens.recorder.deploys import history_beside
 
 VLLM, SIDECAR, ROLLOUT = "dgxlens-vllm", "dgxlens-wirelog", "dgxlens-rollout"
 TOKEN = "hf_theTokenOfTheTests"

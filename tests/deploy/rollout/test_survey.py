@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dgxlens.cli.reading import status_text
+from dgxlens.cli.text.status import of_hosts
 from dgxlens.deploy.rollout.machine import Done
 from dgxlens.deploy.status import merge
 from tests.deploy.rollout.host import EXITS, LEAKS, ROLLOUT, SIDECAR, VLLM, order
@@ -15,7 +15,7 @@ from tests.deploy.rollout.host import EXITS, LEAKS, ROLLOUT, SIDECAR, VLLM, orde
 def status(host, **others):
     surveys = {"spark": host.ask({"do": "survey"}), **others}
     merged = merge.merged((name, json.dumps(survey).encode()) for name, survey in surveys.items())
-    return merge.exit_status(merged), "\n".join(status_text.of_hosts(merged))
+    return merge.exit_status(merged), "\n".join(of_hosts(merged))
 
 
 def edit(path, old, new):

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dgxlens.cli import main
+from dgxlens.datadir.whereabouts import SidecarAddress
 from dgxlens.deploy.status import traffic as status_traffic
-from dgxlens.recorder.whereabouts import Whereabouts
 from tests.recorder.wirelog import Wirelog
 from tests.wire import traffic
 
@@ -25,7 +25,7 @@ def wirelog(tmp_path):
     (live := tmp_path / "deployment.json").write_text(json.dumps(LIVE))
     (data := tmp_path / "data").mkdir()
     with Wirelog(data) as wirelog:
-        Whereabouts(relay_url="", relay_key="", deployment_file=str(live)).write(data)
+        SidecarAddress(relay_url="", relay_key="", deployment_file=str(live)).write(data)
         yield wirelog
 
 

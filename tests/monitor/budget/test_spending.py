@@ -5,7 +5,7 @@ from dgxlens import spool
 from dgxlens.monitor.budget.live import budget_file
 from dgxlens.monitor.budget.spending import heard_anywhere, spending
 from dgxlens.monitor.heartbeats import take_ping
-from dgxlens.recorder import inbox
+from dgxlens.recorder import report_queue
 from dgxlens.records.heartbeat import Ping, Signal
 from dgxlens.records.own import VERIFY
 from dgxlens.records.report import Claim, Result
@@ -97,9 +97,9 @@ def test_a_check_is_silent_when_there_is_traffic_and_no_report(wirelog, monkeypa
     assert not silent()  # one is too old, and the other's report may be on its way
     send(wirelog, 1, 0, hours_ago=0.5)
     assert silent()
-    monkeypatch.setattr(inbox, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(report_queue, "PATIENCE_SECONDS", 0)
     claim = Claim(exchange="chatcmpl-1", check="read-back", result=Result.PASS)
-    inbox.hand_in(wirelog.data, claim, "test")
+    report_queue.hand_in(wirelog.data, claim, "test")
     assert not silent()
 
 

@@ -9,9 +9,9 @@ import httpx
 import msgspec
 from starlette.testclient import TestClient
 
-from dgxlens.prove.verify import history
 from dgxlens.records.rollout import Change, Deploy, DeployResult
 from dgxlens.records.verdict import ProbeResult, Reason, Result, Verdict
+from dgxlens.verify import history
 from dgxlens.web.app import admin_app
 from tests.recorder.upstream import serving
 from tests.recorder.wirelog import Wirelog

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from dgxlens.prove.incidents.book import shelf_of
+from dgxlens.incidents.book import shelf_of
 from dgxlens.records.incident import Incident, State
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from dgxlens.monitor.alerts import rule_files
 from dgxlens.records.own import OWN_AGENTS, REPLAY
-from dgxlens.web.pages import gists
+from dgxlens.web.pages.views import log
 from dgxlens.web.pages.views.log import ROWS
 from tests.web.pages import scenes
 from tests.wire import traffic
@@ -133,7 +133,7 @@ def test_a_row_says_what_was_answered_or_what_was_found(wirelog, look):
 
 
 def test_rows_show_their_route_once_the_time_for_gists_is_up(wirelog, look, monkeypatch):
-    monkeypatch.setattr(gists, "SECONDS", -1)
+    monkeypatch.setattr(log, "SECONDS", -1)
     wirelog.send()
 
     assert f"POST {traffic.CHAT}" in look("/log").text

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dgxlens.web.pages.arguments import fields_of
 from dgxlens.web.pages.excerpts import Mark, excerpt
-from dgxlens.web.pages.paging import part_from_the_end, part_with
+from dgxlens.web.pages.links import part_from_the_end, part_with
+from dgxlens.web.pages.wording import fields_of
 
 TEXTS = st.lists(st.sampled_from(["a", " ", "\n", "word " * 60, "x\n" * 30, "y" * 9000])).map(
     "".join

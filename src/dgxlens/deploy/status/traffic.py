@@ -8,16 +8,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dgxlens.datadir import recorder_lock
+from dgxlens.datadir.deploys import deploy_history
 from dgxlens.detect.cause import linted_settings, thinks
 from dgxlens.errors import UserError
-from dgxlens.prove.verify.history import history
-from dgxlens.recorder import pulse
-from dgxlens.recorder.deploys import deploy_history
 from dgxlens.records import Deployment, Exchange, Query
 from dgxlens.records.status import SentSettings, Traffic
 from dgxlens.records.verdict import Result
 from dgxlens.store import Log
 from dgxlens.store.paging import Order
+from dgxlens.verify.history import history
 
 DAYS = 7
 MOST_AGENTS = 30
@@ -49,14 +49,14 @@ def traffic_in(data: Path) -> Traffic:
         verdict=verdict,
         agents=tuple(agents),
         unchecked=tuple(unchecked),
-        problems=_problems(pulse.health(data)),
+        problems=_problems(recorder_lock.health(data)),
     )
 
 
-def _problems(health: pulse.Health) -> tuple[str, ...]:
+def _problems(health: recorder_lock.Health) -> tuple[str, ...]:
     has_stopped = not health.relay_alive and not health.recorder_alive
     names = health.problems[:1] if has_stopped else health.problems
-    return tuple(f"{pulse.PROBLEMS.get(name, name).capitalize()}." for name in names)
+    return tuple(f"{recorder_lock.PROBLEMS.get(name, name).capitalize()}." for name in names)
 
 
 def _latest_requests(log: Log, agent: str, since: datetime) -> Iterator[Exchange]:

@@ -5,10 +5,10 @@ is **never** allowed, and names the **detector** that watches for it.
 
     default.yml  the shipped budget, which a user's file adds to
     fields       YAML ▶ values, with the line of each mistake
-    reading      a file ▶ `Budget`; `rules` and `jobs` read its two parts
+    reading      a file ▶ `Budget`
     live         the budget that a running sidecar was given
-    compiling    `Budget` ▶ Prometheus's rule groups, from `burn_alerts`, `never_alerts`,
-                 `silence_alerts` and `job_alerts`; `promql` quotes for them all
+    compiling    `Budget` ▶ Prometheus's rule groups, from `burn_alerts`, `never_alerts` and
+                 `silence_alerts`; `promql` quotes for them all
     spending     `Budget` and the log ▶ what is spent
 """
 

@@ -15,7 +15,7 @@ from typing import NoReturn, TypeVar
 import yaml
 
 from dgxlens.errors import UserError
-from dgxlens.records.moments import moment_of
+from dgxlens.records.times import moment_of
 
 LONGEST_TEXT = 200
 

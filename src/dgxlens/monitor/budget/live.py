@@ -3,9 +3,9 @@
 from functools import lru_cache
 from pathlib import Path
 
+from dgxlens.datadir import whereabouts
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.reading import read_budget
-from dgxlens.recorder import whereabouts
 from dgxlens.records.budget import Budget
 
 
@@ -13,7 +13,7 @@ def budget_file(data: Path) -> Path | None:
     """None for the shipped budget."""
     if not (data / whereabouts.FILE_NAME).exists():  # a backup, or an older sidecar's folder
         return None
-    given = whereabouts.Whereabouts.read(data).budget_file
+    given = whereabouts.SidecarAddress.read(data).budget_file
     return Path(given) if given else None
 
 

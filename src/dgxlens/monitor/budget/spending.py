@@ -11,10 +11,8 @@ from msgspec.structs import replace
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.burn_alerts import BURNS
 from dgxlens.monitor.budget.fields import spelt
-from dgxlens.monitor.budget.jobs import rules_of
 from dgxlens.monitor.budget.live import budget_file, live_budget
-from dgxlens.monitor.budget.reading import read_budget
-from dgxlens.monitor.budget.rules import RUN_FAILED, RUN_OVERRUN
+from dgxlens.monitor.budget.reading import RUN_FAILED, RUN_OVERRUN, read_budget, rules_of
 from dgxlens.monitor.budget.silence_alerts import TIME_TO_REPORT
 from dgxlens.monitor.heartbeats.keeping import heartbeat_of
 from dgxlens.monitor.heartbeats.ledger import Ending, read_ledger

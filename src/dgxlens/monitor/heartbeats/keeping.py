@@ -5,13 +5,13 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from dgxlens.datadir import whereabouts
 from dgxlens.errors import NotFound, UserError
 from dgxlens.monitor.budget.fields import advice
 from dgxlens.monitor.budget.live import budget_file, live_budget
-from dgxlens.monitor.heartbeats.ledger import Ledger, change_ledger, read_ledger
+from dgxlens.monitor.heartbeats.ledger import JobHistory, change_ledger, read_ledger
 from dgxlens.monitor.heartbeats.schedule import described
 from dgxlens.monitor.heartbeats.standing import standing
-from dgxlens.recorder import whereabouts
 from dgxlens.records import Outcome, Query
 from dgxlens.records.budget import Job
 from dgxlens.records.heartbeat import Heartbeat, Ping
@@ -30,7 +30,7 @@ def heartbeat_of(data: Path, job: Job, now: datetime | None = None) -> Heartbeat
     now, ledger = now or datetime.now(UTC), read_ledger(data, job.name)
     traffic = _traffic(data, job)
 
-    def update(stored: Ledger) -> None:
+    def update(stored: JobHistory) -> None:
         _declare(data, job, stored, now)
         stored.beat = max(filter(None, (stored.beat, traffic)), default=None)
 
@@ -45,7 +45,7 @@ def heartbeat_of(data: Path, job: Job, now: datetime | None = None) -> Heartbeat
 def take_ping(data: Path, name: str, ping: Ping, now: datetime | None = None) -> Heartbeat:
     job = _job_named(data, name)
 
-    def take(ledger: Ledger) -> None:
+    def take(ledger: JobHistory) -> None:
         at = now or datetime.now(UTC)
         _declare(data, job, ledger, at)
         ledger.take(job, ping, at)
@@ -70,7 +70,7 @@ def _job_named(data: Path, name: str) -> Job:
     return jobs[wanted]
 
 
-def _declare(data: Path, job: Job, ledger: Ledger, now: datetime) -> None:
+def _declare(data: Path, job: Job, ledger: JobHistory, now: datetime) -> None:
     """A job's clock starts when the sidecar got it, though nobody may have asked until now."""
     if ledger.schedule != described(job):
         with suppress(OSError):

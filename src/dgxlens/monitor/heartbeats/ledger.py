@@ -11,10 +11,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dgxlens.datadir.json_files import decode_up_to, sole_writer_of, write_whole
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.reading import LONGEST_WINDOW
 from dgxlens.monitor.heartbeats.schedule import must_end_by
-from dgxlens.recorder.files import decode_up_to, sole_writer_of, write_whole
 from dgxlens.records.budget import Job
 from dgxlens.records.heartbeat import Ping, Signal
 
@@ -29,7 +29,7 @@ class Ending(StrEnum):
     OVERRUN = "overrun"
 
 
-class Ledger(Struct, kw_only=True):
+class JobHistory(Struct, kw_only=True):
     format: int = FORMAT
     schedule: str = ""
     declared_at: datetime | None = None  # with that schedule
@@ -87,18 +87,18 @@ class Ledger(Struct, kw_only=True):
         self.days = {day: counts for day, counts in self.days.items() if day >= oldest}
 
 
-def read_ledger(data: Path, name: str) -> Ledger:
+def read_ledger(data: Path, name: str) -> JobHistory:
     path = _path(data, name)
     try:
         text = path.read_bytes()
-        return decode_up_to(FORMAT, text, Ledger, path)
+        return decode_up_to(FORMAT, text, JobHistory, path)
     except (FileNotFoundError, NotADirectoryError):
-        return Ledger()
+        return JobHistory()
     except (OSError, ValueError) as error:
         raise UserError(f"cannot read {path}: {error}. Mend or delete it.") from None
 
 
-def change_ledger(data: Path, name: str, change: Callable[[Ledger], None]) -> Ledger:
+def change_ledger(data: Path, name: str, change: Callable[[JobHistory], None]) -> JobHistory:
     path = _path(data, name)
     try:
         with sole_writer_of(data / FOLDER):

@@ -6,7 +6,7 @@ from cronsim import CronSim
 
 from dgxlens.monitor.budget.fields import spelt
 from dgxlens.records.budget import Job
-from dgxlens.records.moments import zone_named
+from dgxlens.records.times import zone_named
 
 _EARLY = timedelta(seconds=30)  # the job's machine may have a clock that is ahead of ours
 

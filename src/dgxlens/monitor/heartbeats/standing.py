@@ -2,15 +2,15 @@
 
 from datetime import datetime
 
-from dgxlens.monitor.budget.rules import RUN_OVERRUN
-from dgxlens.monitor.heartbeats.ledger import Ending, Ledger
+from dgxlens.monitor.budget.reading import RUN_OVERRUN
+from dgxlens.monitor.heartbeats.ledger import Ending, JobHistory
 from dgxlens.monitor.heartbeats.schedule import described, due_after, must_end_by
 from dgxlens.records.budget import Job, Severity
 from dgxlens.records.heartbeat import Heartbeat, State
 from dgxlens.records.phrases import roughly
 
 
-def standing(job: Job, ledger: Ledger, now: datetime) -> Heartbeat:
+def standing(job: Job, ledger: JobHistory, now: datetime) -> Heartbeat:
     since = max(filter(None, (ledger.beat, ledger.declared_at)), default=now)
     due = due_after(job, since, ends_a_run=since == ledger.closed_at)
     state, summary = _state(job, ledger, due, now)
@@ -30,7 +30,7 @@ def standing(job: Job, ledger: Ledger, now: datetime) -> Heartbeat:
     )
 
 
-def _state(job: Job, ledger: Ledger, due: datetime, now: datetime) -> tuple[State, str]:
+def _state(job: Job, ledger: JobHistory, due: datetime, now: datetime) -> tuple[State, str]:
     starts = sorted(ledger.running.values())
     late = [start for start in starts if must_end_by(job, start) < now]
     overdue = now > due + job.grace and len(late) == len(starts)

@@ -9,17 +9,17 @@ from dgxlens.errors import UserError
 _T = TypeVar("_T")
 
 
-class Attempt(NamedTuple, Generic[_T]):
+class Loaded(NamedTuple, Generic[_T]):
     value: _T | None = None
     problem: str | None = None
 
 
-def attempt(read: Callable[[], _T]) -> Attempt[_T]:
+def attempt(read: Callable[[], _T]) -> Loaded[_T]:
     try:
-        return Attempt(read())
+        return Loaded(read())
     except (UserError, OSError) as error:
-        return Attempt(problem=str(error))
+        return Loaded(problem=str(error))
     except Exception as error:
         logging.getLogger(__name__).exception("a part of the page failed")
         fault = type(error).__name__
-        return Attempt(problem=f"a fault in dgxlens ({fault}). The sidecar's output has its trace.")
+        return Loaded(problem=f"a fault in dgxlens ({fault}). The sidecar's output has its trace.")

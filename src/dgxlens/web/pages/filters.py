@@ -8,9 +8,9 @@ from functools import cached_property
 
 from dgxlens.errors import UserError
 from dgxlens.records import Outcome, Query
-from dgxlens.records.moments import moment_of, zone_named
 from dgxlens.records.own import is_own
 from dgxlens.records.phrases import kind_named
+from dgxlens.records.times import moment_of, zone_named
 from dgxlens.store.selection import ANY_FINDING
 from dgxlens.web.pages.links import url
 from dgxlens.web.pages.visit import Visit

@@ -11,11 +11,11 @@ from starlette.responses import HTMLResponse
 
 from dgxlens.records import phrases
 from dgxlens.web.pages import links, text, wording
-from dgxlens.web.pages.arguments import fields_of
 from dgxlens.web.pages.charts import rectangles
 from dgxlens.web.pages.excerpts import excerpt
 from dgxlens.web.pages.places import title_of
 from dgxlens.web.pages.visit import THEMES, Visit
+from dgxlens.web.pages.wording import fields_of
 
 ASSETS = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MOST = {"calls": 16, "choices": 16, "tools": 200}  # shown; a client may send any number

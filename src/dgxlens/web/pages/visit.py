@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from dgxlens.errors import UserError
 from dgxlens.records import phrases
-from dgxlens.records.moments import zone_named
+from dgxlens.records.times import zone_named
 from dgxlens.web.rights import Right
 
 THEMES = ("system", "light", "dark")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from dgxlens.recorder import actions
+from dgxlens.datadir import audit
 from dgxlens.web.endpoints import Call, Endpoint, Right
 
 
@@ -14,11 +14,11 @@ class ActionsAsked(Struct):
 
 
 class Actions(Struct):
-    actions: list[actions.Action]
+    actions: list[audit.Action]
 
 
 def list_actions(call: Call) -> Actions:
-    return Actions(actions.latest(call.data, call.query.limit, call.query.by))
+    return Actions(audit.latest(call.data, call.query.limit, call.query.by))
 
 
 ENDPOINTS = [

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily, InfoMetricFamily
 
+from dgxlens.datadir.deploys import deploy_history
 from dgxlens.deploy.rollout.unit_file import value_of
-from dgxlens.recorder.deploys import deploy_history
 from dgxlens.records import Deployment
 from dgxlens.records.rollout import DeployHistory
 from dgxlens.web.endpoints import Call, Endpoint, Right

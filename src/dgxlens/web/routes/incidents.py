@@ -7,9 +7,8 @@ from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 from starlette.responses import Response
 
-from dgxlens.prove.incidents import book
-from dgxlens.prove.incidents.postmortem import postmortem
-from dgxlens.prove.incidents.registry import registry
+from dgxlens.incidents import book
+from dgxlens.incidents.report import postmortem, registry
 from dgxlens.records.incident import (
     Closing,
     Incident,
@@ -42,25 +41,25 @@ def get_registry(call: Call) -> Registry:
 
 
 def open_incident(call: Call) -> Incident:
-    from dgxlens.prove.incidents import opening
+    from dgxlens.incidents import opening
 
     return opening.open_incident(call.data, call.body, call.token_name)
 
 
 def enter_incident(call: Call) -> Incident:
-    from dgxlens.prove.incidents import opening
+    from dgxlens.incidents import opening
 
     return opening.enter_incident(call.data, call.body, call.token_name)
 
 
 def add_note(call: Call) -> Incident:
-    from dgxlens.prove.incidents import opening
+    from dgxlens.incidents import opening
 
     return opening.add_note(call.data, call.path["id"], call.body, call.token_name)
 
 
 def close_incident(call: Call) -> Incident:
-    from dgxlens.prove.incidents import closing
+    from dgxlens.incidents import closing
 
     return closing.close_incident(call.data, call.path["id"], call.body, call.token_name)
 

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from dgxlens.errors import NotFound
 from dgxlens.records import Entry, Query
-from dgxlens.records.tallies import AgentRow, Histogram
+from dgxlens.records.window import AgentRow, Histogram
 from dgxlens.store import Order
 from dgxlens.store.overview import MOST_BUCKETS
 from dgxlens.store.reading import read

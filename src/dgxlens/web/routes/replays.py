@@ -3,12 +3,12 @@
 They are imported late: the detectors are slow to load.
 """
 
-from dgxlens.records.replay import Notice, PinEntry, PinList, PinOrder, Replay, ReplayOrder
+from dgxlens.records.replay import Notice, PinEntry, PinList, PinRequest, Replay, ReplayRequest
 from dgxlens.web.endpoints import Call, Endpoint, Right
 
 
 def replay(call: Call) -> Replay:
-    from dgxlens.prove.replay.replaying import replay_here
+    from dgxlens.replay.replaying import replay_here
 
     return replay_here(call.data, call.body)
 
@@ -20,19 +20,19 @@ def take_notice(call: Call) -> Notice:
 
 
 def list_pins(call: Call) -> PinList:
-    from dgxlens.prove import pins
+    from dgxlens.replay import pins
 
     return pins.pin_list(call.data)
 
 
 def add_pin(call: Call) -> PinEntry:
-    from dgxlens.prove import pins
+    from dgxlens.replay import pins
 
     return pins.add_pin(call.data, call.body, call.token_name)
 
 
 def remove_pin(call: Call) -> PinList:
-    from dgxlens.prove import pins
+    from dgxlens.replay import pins
 
     return pins.remove_pin(call.data, call.path["name"])
 
@@ -44,7 +44,7 @@ ENDPOINTS = [
         replay,
         needs=Right.OPERATE,
         summary="Send a stored request to this sidecar's server again, and minimize it if asked",
-        body=ReplayOrder,
+        body=ReplayRequest,
         answers=Replay,
     ),
     Endpoint(
@@ -70,7 +70,7 @@ ENDPOINTS = [
         add_pin,
         needs=Right.OPERATE,
         summary="Have verify run a replay at every deploy",
-        body=PinOrder,
+        body=PinRequest,
         answers=PinEntry,
     ),
     Endpoint(

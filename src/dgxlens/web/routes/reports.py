@@ -1,6 +1,6 @@
 """What clients report of exchanges, such as a read-back that failed."""
 
-from dgxlens.recorder.inbox import hand_in
+from dgxlens.recorder.report_queue import hand_in
 from dgxlens.records.report import Acknowledgement, Claim, ReportQuery, Reports
 from dgxlens.web.endpoints import Call, Endpoint, Right
 from dgxlens.web.local import LocalLog

@@ -8,8 +8,8 @@ from msgspec import Meta, Struct
 from prometheus_client import Metric
 from prometheus_client.core import GaugeMetricFamily
 
-from dgxlens.prove.verify import history
-from dgxlens.records.verdict import Result, Verdict, VerifyOrder
+from dgxlens.records.verdict import Result, Verdict, VerifyRequest
+from dgxlens.verify import history
 from dgxlens.web.endpoints import Call, Endpoint, Right
 
 
@@ -22,7 +22,7 @@ class Verdicts(Struct):
 
 
 def run_probes(call: Call) -> Verdict:
-    from dgxlens.prove.verify.here import verify_here  # the detectors are slow to import
+    from dgxlens.verify.here import verify_here  # the detectors are slow to import
 
     return verify_here(call.data, call.body)
 
@@ -38,7 +38,7 @@ ENDPOINTS = [
         run_probes,
         needs=Right.OPERATE,
         summary="Run the probes and the pins through this sidecar, and record the verdict",
-        body=VerifyOrder,
+        body=VerifyRequest,
         answers=Verdict,
     ),
     Endpoint(

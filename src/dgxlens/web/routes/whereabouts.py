@@ -5,11 +5,11 @@ from pathlib import Path
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from dgxlens.recorder.whereabouts import FILE_NAME, Whereabouts
+from dgxlens.datadir.whereabouts import FILE_NAME, SidecarAddress
 
 
 def metrics(data: Path) -> Iterator[Metric]:
     if (data / FILE_NAME).exists():
         page = GaugeMetricFamily("dgxlens_page_info", "The page's address.", labels=["url"])
-        page.add_metric([Whereabouts.read(data).public_url.rstrip("/")], 1)
+        page.add_metric([SidecarAddress.read(data).public_url.rstrip("/")], 1)
         yield page

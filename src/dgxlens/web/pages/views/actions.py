@@ -14,7 +14,7 @@ from starlette.routing import Route
 from dgxlens.errors import NotFound
 from dgxlens.records.incident import Opening
 from dgxlens.records.own import REPLAY
-from dgxlens.records.replay import Replay, ReplayOrder
+from dgxlens.records.replay import Replay, ReplayRequest
 from dgxlens.web.local import LocalLog
 from dgxlens.web.pages.links import url
 from dgxlens.web.pages.opened import Opened
@@ -24,9 +24,9 @@ _RESULTS: deque[tuple[str, datetime, Replay]] = deque(maxlen=200)
 
 
 def post_replay(request: Request) -> Response:
-    from dgxlens.prove.replay.replaying import replay_here
+    from dgxlens.replay.replaying import replay_here
 
-    replay = replay_here(request.app.state.data, ReplayOrder(exchange=request.path_params["id"]))
+    replay = replay_here(request.app.state.data, ReplayRequest(exchange=request.path_params["id"]))
     name = secrets.token_hex(6)
     _RESULTS.append((name, datetime.now(UTC), replay))
     return RedirectResponse(url("exchanges", replay.exchange, "replays", name), 303)
@@ -42,7 +42,7 @@ def get_replay(request: Request) -> Response:
 
 
 def post_incident(request: Request) -> Response:
-    from dgxlens.prove.incidents.opening import open_incident
+    from dgxlens.incidents.opening import open_incident
 
     finding = request.state.form.get("finding") or None
     opening = Opening(subject=request.path_params["id"], finding=finding, tries=0)

@@ -10,7 +10,7 @@ from dgxlens.store.ids import split_id
 from dgxlens.web.local import LocalLog
 from dgxlens.web.pages import links, text
 from dgxlens.web.pages.charts import Bar, Chart, Target, band, column, stacked
-from dgxlens.web.pages.paging import asked_for, part_with
+from dgxlens.web.pages.links import asked_for, part_with
 from dgxlens.web.pages.rendering import render
 from dgxlens.web.pages.storyline import Circling, Growth, Storyline
 

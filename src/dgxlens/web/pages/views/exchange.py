@@ -8,14 +8,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dgxlens.prove.replay.redaction import public_arguments
 from dgxlens.records import Deployment, Exchange
 from dgxlens.records.rollout import Change
+from dgxlens.replay.redaction import public_arguments
 from dgxlens.store.reading import read
 from dgxlens.web.local import LocalLog
 from dgxlens.web.pages import links
+from dgxlens.web.pages.links import asked_for, part_from_the_end
 from dgxlens.web.pages.opened import Opened
-from dgxlens.web.pages.paging import asked_for, part_from_the_end
 from dgxlens.web.pages.places import Places
 
 MESSAGES = 40  # on one page

@@ -7,7 +7,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from dgxlens.errors import NotFound, UserError
-from dgxlens.records.moments import zone_named
+from dgxlens.records.times import zone_named
 from dgxlens.web.origins import own_path
 from dgxlens.web.pages.rendering import ASSETS, asset, render
 from dgxlens.web.pages.visit import THEME_COOKIE, THEMES, ZONE_COOKIE

@@ -1,14 +1,130 @@
-"""Home: is anything wrong?"""
+"""Home: is anything wrong? Each source is read by itself, and one that fails is a doubt."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from dgxlens.datadir.deploys import deploy_history
+from dgxlens.incidents import book
+from dgxlens.incidents.sightings import covers, signal_of
+from dgxlens.monitor.heartbeats import heartbeats
+from dgxlens.records import Pattern, Query, Trend, report
+from dgxlens.records.incident import Incident, State
+from dgxlens.records.phrases import counted
+from dgxlens.records.rollout import DeployResult
 from dgxlens.records.verdict import Result
+from dgxlens.records.window import AgentRow
+from dgxlens.verify.history import history
+from dgxlens.web.local import LocalLog
+from dgxlens.web.pages.attempts import Loaded, attempt
 from dgxlens.web.pages.charts import Bar, stacked
 from dgxlens.web.pages.rendering import render
-from dgxlens.web.pages.survey import Survey
 from dgxlens.web.pages.visit import Visit
+
+_MOST_COUNTED = 100  # stuck conversations, and failed checks
+_DAY, _WEEK = timedelta(days=1), timedelta(days=7)
+_HOURS = 24
+_MOST_AGENTS = 1000
+_GOOD_DEPLOYS = (DeployResult.PASSED, DeployResult.UNVERIFIED)
+_T = TypeVar("_T")
+
+
+class Trouble(NamedTuple):
+    text: str
+    link: str
+
+
+class Survey:
+    def __init__(self, data: Path, now: datetime) -> None:
+        self._data, since = data, now - _DAY
+        self.coverage = self._from_log(lambda log: log.coverage(since, None))
+        self.patterns = self._from_log(lambda log: log.patterns(Query(since=now - _WEEK)))
+        self.stuck = self._from_log(lambda log: log.stuck(since, _MOST_COUNTED))
+        self.agents = self._from_log(
+            lambda log: sorted(log.agents(since, now, _HOURS, _MOST_AGENTS), key=_worst_first)
+        )
+        failed = report.ReportQuery(result=report.Result.FAIL, since=since, limit=_MOST_COUNTED)
+        self.reports = self._from_log(lambda log: log.reports(failed))
+        self.heartbeats = attempt(
+            lambda: sorted(heartbeats(data), key=lambda job: not job.is_alarming)
+        )
+        self.deploys = attempt(lambda: deploy_history(data))
+        self.verdict = attempt(lambda: history(data).standing)
+        listed = attempt(lambda: book.listing(data))
+        self._incidents = listed.value.incidents if listed.value else ()
+        self.incidents = Loaded(
+            [each for each in self._incidents if each.state is State.OPEN],
+            next(iter(listed.value.unread), None) if listed.value else listed.problem,
+        )
+
+    def incident_of(self, pattern: Pattern) -> Incident | None:
+        """The one that speaks for all of the pattern, and not for one of its agents alone."""
+        signal = signal_of(pattern.finding, pattern.agents[0] if len(pattern.agents) == 1 else None)
+        return next((it for it in self._incidents if it.signal and covers(it.signal, signal)), None)
+
+    def troubles(self) -> Iterator[Trouble]:
+        """What is known to be wrong."""
+        if live := list(filter(self._is_live, self.patterns.value or ())):
+            new = sum(each.trend is Trend.NEW for each in live)
+            which = "" if not new else " (new)" if new == len(live) else f" ({new:,} new)"
+            yield Trouble(f"{counted(len(live), 'pattern')} of findings{which}", "#patterns")
+        for part, noun, link in (
+            (self.stuck.value, "stuck conversation", "#stuck"),
+            (self.reports.value, "failed check", "#reports"),
+        ):
+            if part:
+                is_cut = len(part) == _MOST_COUNTED
+                yield Trouble("at least " * is_cut + counted(len(part), noun), link)
+        alarming = sum(job.is_alarming for job in self.heartbeats.value or ())
+        counts = (
+            (alarming, "bad heartbeat", "#heartbeats"),
+            (sum(row.failed for row in self.agents.value or ()), "unanswered request", "#agents"),
+            (len(self.incidents.value or ()), "open incident", "#incidents"),
+        )
+        yield from (Trouble(counted(count, noun), link) for count, noun, link in counts if count)
+        deploys = self.deploys.value.deploys if self.deploys.value else ()
+        if deploys and deploys[0].result not in _GOOD_DEPLOYS:
+            yield Trouble(f"the last deploy: {deploys[0].result}", "#deploy")
+        if self.verdict.value and self.verdict.value.result is Result.FAIL:
+            yield Trouble("verify fails", "#deploy")
+
+    def doubts(self) -> Iterator[str]:
+        """Why a quiet page would prove nothing."""
+        parts = {name: part for name, part in vars(self).items() if isinstance(part, Loaded)}
+        unread = [name for name, part in parts.items() if part.problem]
+        unread += ["deploys"] if self.deploys.value and self.deploys.value.unread else []
+        if unread:
+            yield f"could not read: {', '.join(unread)}"
+        if covered := self.coverage.value:
+            if covered.warnings:
+                yield "the newest exchanges may be missing"
+            if covered.gaps:
+                yield f"the log has {counted(len(covered.gaps), 'gap')}"
+        if self.agents.value == []:
+            yield "no agent has called"
+
+    def _is_live(self, pattern: Pattern) -> bool:
+        """A stuck conversation is counted by itself. A fixed incident reopens if it must."""
+        incident = self.incident_of(pattern)
+        is_settled = incident is not None and incident.state in (State.FIXED, State.DISMISSED)
+        is_heard = pattern.trend is not Trend.QUIET and pattern.muted < pattern.count
+        return is_heard and not is_settled and not pattern.finding.circle
+
+    def _from_log(self, ask: Callable[[LocalLog], _T]) -> Loaded[_T]:
+        def asked() -> _T:
+            with LocalLog(self._data) as log:
+                return ask(log)
+
+        return attempt(asked)
+
+
+def _worst_first(row: AgentRow) -> tuple[int, int]:
+    return -(row.wrong + row.failed), -row.total
 
 
 def get_home(request: Request) -> Response:

@@ -7,15 +7,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dgxlens.prove.incidents import book
-from dgxlens.prove.incidents.details import details, rounds
-from dgxlens.prove.incidents.postmortem import postmortem
-from dgxlens.prove.incidents.registry import registry
-from dgxlens.recorder.deploys import deploy_history
+from dgxlens.datadir.deploys import deploy_history
+from dgxlens.incidents import book
+from dgxlens.incidents.report import details, postmortem, registry, rounds
 from dgxlens.records.incident import State, Step
 from dgxlens.records.phrases import roughly
 from dgxlens.web.pages import links
-from dgxlens.web.pages.paging import asked_for, part_with
+from dgxlens.web.pages.links import asked_for, part_with
 from dgxlens.web.pages.rendering import render
 
 ROWS = 50

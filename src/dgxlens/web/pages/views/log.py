@@ -1,24 +1,45 @@
-"""The log: exchanges, newest first, under the histogram of their window."""
+"""The log: exchanges, newest first, each with a line of its reply, under their histogram."""
 
+import re
+import time
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from dgxlens.errors import UserError
-from dgxlens.records import Outcome
-from dgxlens.store import Order
+from dgxlens.records import Coverage, Entry, Exchange, Outcome, Query
+from dgxlens.records.phrases import counted
+from dgxlens.records.window import Bucket
+from dgxlens.store import Log, Order
 from dgxlens.store.counters import OTHER
 from dgxlens.store.paging import END
+from dgxlens.store.reading import read
 from dgxlens.web.local import LocalLog
-from dgxlens.web.pages.filters import Filters, kinds
-from dgxlens.web.pages.gists import gists
+from dgxlens.web.pages.charts import Bar, Box, Chart, Target, band, column, stacked
+from dgxlens.web.pages.filters import EPOCH, Filters, kinds
 from dgxlens.web.pages.links import url
-from dgxlens.web.pages.overview import overview
+from dgxlens.web.pages.places import matches, texts_of
 from dgxlens.web.pages.rendering import render
 from dgxlens.web.pages.visit import Visit
 
 ROWS = 50
 _TAIL_ROWS = 200
+
+BARS = 72
+_USUAL = timedelta(hours=24)
+_SHORTEST = timedelta(minutes=1)
+_LONGEST = timedelta(days=3650)
+_MOST_GAPS = 200
+
+SECONDS = 0.3  # of CPU for one list; the rows that it does not reach show their route
+_LENGTH = 160
+_BEFORE_A_MATCH = 30
+_SPACES = re.compile(r"[ \t\r\n]+")
 
 
 def get_log(request: Request) -> Response:
@@ -76,3 +97,123 @@ def _tail_link(filters: Filters, cursor: str | None) -> str:
 
 
 ROUTES = [Route("/log", get_log), Route("/log/tail", get_tail)]
+
+
+class Overview(NamedTuple):
+    since: datetime
+    until: datetime
+    caption: str
+    total: int
+    wrong: int
+    failed: int
+    chart: Chart
+    coverage: Coverage
+    earlier: str  # links
+    later: str | None
+    wider: str
+
+
+def overview(log: Log, filters: Filters, visit: Visit) -> Overview:
+    query = filters.query
+    covered = log.coverage(query.since, query.until)
+    since, until, notes = _window(query, covered, visit.now)
+    histogram = log.histogram(replace(query, since=since, until=until), BARS)
+    buckets, length = histogram.buckets, min(until - since, _LONGEST)
+    targets = [
+        Target(
+            column(at, len(buckets)), filters.window(each.since, each.until), _title(each, visit)
+        )
+        for at, each in enumerate(buckets)
+    ]
+    drawn = (buckets[0].since, buckets[-1].until) if buckets else (since, until)
+    bars = stacked([Bar(each.total, each.wrong, each.failed) for each in buckets])
+    wider_end = until + length / 2
+    return Overview(
+        *drawn,
+        caption="; ".join([*notes, *histogram.notes]),
+        total=sum(each.total for each in buckets),
+        wrong=sum(each.wrong for each in buckets),
+        failed=sum(each.failed for each in buckets),
+        chart=Chart([*_blind_spots(covered, *drawn), *bars], targets),
+        coverage=covered,
+        earlier=filters.window(since - length, since),
+        later=filters.window(until, until + length) if until < visit.now else None,
+        wider=filters.window(since - length / 2, wider_end if wider_end < visit.now else None),
+    )
+
+
+def _window(query: Query, covered: Coverage, now: datetime) -> tuple[datetime, datetime, list[str]]:
+    """With no start given, the list goes back for ever and the chart for a day."""
+    until = max(query.until or now, (query.since or EPOCH) + timedelta(milliseconds=BARS))
+    if query.since:
+        return query.since, until, []
+    began = min(covered.since or until, until - _SHORTEST)
+    if began < until - _USUAL:
+        return until - _USUAL, until, ["in 24 hours; the list goes further back"]
+    return began, until, []
+
+
+def _title(bucket: Bucket, visit: Visit) -> str:
+    counts = f"{counted(bucket.total, 'exchange')}, {bucket.wrong:,} wrong"
+    return f"{visit.span(bucket.since, bucket.until)}: {counts}, {bucket.failed:,} unanswered"
+
+
+def _blind_spots(covered: Coverage, since: datetime, until: datetime) -> Iterator[Box]:
+    def at(moment: datetime) -> float:
+        return (moment - since) / (until - since)
+
+    if covered.since is None or covered.until is None:
+        yield band("fill-unknown", 0, 1)
+        return
+    for start, end in ((0, at(covered.since)), (at(covered.until), 1)):
+        if end - start > 1 / BARS:
+            yield band("fill-unknown", start, end)
+    for gap in covered.gaps[-_MOST_GAPS:]:
+        if gap.until >= since:
+            yield band("fill-gap", at(gap.since), at(gap.until))
+
+
+class Gist(NamedTuple):
+    before: str
+    found: str = ""  # what a search matched
+    after: str = ""
+    is_call: bool = False
+
+
+def gists(log: Log, entries: Iterable[Entry], sought: str | None) -> dict[str, Gist]:
+    """By the exchange's id."""
+    found, deadline = {}, time.thread_time() + SECONDS
+    for entry in entries:
+        if time.thread_time() > deadline:
+            break
+        exchange = read(log, entry)
+        if gist := (sought and _around(exchange, sought)) or _reply(exchange):
+            found[entry.id] = gist
+    return found
+
+
+def _reply(exchange: Exchange) -> Gist | None:
+    reply = exchange.reply
+    if reply and not reply.error and reply.choices:
+        choice = reply.choices[0]
+        if choice.calls:
+            calls = (f"{call.name} {call.arguments[:_LENGTH]}" for call in choice.calls[:3])
+            return Gist(_line("; ".join(calls)), is_call=True)
+        said = choice.content.lstrip() or choice.reasoning.lstrip()
+    else:
+        said = (reply and reply.error) or exchange.note or ""
+    return Gist(_line(said)) if said else None
+
+
+def _around(exchange: Exchange, sought: str) -> Gist | None:
+    """In the last text that has it, as the earlier ones were there in the turn before."""
+    for _, text in reversed(list(texts_of(exchange))):
+        if mark := next(matches(sought, text), None):
+            start = max(0, mark.start - _BEFORE_A_MATCH)
+            before = "…" * bool(start) + text[start : mark.start]
+            return Gist(_line(before), _line(text[mark.start : mark.end]), _line(text[mark.end :]))
+    return None
+
+
+def _line(text: str) -> str:
+    return _SPACES.sub(" ", text[:_LENGTH]) + "…" * (len(text) > _LENGTH)

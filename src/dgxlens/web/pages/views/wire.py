@@ -1,23 +1,24 @@
 """An exchange as it passed: its chunks, its heads and bodies, and any of its texts in full."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice, pairwise, takewhile
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from dgxlens.errors import NotFound
-from dgxlens.prove.replay.redaction import public_arguments
 from dgxlens.records import Deployment, Exchange
+from dgxlens.replay.redaction import public_arguments
 from dgxlens.store import Side
 from dgxlens.web.local import LocalLog
-from dgxlens.web.pages.attempts import Attempt, attempt
+from dgxlens.web.pages.attempts import Loaded, attempt
 from dgxlens.web.pages.charts import staircase
-from dgxlens.web.pages.chunks import chunks_of, longest_pause
 from dgxlens.web.pages.excerpts import runs
+from dgxlens.web.pages.links import Part, asked_for, part_with
 from dgxlens.web.pages.opened import Opened
-from dgxlens.web.pages.paging import asked_for, part_with
 from dgxlens.web.pages.places import Places, matches
 from dgxlens.wire.decoder import header
 from dgxlens.wire.encodings import expand
@@ -27,6 +28,8 @@ CHUNKS, CHARACTERS = 200, 50_000  # on one page
 _LARGEST_PASTED = 200_000  # bytes of a request
 _MOST_FOUND = 200
 _SIDES: dict[str, Side] = {"request": "request", "response": "response"}
+
+_LONGEST = 1500  # bytes shown of one chunk
 
 
 def get_stream(request: Request) -> Response:
@@ -49,12 +52,12 @@ def get_stream(request: Request) -> Response:
 
 
 def get_wire(request: Request) -> Response:
-    from dgxlens.prove.replay.curl import curl_for
+    from dgxlens.replay.curl import curl_for
 
     with LocalLog(request.app.state.data) as log:
         opened = Opened(request, log)
         fits = opened.exchange.request_body.size <= _LARGEST_PASTED
-        curl = attempt(lambda: curl_for(log, opened.exchange.id)) if fits else Attempt()
+        curl = attempt(lambda: curl_for(log, opened.exchange.id)) if fits else Loaded()
     return opened.render(
         "wire",
         "/wire",
@@ -92,7 +95,7 @@ def get_text(request: Request) -> Response:
 
 def get_download(request: Request) -> Response:
     """The name is made of ours alone, and the type is one that no browser would show."""
-    from dgxlens.prove.replay.curl import curl_for
+    from dgxlens.replay.curl import curl_for
 
     what = request.path_params["what"]
     if what != "curl" and what not in _SIDES:
@@ -119,3 +122,58 @@ ROUTES = [
     Route("/exchanges/{id}/text/{place}", get_text),
     Route("/exchanges/{id}/download/{what}", get_download),
 ]
+
+
+class Chunk(NamedTuple):
+    """Its text is `same`, `news` and `same_again`: the envelope repeats, so the eye can skip it."""
+
+    number: int
+    at_ms: int
+    pause_ms: int
+    size: int
+    same: str
+    news: str
+    same_again: str
+    line_ends: str  # those at its end, spelt out
+    rest_at: int | None  # if it is cut, the character of the body that comes next, from 1
+
+
+def chunks_of(exchange: Exchange, body: bytes, part: Part) -> Iterator[Chunk]:
+    offsets = [0, *accumulate(size for _, size in exchange.chunks)]
+
+    def text_of(index: int) -> str:
+        end = min(offsets[index + 1], offsets[index] + _LONGEST)
+        return body[offsets[index] : end].decode(errors="backslashreplace")
+
+    for index in range(part.start, part.stop):
+        at, size = exchange.chunks[index]
+        pause = at - exchange.chunks[index - 1][0] if index else at
+        text, before = text_of(index), text_of(index - 1) if index else ""
+        told_apart = _news(before.rstrip("\r\n"), text.rstrip("\r\n"))
+        line_ends = text[len("".join(told_apart)) :].encode("unicode_escape").decode()
+        rest_at = _characters(body, offsets[index] + _LONGEST) + 1 if size > _LONGEST else None
+        yield Chunk(index + 1, at, pause, size, *told_apart, line_ends, rest_at)
+
+
+def longest_pause(exchange: Exchange) -> tuple[int, int] | None:
+    """The number of the chunk that ended it, and its milliseconds."""
+    pauses = [after[0] - before[0] for before, after in pairwise(exchange.chunks)]
+    return (pauses.index(max(pauses)) + 2, max(pauses)) if pauses else None
+
+
+def _characters(body: bytes, size: int) -> int:
+    return len(body[:size].decode(errors="backslashreplace"))
+
+
+def _news(before: str, text: str) -> tuple[str, str, str]:
+    """Cut only at quotes, so that a token which starts like the last one still stands whole."""
+    start = _shared(before, text)
+    rest = text[start:]
+    tail = _shared(before[start:][::-1], rest[::-1])
+    return text[:start], rest[: len(rest) - tail], rest[len(rest) - tail :]
+
+
+def _shared(one: str, other: str) -> int:
+    """The length of their common start, up to its last quote."""
+    alike = takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return one.rfind('"', 0, sum(1 for _ in alike)) + 1

@@ -1,0 +1,84 @@
+"""The logs of the deployed hosts, each at the far end of an SSH tunnel."""
+
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from dgxlens.cli.sources import NothingDeployed
+from dgxlens.deploy.hosts import DeployedHost, deployed_hosts, former_hosts
+from dgxlens.deploy.tunnel import NeedsAPerson
+from dgxlens.errors import UserError
+from dgxlens.web.remote import RemoteLog
+
+_MOST_AT_ONCE = 32
+
+
+class HostLog(RemoteLog):
+    """It answers nothing until `connect` has succeeded."""
+
+    def __init__(self, host: DeployedHost) -> None:
+        super().__init__(host.name, host.admin_url, token="")
+        self.host = host
+        self._tunnel = ExitStack()
+
+    def connect(self, *, prompting: bool = False) -> None:
+        self.close()
+        try:
+            token = self.host.admin_token()
+            socket = self._tunnel.enter_context(self.host.admin_tunnel(prompting=prompting))
+            self._aim(self.host.admin_url, token, socket)
+            super().connect()
+        except UserError:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        super().close()
+        self._tunnel.close()
+
+
+def chosen_hosts(wanted: str | None) -> tuple[list[DeployedHost], list[UserError]]:
+    """HOST is all of its servers, and HOST/SERVER is one. Also gives the unreadable records."""
+    damaged: list[UserError] = []
+    hosts = deployed_hosts(on_damage=damaged.append)
+    chosen = [host for host in hosts if wanted in (None, host.host, f"{host.host}/{host.server}")]
+    if chosen:
+        return chosen, [] if wanted else damaged
+    if damaged:
+        raise damaged[0]
+    if not hosts:
+        raise NothingDeployed(
+            f"{_why_no_host()} Give a sidecar's folder as --data DIR,"
+            " or its admin port as --url URL."
+        )
+    known = ", ".join(host.name for host in hosts)
+    raise UserError(f"{wanted} is not among the deployed hosts: {known}.")
+
+
+def _why_no_host() -> str:
+    if former := former_hosts():
+        return (
+            f"no host is deployed any more. The log of {', '.join(former)} remains there,"
+            " in /var/lib/dgxlens/wirelog*, and a copy of it can be read."
+        )
+    return "no host has been deployed from here."
+
+
+def unreachable(logs: list[HostLog]) -> Iterator[tuple[HostLog, UserError]]:
+    """Connects to all at once. Those for which ssh has a question then ask it in turn."""
+    with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
+        failures = list(pool.map(_failure_of, logs))
+    for log, failure in zip(logs, failures, strict=True):
+        if isinstance(failure, NeedsAPerson) and sys.stderr.isatty():
+            failure = _failure_of(log, prompting=True)
+        if failure:
+            yield log, failure
+
+
+def _failure_of(log: HostLog, *, prompting: bool = False) -> UserError | None:
+    try:
+        log.connect(prompting=prompting)
+    except UserError as error:
+        return error
+    return None

@@ -1,0 +1,70 @@
+"""Retention by age and by size, a batch at a time."""
+
+import time
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from dgxlens.datadir.holds import Holds
+from dgxlens.store import Writer
+from dgxlens.store.file import damaged_stores
+
+_EXPIRE_EVERY_SECONDS = 60
+_LONGEST_DAYS = 36500
+
+
+@dataclass(frozen=True)
+class Retention:
+    """0 means no limit."""
+
+    days: float = 30
+    max_size: int = 20 * 10**9
+
+
+class RetentionTask:
+    def __init__(self, writer: Writer, retention: Retention) -> None:
+        self._writer = writer
+        self._retention = retention
+        self._holds = Holds(writer.file.path.parent)
+        self._expire_at = 0.0
+
+    def step(self) -> bool:
+        """Returns whether there is more to do at once."""
+        return self._expire() or self._shrink()
+
+    def _expire(self) -> bool:
+        if not self._retention.days or time.monotonic() < self._expire_at:
+            return False
+        age = timedelta(days=min(self._retention.days, _LONGEST_DAYS))
+        cutoff = datetime.now(UTC) - age
+        with self._writer.transaction():
+            self._heed_holds()
+            more = self._writer.removal.expire(cutoff)
+        if not more:
+            self._expire_at = time.monotonic() + min(
+                _EXPIRE_EVERY_SECONDS, age.total_seconds() / 10
+            )
+            self._expire_damaged_stores(cutoff)
+            self._writer.tidy()
+        return more
+
+    def _shrink(self) -> bool:
+        max_size = self._retention.max_size
+        if not max_size or self._writer.file.size() <= max_size:
+            return False
+        with self._writer.transaction():
+            self._heed_holds()
+            removed = self._writer.removal.shrink(self._writer.file.size() - max_size)
+        more = removed and self._writer.file.size() > max_size
+        if removed and not more:
+            self._writer.tidy()
+        return more
+
+    def _heed_holds(self) -> None:
+        held, complete = self._holds.read()
+        self._writer.removal.hold(held, release_others=complete)
+
+    def _expire_damaged_stores(self, cutoff: datetime) -> None:
+        for store in damaged_stores(self._writer.file.path.parent):
+            if store.stat().st_mtime < cutoff.timestamp():
+                for file in store.parent.glob(f"{store.name}*"):
+                    file.unlink()

@@ -1,0 +1,138 @@
+"""Send a stored request again, count, weigh the count, and minimize if asked to.
+
+Replays go as the agent `dgxlens-replay`, and name their original.
+"""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from dgxlens.calling import TIMEOUT_SECONDS, ModelClient, ModelEndpoint, logged_ids, own_relay
+from dgxlens.detect.context import STALL_SECONDS
+from dgxlens.errors import UserError
+from dgxlens.records import Exchange, Request
+from dgxlens.records.own import REPLAY
+from dgxlens.records.replay import Least, Presence, Replay, ReplayRequest, Size
+from dgxlens.replay import curl
+from dgxlens.replay.judging import (
+    beyond_judging,
+    caveats,
+    kinds_to_seek,
+    odds_of,
+    rate_in,
+    tally_of,
+    try_of,
+)
+from dgxlens.replay.minimize import Minimized, Minimizer
+from dgxlens.replay.redaction import HIDDEN, without_credentials
+from dgxlens.replay.stored import Readable, StoredRequest
+from dgxlens.store import Log
+from dgxlens.wire import decode
+from dgxlens.wire.documents import parse
+
+OWN_SERVER = "sidecar"
+
+
+@dataclass(frozen=True)
+class Sender:
+    server: ModelEndpoint
+    stall_seconds: float | None = None  # the limit that the original was judged by
+    timeout: float | None = None
+    data: Path | None = None  # of the sidecar that `server` is the relay of
+
+    @classmethod
+    def through(cls, data: Path, log: Log, key: str | None = None) -> Self:
+        """The relay of the sidecar that runs on this folder."""
+        relay = own_relay(data)
+        return cls(replace(relay, key=key or relay.key), log.stall_seconds(), data=data)
+
+    def send(self, request: StoredRequest) -> Exchange:
+        stall_seconds = self.stall_seconds or STALL_SECONDS
+        # A reply that was slow the first time is not to be cut off for being as slow again.
+        timeout = self.timeout or max(TIMEOUT_SECONDS, 2 * request.original.duration_ms / 1000)
+        with ModelClient(self.server, REPLAY, timeout, stall_seconds) as caller:
+            return caller.call(request.path, request.body, request.headers)
+
+    def logged_ids(self, replies: Sequence[Exchange]) -> list[str | None]:
+        return logged_ids(self.data, replies) if self.data else [None] * len(replies)
+
+
+def replay_here(data: Path, order: ReplayRequest) -> Replay:
+    """To the sidecar's own upstream, through its relay, so that each try is in its log."""
+    with Log(data) as log:
+        return replay(log, Sender.through(data, log, order.key), order)
+
+
+def replay(log: Readable, sender: Sender, order: ReplayRequest) -> Replay:
+    if order.minimize and order.budget <= order.tries:
+        raise UserError(f"the {order.tries} first tries would use up the budget. Raise --budget.")
+    request = StoredRequest.read(log, order.exchange, order.changes)
+    kinds = kinds_to_seek(request.original, order.finding)
+    sender = dataclasses.replace(sender, timeout=order.timeout)
+    replies = [sender.send(request) for _ in range(order.tries)]
+    tries = [
+        replace(try_of(reply, kinds, beside=request.original), exchange=exchange_id)
+        for reply, exchange_id in zip(replies, sender.logged_ids(replies), strict=True)
+    ]
+    tally, unjudged = tally_of(tries, kinds), beyond_judging(kinds, replies[0])
+    notes = list(caveats(tries, kinds, unjudged))
+    notes += [f"The replies also show {kind}." for kind in tally.other_kinds if not tally.replaced]
+    odds = least = None
+    had = [kind for kind in kinds_to_seek(request.original) if kind in set(kinds) - set(unjudged)]
+    if not had and not unjudged:
+        notes.append(f"The original has no {order.finding or 'finding'}, so this proves no fix.")
+    if tally.result is Presence.ABSENT and had:
+        odds = odds_of(rate_in(log, request.original, had[0]), tally.absent)
+    if order.minimize and tally.present:
+        found = Minimizer(sender.send, request, kinds, replies).run(order.budget)
+        least = _least(sender, request, found, kinds)
+        notes += [f"It may get smaller yet: {found.stopped}."] if found.stopped else []
+        if least.curl != curl.curl_command(found.request, found.request.document()):
+            notes.append(f"What looked like a credential in the request stands as {HIDDEN}.")
+    elif order.minimize:
+        notes.append("There is nothing to minimize: no reply showed the finding.")
+    return Replay(
+        exchange=request.original.id,
+        against=OWN_SERVER if sender.data else sender.server.url,
+        result=tally.result,
+        summary=tally.summary,
+        kinds=kinds,
+        unjudged_kinds=unjudged,
+        changes=order.changes,
+        tally=tally,
+        tries=tuple(tries),
+        odds=odds,
+        notes=tuple(notes),
+        least=least,
+    )
+
+
+def _least(sender: Sender, whole: StoredRequest, found: Minimized, kinds: tuple[str, ...]) -> Least:
+    document = without_credentials(found.request.document(), sender.server.key)
+    return Least(
+        request=parse(json.dumps(document).encode()),  # strict JSON; the curl command is exact
+        dropped=tuple(
+            sorted(found.dropped, key=lambda part: (part.split("[")[0], len(part), part))
+        ),
+        before=_size_of(whole),
+        after=_size_of(found.request),
+        calls=found.calls,
+        complete=not found.stopped,
+        tally=tally_of(found.tries, kinds),
+        curl=curl.curl_command(found.request, document),
+        versions=curl.versions_of(sender.server, document),
+    )
+
+
+def _size_of(request: StoredRequest) -> Size:
+    document = request.document()
+    body = request.with_document(document).body
+    read = decode(Exchange(path=request.original.path), body, b"").request or Request()
+    return Size(
+        messages=len(read.messages), tools=len(read.tools), fields=len(document), bytes=len(body)
+    )
