@@ -37,19 +37,6 @@ def test_each_rule_gives_way_to_the_one_before(wirelog):
     assert name("", {}) == ("10.0.0.7", "client")
 
 
-@pytest.mark.parametrize(
-    ("headers", "agent"),
-    [
-        ({"X-Claude-Code-Session-Id": "s"}, "claude-code"),
-        ({"x-claude-code-session-id": "s", "x-claude-code-agent-id": "a7"}, "claude-code/a7"),
-        ({"session_id": "s", "thread_id": "t"}, "codex"),
-        ({"session_id": "s", "x-openai-subagent": "review"}, "codex/review"),
-    ],
-)
-def test_known_clients_name_their_agents(wirelog, headers, agent):
-    assert named(wirelog, headers=headers) == (agent, "known-client")
-
-
 def test_a_user_who_quotes_a_runtime_line_names_no_agent(wirelog):
     exchange = wirelog.recorded(request(user("What is Runtime: agent=main for?")))
     assert exchange.agent_rule == "client"

@@ -116,7 +116,9 @@ def findings_in(
 
 
 def spoil_the_reply(findings: Iterable[Finding]) -> bool:
-    return any(finding.kind in _SPOILING for finding in findings)
+    """A fault that the history shows is an earlier reply's."""
+    own = (each for each in findings if not (each.evidence and each.evidence.field == "messages"))
+    return any(finding.kind in _SPOILING for finding in own)
 
 
 def _searches(

@@ -7,6 +7,7 @@ from functools import cached_property
 import msgspec
 
 from dgxlens.detect.markers import THOUGHT_CLOSERS
+from dgxlens.known_clients.context import own_words
 from dgxlens.records import Request
 
 _QUOTED = re.compile(
@@ -102,10 +103,11 @@ def is_inside_a_sentence(text: str, start: int, end: int) -> bool:
 def brought_up(request: Request, *patterns: re.Pattern[str]) -> bool:
     """Whether a prompt, a user or a tool wrote such text. This reads the whole history.
 
-    The model's own turns do not count, or one leak would excuse all that follow it.
+    The model's own turns do not count, or one leak would excuse all that follow it. Nor does a
+    client's own context, which may quote them.
     """
     return any(
-        pattern.search(message.content)
+        pattern.search(own_words(message))
         for message in reversed(request.messages)
         if message.role != "assistant"
         for pattern in patterns

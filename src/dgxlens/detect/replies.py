@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from dgxlens.records import Api, Choice, Evidence, Exchange, Request
+from dgxlens.known_clients.context import last_question
+from dgxlens.records import Api, Choice, Evidence, Exchange, Request, ToolCall
 
 ABORTED = ("abort", "error")  # as a finish_reason
 
@@ -41,6 +42,11 @@ def token_limit(request: Request) -> int | None:
     return None
 
 
+def finished_calls(choice: Choice) -> tuple[ToolCall, ...]:
+    """Without a finish the last call is merely unfinished, and the stream is to blame."""
+    return choice.calls if choice.finish_reason else choice.calls[:-1]
+
+
 def was_served(exchange: Exchange) -> bool:
     return 200 <= (exchange.status or 0) < 300
 
@@ -50,10 +56,9 @@ def says_nothing(choice: Choice) -> bool:
     return not choice.calls and not choice.content.strip()
 
 
-def last_question(request: Request) -> str:
+def recent_question(request: Request) -> str:
     """What the user said last, if that was within the last few messages."""
-    asked = [message.content for message in request.messages[-8:] if message.role == "user"]
-    return asked[-1] if asked else ""
+    return last_question(Request(messages=request.messages[-8:]))
 
 
 def evidence_at(text: str, offset: int = 0, *, field: str, choice: int = 0) -> Evidence:

@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
+from dgxlens.known_clients.context import latest_first
+from dgxlens.known_clients.wrappers import result_of, unwrapped
 from dgxlens.records import Choice, Exchange, Finding, Message, Tool, ToolCall
 
 LONGEST_TEXT = 32_000  # characters
@@ -20,7 +23,7 @@ def of_exchange(exchange: Exchange) -> Document:
             "gen_ai.input.messages": _as_list(messages),
             "dgxlens.messages_left_out": len(request.messages) - len(messages) or None,
             "gen_ai.tool.definitions": _as_list(_within_limit(map(_tool, request.tools))),
-            "input.value": _gist(request.messages[-1:]),
+            "input.value": _gist(list(islice(latest_first(request), 1))),
         }
     if reply := exchange.reply:
         attributes |= {
@@ -32,11 +35,12 @@ def of_exchange(exchange: Exchange) -> Document:
     return attributes
 
 
-def of_tool(call: ToolCall, result: Message) -> Document:
+def of_tool(made: ToolCall, result: Message) -> Document:
+    call = unwrapped(made)
     return {
         "gen_ai.tool.call.id": shortened(call.id),
         "gen_ai.tool.call.arguments": shortened(call.arguments),
-        "gen_ai.tool.call.result": shortened(result.content),
+        "gen_ai.tool.call.result": shortened(result_of(made.name, result.content)),
         "input.value": shortened(call.arguments),
     }
 

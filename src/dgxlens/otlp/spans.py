@@ -6,6 +6,7 @@ from itertools import takewhile
 from urllib.parse import urlsplit
 
 from dgxlens import __version__
+from dgxlens.known_clients.wrappers import offered_name
 from dgxlens.otlp import content as said
 from dgxlens.otlp.content import Document
 from dgxlens.otlp.lineage import Lineage, lineage_of
@@ -72,6 +73,7 @@ def of_exchange(exchange: Exchange, page_url: str, *, content: bool) -> Span:
         "dgxlens.exchange.id": exchange.id,
         "dgxlens.exchange.url": page_url and f"{page_url}/exchanges/{exchange.id}",
         "dgxlens.client": exchange.client,
+        "dgxlens.turn_kind": exchange.turn_kind and exchange.turn_kind.value,
         "dgxlens.outcome": exchange.outcome.value,
         "dgxlens.findings": [finding.kind for finding in exchange.findings],
         "dgxlens.release": exchange.deployment and exchange.deployment.release,
@@ -190,8 +192,7 @@ def _error_type(exchange: Exchange) -> str | None:
 
 def _tool_name(call: ToolCall, exchange: Exchange) -> str:
     """A name that was not offered is the model's own text."""
-    offered = exchange.request and any(tool.name == call.name for tool in exchange.request.tools)
-    return call.name[:_LONGEST_NAME] if offered else OTHER
+    return (offered_name(exchange.request, call) or OTHER)[:_LONGEST_NAME]
 
 
 def _end_of(entry: Entry) -> datetime:

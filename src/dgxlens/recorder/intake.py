@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dgxlens import spool
+from dgxlens.known_clients.senders import sender_of
 from dgxlens.recorder import metrics
 from dgxlens.recorder.judge import Judge, outcome_of
 from dgxlens.recorder.mutes import Mutes
@@ -23,7 +24,7 @@ from dgxlens.store import Writer
 from dgxlens.store.ids import exchange_id
 from dgxlens.wire import decode
 from dgxlens.wire.agents import bounded, name_agent
-from dgxlens.wire.conversations import Marks, Placement, place
+from dgxlens.wire.conversations import Marks, Placement, place, quoted_in
 from dgxlens.wire.histories import Histories
 from dgxlens.wire.marks import HistoryMarks
 
@@ -106,13 +107,17 @@ class Intake:
     def _attribute(self, exchange: Exchange, capture: Capture) -> Marks:
         placement = Placement()
         with self.step("attribute"):
+            past, sender = self._writer.past, sender_of(exchange)
+            exchange.turn_kind, exchange.probe = sender.turn_kind, sender.probe
+            quoted = quoted_in(exchange, sender, past)
             exchange.agent, exchange.agent_rule = name_agent(
                 exchange,
-                self._writer.past,
+                sender._replace(agent=quoted.agent) if quoted else sender,
+                past,
                 in_path=capture.start.path_agent or "",
                 of_key=capture.start.key_agent or "",
             )
-            placement = place(exchange, self._writer.past, self._history_marks)
+            placement = place(exchange, sender, past, self._history_marks, quoted)
         exchange.conversation, exchange.parent = placement.conversation, placement.parent
         return placement.marks
 

@@ -8,6 +8,7 @@ from operator import itemgetter, sub
 import msgspec
 from msgspec import Struct
 
+from dgxlens.known_clients.wrappers import offered_name
 from dgxlens.recorder import histograms
 from dgxlens.recorder.reserved import Names
 from dgxlens.records import Cause, Exchange, Finding, Gap, Outcome, Reply, Usage
@@ -18,6 +19,7 @@ from dgxlens.wire.agents import bounded
 
 # These names are stored.
 EXCHANGES = "exchanges"
+PROBES = "probes"
 FINDINGS = "findings"
 LAST_FINDING = "last_finding"
 LAST_FINDING_INFO = "last_finding_info"
@@ -49,6 +51,9 @@ class Sighting(Struct, omit_defaults=True):
 def count_exchange(
     counters: Counters, exchange: Exchange, reserved: Names = _NONE_RESERVED
 ) -> None:
+    if exchange.probe:  # the budget and the alerts are about requests to a model
+        counters.add(Series(PROBES, label=exchange.outcome.value))
+        return
     pair = _labels(counters, exchange, reserved)
     counters.add(Series(EXCHANGES, *pair, exchange.outcome.value))
     if exchange.outcome not in (Outcome.OK, Outcome.REFUSED) and not is_own(exchange.agent):
@@ -156,11 +161,10 @@ def _count_calls(
     counters: Counters, pair: tuple[str, str], exchange: Exchange, reply: Reply
 ) -> None:
     """Only a tool that the request offered earns a place: a model can make up any number."""
-    if called := [call.name for choice in reply.choices for call in choice.calls]:
-        offered = {tool.name for tool in exchange.request.tools} if exchange.request else set()
-        for name in called:
-            tool = counters.tool_label(*pair, bounded(name)) if name in offered else UNKNOWN
-            counters.add(Series(TOOL_CALLS, *pair, tool))
+    for call in (call for choice in reply.choices for call in choice.calls):
+        name = offered_name(exchange.request, call)
+        tool = counters.tool_label(*pair, bounded(name)) if name else UNKNOWN
+        counters.add(Series(TOOL_CALLS, *pair, tool))
 
 
 def _sighting(exchange: Exchange, finding: Finding) -> Sighting:

@@ -16,7 +16,7 @@ and `times` are the wording and the typed times that the commands and the page s
 
 from dgxlens.records.deployment import Deployment
 from dgxlens.records.dialogue import Api, Choice, Message, Reply, Request, Tool, ToolCall, Usage
-from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome
+from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome, TurnKind
 from dgxlens.records.finding import (
     Cause,
     Circle,
@@ -60,5 +60,6 @@ __all__ = [
     "Tool",
     "ToolCall",
     "Trend",
+    "TurnKind",
     "Usage",
 ]

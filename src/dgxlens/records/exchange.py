@@ -34,6 +34,17 @@ class AgentRule(StrEnum):
     CLIENT = "client"
 
 
+class TurnKind(StrEnum):
+    """What a request is for, where the program that sent it shows that."""
+
+    CHAT = "chat"
+    HEARTBEAT = "heartbeat"
+    COMPACTION = "compaction"  # it asks for a summary, to take the history's place
+    TITLE = "title"
+    SUBAGENT = "subagent"
+    MEMORY = "memory"  # it asks what to remember
+
+
 class Body(Struct, frozen=True, kw_only=True):
     """What the log holds of a body. The bytes themselves are fetched apart."""
 
@@ -54,6 +65,8 @@ class Entry(Struct, kw_only=True):
     agent: str = ""
     agent_rule: AgentRule = AgentRule.CLIENT
     conversation: str | None = None  # None for a request with no messages
+    turn_kind: TurnKind | None = None
+    probe: bool = False  # it asks nothing of a model, as a look at the routes or a count of tokens
     method: str = "POST"
     path: str = ""
     model: str | None = None

@@ -4,7 +4,7 @@ An exchange is a **row**, which queries read, and a **payload** (headers, chunk 
 bodies), which is stored as a **delta** against an earlier one. Deltas form **chains**. Messages
 and replies are never stored decoded, so a better decoder also improves old exchanges.
 
-    database   how the file is opened and migrated; `schema` and `schema_2` are its formats
+    database   how the file is opened and migrated; the `schema` modules are its formats
     chains     payloads, as `deltas`; `details` is what they hold beside the bodies
     file       its size, its write-ahead log, and what to do when it is damaged
     enclosures files that travel in a backup

@@ -34,7 +34,7 @@ class Feed(Log):
 
     def row_before(self, moment: datetime) -> int:
         """All that started at `moment` or later comes after this row."""
-        first = "SELECT min(+id) FROM exchanges INDEXED BY by_time WHERE started >= ?"
+        first = "SELECT min(+id) FROM main.exchanges INDEXED BY by_time WHERE started >= ?"
         with self._snapshot():
             row = scalar(self._db, first, to_micros(moment))
             return paging.last_row(self._db) if row is None else int(row) - 1

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from dgxlens.errors import UserError
-from dgxlens.records import AgentRule, Entry, Finding, Outcome, Query, Usage
+from dgxlens.records import AgentRule, Entry, Finding, Outcome, Query, TurnKind, Usage
 from dgxlens.records.report import Report, Result
 from dgxlens.store import tallies
 from dgxlens.store.database import from_micros, scalar
@@ -127,6 +127,8 @@ def entry(row: sqlite3.Row) -> Entry:
         agent=row["agent"],
         agent_rule=AgentRule(row["agent_rule"]),
         conversation=row["conversation"],
+        turn_kind=TurnKind(row["turn_kind"]) if row["turn_kind"] else None,
+        probe=bool(row["probe"]),
         method=row["method"],
         path=row["path"],
         model=row["model"],

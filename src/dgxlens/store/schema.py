@@ -3,7 +3,7 @@
 Times are microseconds since 1970, UTC. A **run** is the life of one relay process.
 """
 
-from dgxlens.store import schema_2
+from dgxlens.store import schema_2, schema_3
 
 APPLICATION_ID = int.from_bytes(b"dgxl")
 
@@ -109,7 +109,8 @@ MIGRATIONS = (
     CREATE TABLE facts (name TEXT PRIMARY KEY, value) WITHOUT ROWID;
     """,
     schema_2.MIGRATION,
+    schema_3.MIGRATION,
 )
 VERSION = len(MIGRATIONS)
 # For a file's version and ours: temporary tables with which that file can be read as it is.
-STAND_INS = {(1, 2): schema_2.STAND_INS}
+STAND_INS = {(1, 3): f"{schema_2.STAND_INS}; {schema_3.STAND_INS}", (2, 3): schema_3.STAND_INS}

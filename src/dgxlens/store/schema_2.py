@@ -33,13 +33,13 @@ _TALLIES = """
         PRIMARY KEY (scope, grain, start, agent, client, model, outcome, pattern, kind)
     ) WITHOUT ROWID
 """
-_KEY = "scope, grain, start, agent, client, model, outcome, pattern, kind"
-_CELL = "grain, e.started - e.started % grain AS start, agent, client, ifnull(model, x'') AS model"
+KEY = "scope, grain, start, agent, client, model, outcome, pattern, kind"
+CELL = "grain, e.started - e.started % grain AS start, agent, client, ifnull(model, x'') AS model"
 
 
 def _count(exchange: str, sign: str, scopes: str = ">= 0") -> str:
     return (
-        f"INSERT INTO tally_changes SELECT {_KEY}, {sign}1, {sign}tokens, {sign}muted"
+        f"INSERT INTO tally_changes SELECT {KEY}, {sign}1, {sign}tokens, {sign}muted"
         f" FROM tally_shares WHERE exchange = {exchange} AND scope {scopes};"
     )
 
@@ -61,27 +61,27 @@ MIGRATION = f"""
     CREATE {_TALLIES};
 
     CREATE VIEW tally_shares AS
-        SELECT e.id AS exchange, 0 AS scope, {_CELL}, outcome, '' AS pattern, '' AS kind,
+        SELECT e.id AS exchange, 0 AS scope, {CELL}, outcome, '' AS pattern, '' AS kind,
             ifnull(prompt_tokens, 0) + ifnull(completion_tokens, 0) AS tokens, 0 AS muted
         FROM exchanges AS e CROSS JOIN grains
-        UNION ALL SELECT e.id, 1, {_CELL}, outcome, '', '', 0, 0
+        UNION ALL SELECT e.id, 1, {CELL}, outcome, '', '', 0, 0
         FROM exchanges AS e CROSS JOIN grains
         WHERE EXISTS (SELECT 1 FROM findings WHERE exchange = e.id)
-        UNION ALL SELECT e.id, 2, {_CELL}, outcome, pattern, kind, 0, muted
+        UNION ALL SELECT e.id, 2, {CELL}, outcome, pattern, kind, 0, muted
         FROM exchanges AS e CROSS JOIN findings AS f ON f.exchange = e.id CROSS JOIN grains;
 
     -- Inserting here adds to a tally. It stands in for a procedure, which SQLite lacks.
     CREATE VIEW tally_changes AS SELECT * FROM tallies WHERE 0;
     CREATE TRIGGER tally INSTEAD OF INSERT ON tally_changes BEGIN
         INSERT INTO tallies
-        VALUES (new.{_KEY.replace(", ", ", new.")}, new.count, new.tokens, new.muted)
-        ON CONFLICT ({_KEY}) DO UPDATE
+        VALUES (new.{KEY.replace(", ", ", new.")}, new.count, new.tokens, new.muted)
+        ON CONFLICT ({KEY}) DO UPDATE
         SET count = count + new.count, tokens = tokens + new.tokens, muted = muted + new.muted;
         DELETE FROM tallies
-        WHERE new.count < 0 AND count = 0 AND ({_KEY}) = (new.{_KEY.replace(", ", ", new.")});
+        WHERE new.count < 0 AND count = 0 AND ({KEY}) = (new.{KEY.replace(", ", ", new.")});
     END;
-    INSERT INTO tallies SELECT {_KEY}, 1, tokens, muted FROM tally_shares WHERE true
-    ON CONFLICT ({_KEY}) DO UPDATE
+    INSERT INTO tallies SELECT {KEY}, 1, tokens, muted FROM tally_shares WHERE true
+    ON CONFLICT ({KEY}) DO UPDATE
     SET count = count + 1, tokens = tokens + excluded.tokens, muted = muted + excluded.muted;
 
     CREATE TRIGGER exchange_added AFTER INSERT ON exchanges

@@ -12,7 +12,7 @@ from dgxlens.store.counters import OTHER
 from dgxlens.store.database import to_micros
 from dgxlens.store.tallies import Scope
 
-Events = Counter[tuple[str, Detector | None]]  # by agent; None counts all of its exchanges
+Events = Counter[tuple[str, Detector | None]]  # by agent; None counts all but its probes
 
 
 def events(db: sqlite3.Connection, starts: Sequence[datetime], until: datetime) -> list[Events]:
@@ -24,12 +24,13 @@ def events(db: sqlite3.Connection, starts: Sequence[datetime], until: datetime) 
         for window in counts[: slot + 1]:
             window[agent if agent in placed else OTHER, detector] += count
 
-    for slot, agent, outcome, count, *_ in tallies.count(
-        db, Scope.EXCHANGES, Query(), edges, "agent, outcome", ours=False
-    ):
-        if outcome != Outcome.REFUSED:
-            add(slot, agent, None, count)
-            add(slot, agent, Detector(Source.OUTCOME, outcome), count)
+    for scope, sign in ((Scope.EXCHANGES, 1), (Scope.PROBES, -1)):
+        for slot, agent, outcome, count, *_ in tallies.count(
+            db, scope, Query(), edges, "agent, outcome", ours=False
+        ):
+            if outcome != Outcome.REFUSED:
+                add(slot, agent, None, sign * count)
+                add(slot, agent, Detector(Source.OUTCOME, outcome), sign * count)
     for slot, agent, kind, count, *_ in tallies.count(
         db, Scope.FINDINGS, Query(), edges, "agent, kind", ours=False
     ):
@@ -37,7 +38,7 @@ def events(db: sqlite3.Connection, starts: Sequence[datetime], until: datetime) 
     for slot in range(len(starts)):
         for agent, check, count in _reported(db, edges[slot], edges[slot + 1], "failed"):
             add(slot, agent, Detector(Source.REPORT, check), count)
-    return counts
+    return [+window for window in counts]  # without the agents that only probed
 
 
 def checks_reported(db: sqlite3.Connection, since: datetime, until: datetime) -> Events:

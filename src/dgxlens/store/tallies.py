@@ -23,6 +23,7 @@ class Scope(IntEnum):
     EXCHANGES = 0
     FLAGGED = 1  # exchanges with any finding
     FINDINGS = 2  # an exchange has at most one of a kind
+    PROBES = 3  # exchanges that ask nothing of a model
 
 
 _FINDINGS = "findings AS f CROSS JOIN exchanges AS e ON e.id = f.exchange"
@@ -32,6 +33,7 @@ _ROWS = {  # the tables, whose time counts, the tokens, whether it is muted, and
     Scope.EXCHANGES: ("exchanges AS e", "e.started", _TOKENS, "0", "true"),
     Scope.FLAGGED: (_FINDINGS, "f.started", "0", "0", _ITS_FIRST),
     Scope.FINDINGS: (_FINDINGS, "f.started", "0", "muted", "true"),
+    Scope.PROBES: ("exchanges AS e", "e.started", "0", "0", "probe"),
 }
 
 

@@ -191,6 +191,8 @@ class Writer:
             *marks,
             *alias_marks(exchange),
             exchange.open,
+            exchange.turn_kind and exchange.turn_kind.value,
+            exchange.probe,
         )
         cursor = self._db.execute(
             f"""
@@ -198,7 +200,8 @@ class Writer:
                 run, number, started, duration, first_token, client, agent, agent_rule,
                 conversation, parent, method, path, model, status, outcome, deployment,
                 prompt_tokens, cached_tokens, completion_tokens, reasoning_tokens,
-                history_mark, reply_mark, handle_mark, reply_id_mark, request_id_mark, open
+                history_mark, reply_mark, handle_mark, reply_id_mark, request_id_mark, open,
+                turn_kind, probe
             ) VALUES ({", ".join("?" * len(values))})
             """,
             values,

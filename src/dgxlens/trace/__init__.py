@@ -7,8 +7,8 @@ come into it and leave it. A **Memory** is a part of a context that a memory sys
     turns      a conversation's exchanges ▶ turns, each call with its result
     contexts   an exchange ▶ its context, also where the server keeps the history
     changes    two contexts ▶ what came and what left
-    memories   a context ▶ its memories
-    patterns   reads memory patterns; ours are in memories.toml
+    memories   a context ▶ its memories; a reply ▶ those that it writes
+    patterns   reads memory patterns; ours are in the table of `known_clients`
 """
 
 from dgxlens.trace.changes import Passage

@@ -3,7 +3,7 @@
 from collections import OrderedDict
 from typing import NamedTuple
 
-from dgxlens.records import Choice, Exchange, Message
+from dgxlens.records import Choice, Exchange, Message, TurnKind
 
 _REMEMBERED = 64  # turns; one that continues an older turn is compared with the latest
 
@@ -14,6 +14,7 @@ class Context(NamedTuple):
     tools: tuple[str, ...] = ()
     reply: Message | None = None
     partial: bool = False  # the server holds earlier messages, which the log does not
+    aside: bool = False  # it asks about the conversation, with a prompt of its own
 
 
 class Contexts:
@@ -26,9 +27,11 @@ class Contexts:
 
     def before(self, exchange: Exchange) -> Context:
         """The turn that it continues or, where the history was rewritten, the one before it."""
-        if exchange.parent and exchange.parent in self._latest:
-            return self._latest[exchange.parent]
-        return next(reversed(self._latest.values()), Context())
+        parent = self._latest.get(exchange.parent or "")
+        if parent and not parent.aside:
+            return parent
+        earlier = (each for each in reversed(self._latest.values()) if not each.aside)
+        return Context() if _is_aside(exchange) else next(earlier, Context())
 
     def add(self, exchange: Exchange) -> Context:
         if (request := exchange.request) is None:
@@ -45,10 +48,15 @@ class Contexts:
             if exchange.reply and exchange.reply.choices
             else None
         )
-        self._latest[exchange.id] = context = Context(exchange.id, messages, tools, reply, partial)
+        context = Context(exchange.id, messages, tools, reply, partial, _is_aside(exchange))
+        self._latest[exchange.id] = context
         if len(self._latest) > _REMEMBERED:
             self._latest.popitem(last=False)
         return context
+
+
+def _is_aside(exchange: Exchange) -> bool:
+    return exchange.turn_kind in (TurnKind.TITLE, TurnKind.COMPACTION) and not exchange.parent
 
 
 def _continued(parent: Context, sent: tuple[Message, ...]) -> tuple[Message, ...]:

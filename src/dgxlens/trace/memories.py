@@ -1,4 +1,4 @@
-"""The memories in a context."""
+"""The memories in a context, and those that a reply writes."""
 
 import html
 import re
@@ -10,7 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from dgxlens.records import Message
+from dgxlens.known_clients.wrappers import result_of, unwrapped
+from dgxlens.records import Message, ToolCall
 from dgxlens.trace.patterns import MemoryPattern
 
 _REMEMBERED = 2048  # messages, most of which come again on every turn
@@ -27,29 +28,59 @@ class Memory(Struct, frozen=True, kw_only=True):
 
 class MemoryFinder:
     def __init__(self, patterns: Sequence[MemoryPattern]) -> None:
-        self._patterns = patterns
+        self._reading = [pattern for pattern in patterns if not pattern.writes]
+        self._writing = [pattern for pattern in patterns if pattern.writes]
         self._in_message = lru_cache(maxsize=_REMEMBERED)(self._search)
 
     def memories_in(self, context: Sequence[Message]) -> list[Memory]:
         """In their order, and each text once."""
-        tools: dict[str, str] = {}
+        calls: dict[str, ToolCall] = {}
         found: dict[str, Memory] = {}
         for message in context:
-            tools.update((call.id, call.name) for call in message.calls)
-            tool = tools.get(message.call_id, "") if message.role == "tool" else ""
-            for memory in self._in_message(message.role, tool, message.content):
+            calls.update((call.id, call) for call in message.calls)
+            call = calls.get(message.call_id) if message.role == "tool" else None
+            for memory in self._in_message(message.role, call, message.content):
                 found.setdefault(memory.text, memory)
         return list(found.values())
 
-    def _search(self, role: str, tool: str, content: str) -> list[Memory]:
-        content = content.replace("\r\n", "\n")
+    def written_by(self, reply: Message | None, known: Sequence[Memory]) -> list[Memory]:
+        """An agent that writes a whole file again does not write the `known` memories anew."""
+        calls = map(unwrapped, reply.calls) if reply else ()
+        said = [("", reply.content if reply else ""), *((c.name, c.arguments) for c in calls)]
+        found = {
+            memory.text: memory
+            for tool, text in said
+            for pattern in self._writing
+            if (tool and pattern.tool.fullmatch(tool) if pattern.tool else not tool)
+            for memory in _written_in(pattern, text)
+        }
+        old = {memory.text for memory in known}
+        return [memory for text, memory in found.items() if text not in old]
+
+    def _search(self, role: str, call: ToolCall | None, content: str) -> list[Memory]:
+        tool = unwrapped(call).name if call else ""
+        content = (result_of(call.name, content) if call else content).replace("\r\n", "\n")
         return [
-            Memory(source=pattern.name, text=_ESCAPED.sub(lambda it: html.unescape(it[0]), text))
-            for pattern in self._patterns
+            memory
+            for pattern in self._reading
             if (tool and pattern.tool.fullmatch(tool) if pattern.tool else role in pattern.roles)
+            if pattern.only_if is None or pattern.only_if.search(content)
             for block in _blocks(pattern, content)
-            for text in filter(None, map(str.strip, _items(pattern, block)))
+            for text in _texts(pattern, block)
+            for memory in _items(pattern, text)
         ]
+
+
+def _written_in(pattern: MemoryPattern, said: str) -> Iterator[Memory]:
+    """Here the JSON is outside, as a call's arguments, and the blocks are in its values."""
+    if pattern.only_if and not pattern.only_if.search(said):
+        return
+    texts = _texts(pattern, said)
+    # An edit repeats the lines around its change, as the text to be replaced.
+    replaced = _values(frozenset(("oldText", "old_text", "old_string")), said) or []
+    kept = {memory for text in replaced for memory in _items(pattern, text)}
+    for block in (block for text in texts for block in _blocks(pattern, text)):
+        yield from (memory for memory in _items(pattern, block) if memory not in kept)
 
 
 def _blocks(pattern: MemoryPattern, content: str) -> Iterator[str]:
@@ -67,20 +98,36 @@ def _blocks(pattern: MemoryPattern, content: str) -> Iterator[str]:
         position = max(end.start(), position + 1)
 
 
-def _items(pattern: MemoryPattern, block: str) -> list[str]:
-    if pattern.keys and block.lstrip().startswith(("{", "[")):
+def _texts(pattern: MemoryPattern, block: str) -> list[str]:
+    values = _values(pattern.keys, block) if pattern.keys else None
+    return [block] if values is None else values
+
+
+def _values(keys: frozenset[str], block: str) -> list[str] | None:
+    """None if the block is not JSON. A model may put it in a code fence."""
+    bare = block.strip().removeprefix("```json").strip("`\n")
+    if bare.startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            return list(_under(pattern.keys, msgspec.json.decode(block)))
-    return [found[1 if pattern.item.groups else 0] or "" for found in pattern.item.finditer(block)]
+            return list(_under(keys, msgspec.json.decode(bare)))
+    return None
 
 
-def _under(keys: frozenset[str], value: Any) -> Iterator[str]:
+def _under(keys: frozenset[str], value: Any, key: str = "") -> Iterator[str]:
     if isinstance(value, list):
         for each in value:
-            yield from _under(keys, each)
+            yield from _under(keys, each, key)
     elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from [each] if key in keys and isinstance(each, str) else _under(keys, each)
+        for inner, each in value.items():
+            yield from _under(keys, each, inner)
+    elif isinstance(value, str) and key in keys:
+        yield value
+
+
+def _items(pattern: MemoryPattern, text: str) -> Iterator[Memory]:
+    for found in pattern.item.finditer(pattern.skip.sub("", text) if pattern.skip else text):
+        if item := (found[1 if pattern.item.groups else 0] or "").strip():
+            unescaped = _ESCAPED.sub(lambda it: html.unescape(it[0]), item)
+            yield Memory(source=pattern.name, text=unescaped)
 
 
 def _plain(text: str) -> str:

@@ -2,13 +2,13 @@
 
 import re
 import tomllib
-from importlib.resources import files
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta, Struct
 
 from dgxlens.errors import UserError
+from dgxlens.known_clients.table import MEMORY_PATTERNS
 
 _EVERY_LINE = r"^[ \t]*(?:(?:[-*•]|\d+\.) +)?(\S.*)"
 
@@ -21,7 +21,10 @@ class _Written(Struct, forbid_unknown_fields=True):
     start: _Text | None = None
     end: _Text | None = None
     item: _Text = _EVERY_LINE
+    skip: _Text | None = None
+    only_if: _Text | None = None
     tool: _Text | None = None
+    writes: bool = False
     keys: frozenset[str] = frozenset()
     roles: frozenset[_Role] = frozenset(("system", "developer", "user"))
 
@@ -38,8 +41,11 @@ class MemoryPattern(NamedTuple):
     start: re.Pattern[str] | None
     end: re.Pattern[str] | None
     item: re.Pattern[str]  # one memory of a block; its first group, if it has one
+    skip: re.Pattern[str] | None  # what is taken out of a block first
+    only_if: re.Pattern[str] | None  # what the message must hold
     tool: re.Pattern[str] | None  # look in this tool's results, and not in `roles`
-    keys: frozenset[str]  # of a block that is JSON, in place of `item`
+    writes: bool  # look in the reply: in this tool's arguments, or else in its text
+    keys: frozenset[str]  # of a block that is JSON: only the strings under these are read
     roles: frozenset[str]
 
 
@@ -48,9 +54,9 @@ def memory_patterns(toml: str = "") -> list[MemoryPattern]:
     given = _parsed(toml)
     written = given.memory
     if given.defaults:
-        ours = _parsed(files(__package__).joinpath("memories.toml").read_text("utf-8"))
+        ours = msgspec.convert(MEMORY_PATTERNS, list[_Written])
         replaced = {each.name for each in written}
-        written += [each for each in ours.memory if each.name not in replaced]
+        written += [each for each in ours if each.name not in replaced]
     if not written:
         raise UserError("it turns the defaults off and has no [[memory]] table. Add one.")
     return list(map(_compiled, written))
@@ -75,7 +81,7 @@ def _compiled(written: _Written) -> MemoryPattern:
                 f"`{key}` of {written.name} is no regular expression: {error}."
             ) from None
 
-    if not (written.start or written.tool or written.item != _EVERY_LINE):
+    if not (written.start or written.tool or written.only_if or written.item != _EVERY_LINE):
         raise UserError(
             f"{written.name} would match every line. Give it `start`, `tool` or `item`."
         )
@@ -84,7 +90,10 @@ def _compiled(written: _Written) -> MemoryPattern:
         start=expression("start") if written.start else None,
         end=expression("end") if written.end else None,
         item=expression("item"),
+        skip=expression("skip") if written.skip else None,
+        only_if=expression("only_if") if written.only_if else None,
         tool=expression("tool") if written.tool else None,
+        writes=written.writes,
         keys=written.keys,
         roles=written.roles,
     )

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from dgxlens.records import Exchange, Finding, Message, Outcome, Usage
+from dgxlens.known_clients.wrappers import result_of, unwrapped
+from dgxlens.records import Exchange, Finding, Message, Outcome, ToolCall, TurnKind, Usage
 from dgxlens.trace.changes import Passage, changes, without
 from dgxlens.trace.contexts import Context, Contexts
 from dgxlens.trace.memories import Memory, MemoryFinder
@@ -20,6 +21,7 @@ class Call(Struct, kw_only=True):
     id: str
     name: str
     arguments: str
+    through: str | None = None  # the tool that wrapped it
     result: Result | None = None  # as the next turn brought it
 
 
@@ -33,6 +35,7 @@ class Turn(Struct, kw_only=True):
     host: str
     agent: str
     conversation: str | None
+    turn_kind: TurnKind | None
     status: int | None
     outcome: Outcome
     duration_ms: float
@@ -46,6 +49,7 @@ class Turn(Struct, kw_only=True):
     memories: list[Memory] = []
     memories_came: list[Memory] = []
     memories_left: list[Memory] = []
+    memories_written: list[Memory] = []
     reasoning: str = ""
     content: str = ""
     calls: list[Call] = []
@@ -69,6 +73,7 @@ def turns_of(exchanges: Iterable[Exchange], finder: MemoryFinder) -> list[Turn]:
             known = earlier.memories if earlier else []
             turn.memories_came = without(turn.memories, known)
             turn.memories_left = without(known, turn.memories)
+            turn.memories_written = finder.written_by(context.reply, turn.memories)
         if earlier:
             _answer(earlier.calls, context.messages, continued=exchange.parent == earlier.id)
     return list(turns.values())
@@ -84,6 +89,7 @@ def _turn(exchange: Exchange, number: int, after: int | None, context: Context) 
         host=exchange.host,
         agent=exchange.agent,
         conversation=exchange.conversation,
+        turn_kind=exchange.turn_kind,
         status=exchange.status,
         outcome=exchange.outcome,
         duration_ms=exchange.duration_ms,
@@ -94,8 +100,14 @@ def _turn(exchange: Exchange, number: int, after: int | None, context: Context) 
     )
     if said:
         turn.reasoning, turn.content = said[0].reasoning, said[0].content
-        turn.calls = [Call(id=c.id, name=c.name, arguments=c.arguments) for c in said[0].calls]
+        turn.calls = list(map(_call, said[0].calls))
     return turn
+
+
+def _call(made: ToolCall) -> Call:
+    meant = unwrapped(made)
+    through = None if meant is made else made.name
+    return Call(id=made.id, name=meant.name, arguments=meant.arguments, through=through)
 
 
 def _unknown(exchange: Exchange, context: Context) -> list[str]:
@@ -126,4 +138,5 @@ def _answer(calls: list[Call], messages: Sequence[Message], *, continued: bool) 
     found = [by_id.get(call.id) for call in calls] if named else results if continued else []
     for call, result in zip(calls, found, strict=False):
         if result and not call.result:
-            call.result = Result(size=len(result.content.encode()), text=result.content)
+            text = result_of(call.through or call.name, result.content)
+            call.result = Result(size=len(result.content.encode()), text=text)

@@ -25,7 +25,7 @@ _MOST_STUCK = 1000
 _Totals = Mapping[str, list[tuple[Series, float]]]  # by the name that they are stored under
 
 _COUNTERS = {
-    metrics.EXCHANGES: ("exchanges", "Exchanges recorded.", ["outcome"]),
+    metrics.EXCHANGES: ("exchanges", "Exchanges recorded, but for probes.", ["outcome"]),
     metrics.FINDINGS: ("findings", "Findings on the wire.", ["kind"]),
     metrics.TOKENS: ("tokens", "Tokens. The cached ones are part of the prompt.", ["type"]),
     metrics.WITHOUT_USAGE: ("exchanges_without_usage", "Replies that gave no token counts.", []),
@@ -66,6 +66,12 @@ def _counters(totals: _Totals) -> Iterator[Metric]:
         for series, value in totals[stored]:
             family.add_metric(series[1:], value)
         yield family
+    probes = CounterMetricFamily(
+        "dgxlens_probes", "Exchanges that asked nothing of a model.", labels=["outcome"]
+    )
+    for series, value in totals[metrics.PROBES]:
+        probes.add_metric([series.label], value)
+    yield probes
 
 
 def _histograms(totals: _Totals) -> Iterator[Metric]:

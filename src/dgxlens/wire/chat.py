@@ -34,7 +34,9 @@ def messages(request: Object) -> list[Message]:
 
 def tools(request: Object) -> list[Tool]:
     offered = mappings(request.get("tools")) + mappings(request.get("functions"))
-    return [tool(mapping(each.get("function")) or each) for each in offered]
+    # `/v1/responses` groups tools in namespaces, and a call names the tool alone.
+    members = (member for each in offered for member in mappings(each.get("tools")) or [each])
+    return [tool(mapping(each.get("function")) or each) for each in members]
 
 
 def tool(described: Object) -> Tool:

@@ -12,7 +12,9 @@ from typing import Literal, NamedTuple, Protocol
 
 import msgspec
 
-from dgxlens.records import Api, Choice, Exchange, Message, Outcome, Request
+from dgxlens.known_clients.context import is_context
+from dgxlens.known_clients.senders import Sender, quoted_replies
+from dgxlens.records import Api, Choice, Exchange, Message, Outcome, Request, TurnKind
 from dgxlens.wire.decoder import header
 from dgxlens.wire.documents import mapping, parse, text
 from dgxlens.wire.limits import Undecodable
@@ -21,8 +23,7 @@ from dgxlens.wire.marks import HistoryMarks, mark_of
 _RETRY_WITHIN = timedelta(minutes=15)
 _REPLIES_TRIED = 8
 _TELLING = 4096  # characters that are enough to tell one reply from another
-_SESSION_HEADERS = ("x-claude-code-session-id", "thread_id", "session_id", "x-session-id")
-_SUB_AGENT_HEADERS = ("x-claude-code-agent-id", "x-openai-subagent")
+_SESSION_HEADERS = ("thread_id", "session_id", "x-session-id")  # which any client may send
 
 MarkName = Literal["history", "reply", "handle"]
 
@@ -35,9 +36,11 @@ class Marks(NamedTuple):
 
 class Earlier(NamedTuple):
     id: str
+    agent: str
     conversation: str
     started_at: datetime
     outcome: Outcome
+    turn_kind: TurnKind | None
     marks: Marks
     continued: bool  # its conversation has a later exchange
 
@@ -46,6 +49,11 @@ class Past(Protocol):
     def marked(self, name: MarkName, mark: int) -> Sequence[Earlier]:
         """The latest exchanges that left this mark, newest first."""
 
+    def latest_in(self, conversation: str) -> Sequence[Earlier]:
+        """Newest first."""
+
+    def agents(self) -> Sequence[str]: ...
+
 
 class Placement(NamedTuple):
     conversation: str | None = None
@@ -53,34 +61,67 @@ class Placement(NamedTuple):
     marks: Marks = Marks()
 
 
-def place(exchange: Exchange, past: Past, recent: HistoryMarks | None = None) -> Placement:
+def place(
+    exchange: Exchange, sender: Sender, past: Past, recent: HistoryMarks, quoted: Earlier | None
+) -> Placement:
     """The exchange must have its id and agent. Agents never share a conversation."""
     request, agent = exchange.request, exchange.agent
-    session = _session(exchange)
     if request is None:
-        return Placement(session)
-    turns = [turn for turn in request.messages if turn.role not in ("system", "developer")]
-    recent = recent or HistoryMarks()
+        return Placement(None if exchange.probe else _session(exchange, sender))
+    if quoted and quoted.agent == agent:
+        return Placement(quoted.conversation, None, _marks(exchange, None))
+    session = _session(exchange, sender)
+    turns = [turn for turn in request.messages if not is_context(turn)]
     marks = _marks(exchange, recent.of(agent, turns) if turns else None)
+    if session:
+        past = _Session(past, session)
     parent = _stored_response(agent, request, past) or _parent(agent, turns, past, recent)
     if session:
-        within = parent.id if parent and parent.conversation == session else None
-        return Placement(session, within, marks)
+        parent = parent or _summary_before(past.latest_in(session))
+        return Placement(session, parent.id if parent else None, marks)
     if parent:
         return Placement(parent.conversation, parent.id, marks)
     first_try = _first_try(exchange, marks, past)
     return Placement(first_try.conversation if first_try else _name(exchange.id), None, marks)
 
 
-def _session(exchange: Exchange) -> str | None:
+def quoted_in(exchange: Exchange, sender: Sender, past: Past) -> Earlier | None:
+    """For a summary or a title that names no agent: the exchange whose reply it quotes.
+
+    None if several agents gave such replies, as a wrong name is worse than the program's own.
+    """
+    replies = quoted_replies(sender, exchange.request or Request())
+    candidates = _by_replies(past.agents(), replies, past) if replies else []
+    return candidates[0] if len({earlier.agent for earlier in candidates}) == 1 else None
+
+
+class _Session:
+    """The past of one conversation."""
+
+    def __init__(self, past: Past, conversation: str) -> None:
+        self._past, self._conversation = past, conversation
+        self.latest_in, self.agents = past.latest_in, past.agents
+
+    def marked(self, name: MarkName, mark: int) -> Sequence[Earlier]:
+        found = self._past.marked(name, mark)
+        return [earlier for earlier in found if earlier.conversation == self._conversation]
+
+
+def _session(exchange: Exchange, sender: Sender) -> str | None:
     """The conversation, where the client names it."""
-    headers = exchange.request_headers
     stored = exchange.request.settings.get("conversation") if exchange.request else None
-    named = [header(headers, name) for name in _SESSION_HEADERS]
-    session = next(filter(None, [*named, text(stored), text(mapping(stored).get("id"))]), None)
-    if session is None:
-        return None
-    return _name(exchange.agent, session, *(header(headers, name) for name in _SUB_AGENT_HEADERS))
+    named = [header(exchange.request_headers, name) for name in _SESSION_HEADERS]
+    sessions = [sender.session, *named, text(stored), text(mapping(stored).get("id"))]
+    session = next(filter(None, sessions), None)
+    # These names are stored, so the parts that make them stay as they are.
+    return session and _name(exchange.agent, session, sender.subagent, "")
+
+
+def _summary_before(latest: Sequence[Earlier]) -> Earlier | None:
+    """After a compaction, nothing of the history may be left to know the conversation by."""
+    served = (earlier for earlier in latest if earlier.marks.reply is not None)
+    last = next(served, None)
+    return last if last and last.turn_kind is TurnKind.COMPACTION else None
 
 
 def _stored_response(agent: str, request: Request, past: Past) -> Earlier | None:
@@ -95,11 +136,12 @@ def _parent(agent: str, turns: list[Message], past: Past, recent: HistoryMarks) 
     last = turns[replies[-1]]
     same_history = past.marked("history", recent.of(agent, turns[: replies[-1]]))
     reply, handle = _reply_mark(agent, last), _call_mark(agent, last)
-    candidates = (
-        [earlier for earlier in same_history if earlier.marks.reply == reply]
-        or _by_replies(agent, [turns[index] for index in replies[-_REPLIES_TRIED:]], past)
-        or same_history  # the client rewrote the reply, or never got all of it
-    )
+    candidates: Sequence[Earlier] = [each for each in same_history if each.marks.reply == reply]
+    if not candidates:
+        # With the same history, the client rewrote the reply or never got all of it.
+        is_rewritten = same_history and not (reply is not None and past.marked("reply", reply))
+        latest = [turns[index] for index in replies[-_REPLIES_TRIED:]]
+        candidates = same_history if is_rewritten else _by_replies([agent], latest, past)
     if candidates and all(earlier.continued for earlier in candidates):
         candidates = _repeats_of(candidates, reply, handle, past) or candidates
     return max(
@@ -123,12 +165,13 @@ def _repeats_of(
     ]
 
 
-def _by_replies(agent: str, replies: list[Message], past: Past) -> Sequence[Earlier]:
+def _by_replies(agents: Sequence[str], replies: list[Message], past: Past) -> Sequence[Earlier]:
     """For a trimmed history: the newest reply that is known, and older ones to break a tie."""
     candidates: Sequence[Earlier] = []
     for reply in reversed(replies):
-        mark = _reply_mark(agent, reply)
-        found = past.marked("reply", mark) if mark is not None else []
+        said = _said(reply)
+        marks = [mark_of(agent, said) for agent in agents] if said else []
+        found = [earlier for mark in marks for earlier in past.marked("reply", mark)]
         conversations = {earlier.conversation for earlier in found}
         agreed = [earlier for earlier in candidates if earlier.conversation in conversations]
         candidates = agreed or candidates or found
@@ -157,10 +200,18 @@ def _marks(exchange: Exchange, history: int | None) -> Marks:
 
 
 def _reply_mark(agent: str, reply: Message | Choice) -> int | None:
-    """Blind to what clients change as they send a reply back: spacing, and the ids of calls."""
-    parts = [reply.content, *(call.name + _normal(call.arguments) for call in reply.calls)]
-    said = "".join("".join(part[: 4 * _TELLING].split())[:_TELLING] for part in parts)
+    said = _said(reply)
     return mark_of(agent, said) if said else None
+
+
+def _said(reply: Message | Choice) -> str:
+    """Blind to what clients change as they send a reply back.
+
+    That is spacing, the ids of calls, and the joiner with which some defuse a control token.
+    """
+    content = reply.content.replace("\N{ZERO WIDTH JOINER}", "")
+    parts = [content, *(call.name + _normal(call.arguments) for call in reply.calls)]
+    return "".join("".join(part[: 4 * _TELLING].split())[:_TELLING] for part in parts)
 
 
 def _normal(arguments: str) -> str:

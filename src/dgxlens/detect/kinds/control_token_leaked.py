@@ -11,7 +11,7 @@ from dgxlens.detect.cause import Suspect
 from dgxlens.detect.kinds import reasoning_leaked, tool_call_leaked
 from dgxlens.detect.markers import SPECIAL_TOKEN, TAG
 from dgxlens.detect.quoting import TEMPLATE_CODE, Quotes, brought_up, is_in_a_sentence
-from dgxlens.detect.replies import evidence_at, last_question, parsed_choices
+from dgxlens.detect.replies import evidence_at, parsed_choices, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "control-token-leaked"
@@ -76,4 +76,4 @@ def _was_asked_for(request: Request, token: re.Match[str]) -> bool:
     text = token.string
     if text[: token.start()].strip() and not text.rstrip().endswith(">"):
         return brought_up(request, re.compile(re.escape(token[0])))
-    return bool(SPECIAL_TOKEN.search(last_question(request)))
+    return bool(SPECIAL_TOKEN.search(recent_question(request)))

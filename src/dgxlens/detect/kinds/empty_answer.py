@@ -2,6 +2,7 @@
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.replies import evidence_at, parsed_choices, says_nothing
+from dgxlens.known_clients.context import follows_a_tool
 from dgxlens.records import Api, Cause, Exchange, Finding, Layer, Request
 
 KIND = "empty-answer"
@@ -24,12 +25,11 @@ def find(exchange: Exchange) -> Finding | None:
     for request, index, choice in parsed_choices(exchange):
         is_empty = says_nothing(choice) and not choice.reasoning.strip()
         if choice.finish_reason == "stop" and is_empty and not _may_answer_otherwise(request):
-            after_a_tool = request.messages and request.messages[-1].role == "tool"
             return Finding(
                 kind=KIND,
                 message="The reply finished with no content, no reasoning and no call.",
                 evidence=evidence_at(choice.finish_reason, field="finish_reason", choice=index),
-                signature="after a tool result" if after_a_tool else "",
+                signature="after a tool result" if follows_a_tool(request) else "",
             )
     return None
 

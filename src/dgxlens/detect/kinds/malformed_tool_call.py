@@ -8,8 +8,16 @@ from typing import Any
 from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.quoting import TEMPLATE_CODE, brought_up
-from dgxlens.detect.replies import brief, evidence_at, last_question, parsed_choices
+from dgxlens.detect.replies import (
+    brief,
+    evidence_at,
+    finished_calls,
+    parsed_choices,
+    recent_question,
+    was_served,
+)
 from dgxlens.detect.schema import first_breach
+from dgxlens.known_clients.wrappers import refused_calls, tool_named, unwrapped
 from dgxlens.records import Api, Cause, Exchange, Finding, Layer, Request, ToolCall
 
 KIND = "malformed-tool-call"
@@ -24,6 +32,11 @@ USUALLY = Cause(
     fix="send the request again without streaming: if the call is sound then, upgrade vLLM",
 )
 
+_GUESSED = Cause(
+    summary="The tool is behind a wrapper, so the model wrote the call without seeing its schema.",
+    flag="tools",
+    fix="have the client offer this tool directly, or name its arguments in the agent's prompt",
+)
 # Gemma's string delimiter <|"|> comes through in halves, and other markers whole.
 _HALF_DELIMITER = r'<\|["\\]|"\|>(?=[,}]|\Z)|\A<\|(?=\w+(?:\s|\Z))|(?<=\w)<\|\Z'
 _PIECE = re.compile(f"{_HALF_DELIMITER}|{markers.CALL.pattern}")
@@ -36,23 +49,40 @@ _NO_JSON = object()
 
 def find(exchange: Exchange) -> Finding | None:
     for request, index, choice in parsed_choices(exchange):
-        # Without a finish the last call is merely unfinished, and the stream is to blame.
-        for call in choice.calls if choice.finish_reason else choice.calls[:-1]:
+        for call in finished_calls(choice):
             if problem := _problem(request, call):
-                tool = brief(call.name) or "a tool"
+                tool = brief(unwrapped(call).name) or "a tool"
                 return Finding(
                     kind=KIND,
                     message=f"In a call to {tool}, {problem}.",
                     evidence=evidence_at(call.arguments, field="calls", choice=index),
                     signature=f"{tool}: {problem}",
                 )
+    return _refused(exchange.request) if exchange.request and was_served(exchange) else None
+
+
+def _refused(request: Request) -> Finding | None:
+    """A wrapper hides the real tool's schema, so only the client's refusal shows a breach."""
+    for call, words in refused_calls(request, "bad_arguments"):
+        if not _problem(request, call):  # or else it was found a turn ago
+            tool = brief(unwrapped(call).name)
+            return Finding(
+                kind=KIND,
+                message=f"The turn before called {tool}, and the client refused the arguments.",
+                evidence=evidence_at(words, field="messages"),
+                cause=_GUESSED,
+                layer=Layer.MODEL,
+                signature=f"{tool}: the client refused the arguments",
+            )
     return None
 
 
 def _problem(request: Request, call: ToolCall) -> str | None:
+    call = unwrapped(call)
     if not call.name or (request.stream and not call.id):
         return f"the {'id' if call.name else 'name'} is missing"
-    schema = next((tool.parameters for tool in request.tools if tool.name == call.name), None)
+    tool = tool_named(request, call.name)
+    schema = tool and tool.parameters
     if schema is None and request.api is Api.RESPONSES and not call.arguments.startswith("{"):
         return None  # a custom tool takes free text
     arguments = _parsed(call.arguments.strip() or "{}")
@@ -77,7 +107,7 @@ def _holds_pieces(request: Request, arguments: dict[str, Any]) -> bool:
     texts = list(_strings(arguments))
     pieces = filter(None, map(_PIECE.search, texts))
     piece = next((piece for piece in pieces if not _is_quoted_or_named(piece)), None)
-    if piece is None or any(map(_ABOUT_MARKERS.search, [*texts, last_question(request)])):
+    if piece is None or any(map(_ABOUT_MARKERS.search, [*texts, recent_question(request)])):
         return False
     return not brought_up(request, re.compile(re.escape(piece[0])))
 

@@ -9,6 +9,7 @@ from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect, family_serving, thinks
 from dgxlens.detect.quoting import Quotes, brought_up, is_in_a_sentence
 from dgxlens.detect.replies import evidence_at, parsed_choices
+from dgxlens.known_clients.context import follows_a_tool
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 from dgxlens_lint.knowledge import Family
 
@@ -95,8 +96,7 @@ def _runs_into_the_answer(exchange: Exchange, request: Request, choice: Choice) 
     All that is left is a seam, as in "the request.The disk", in a reply that lacks the reasoning
     it was asked for.
     """
-    after_a_tool = request.messages and request.messages[-1].role == "tool"
-    if not (request.stream and after_a_tool) or choice.reasoning:
+    if choice.reasoning or not (request.stream and follows_a_tool(request)):
         return False
     quotes = Quotes(choice.content)
     seams = (seam for seam in _SEAM.finditer(choice.content) if seam.start() not in quotes)

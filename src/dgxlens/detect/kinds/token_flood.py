@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.repetition import Loop, loop_ending
-from dgxlens.detect.replies import brief, evidence_at, last_question
+from dgxlens.detect.replies import brief, evidence_at, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "token-flood"
@@ -80,7 +80,7 @@ def _is_endless(loop: Loop, choice: Choice) -> bool:
 def _was_asked_for(loop: Loop, request: Request) -> bool:
     if request.settings.get("ignore_eos") is True:  # a load test makes the model ramble
         return True
-    question, words = last_question(request).lower(), loop.unit.lower().split()
+    question, words = recent_question(request).lower(), loop.unit.lower().split()
     quoted = words and all(word.strip(".,") in question for word in words)
     wanted = _FORBIDDING.sub("", question)
     if not quoted or not any(phrase in wanted for phrase in _ASKING):

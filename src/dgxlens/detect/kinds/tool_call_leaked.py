@@ -13,7 +13,7 @@ from itertools import chain
 from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect, flags_are_known, unconfirmed
 from dgxlens.detect.quoting import Quotes, brought_up, is_inside_a_sentence
-from dgxlens.detect.replies import evidence_at, last_question, parsed_choices
+from dgxlens.detect.replies import evidence_at, parsed_choices, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "tool-call-leaked"
@@ -122,7 +122,7 @@ def _first_leak(
         opens = offset <= first_word
         stands_apart = opens or ends_like_a_call
         if (tool and stands_apart) or ((tool or stands_apart) and unprompted()):
-            is_an_answer = _answers(last_question(request), text, opens and ends_like_a_call)
+            is_an_answer = _answers(recent_question(request), text, opens and ends_like_a_call)
             return None if is_an_answer else (offset, tool)
     return None
 

@@ -7,7 +7,9 @@ that both gains and loses tools shows an agent that picks its tools for each tas
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.context import Context
 from dgxlens.detect.replies import brief, evidence_at, was_served
-from dgxlens.records import AgentRule, Cause, Exchange, Finding, Layer
+from dgxlens.known_clients.senders import sender_of
+from dgxlens.known_clients.table import CLIENTS
+from dgxlens.records import AgentRule, Cause, Exchange, Finding, Layer, TurnKind
 
 KIND = "tool-vanished"
 LAYER = Layer.TOOL
@@ -23,11 +25,11 @@ _ALWAYS = 5  # requests in a row, for a tool that the agent began with
 _ALWAYS_IF_LATER = 50  # for one that came later, or came back, and so may come and go
 _ALWAYS_IF_IT_VARIES = 500
 _MOST_TOOLS = 1000
+_LIBRARIES = {client.name for client in CLIENTS if client.library}
 
 
 def find(exchange: Exchange, context: Context) -> Finding | None:
-    # An agent known only by its address may be any number of programs.
-    if not exchange.request or not was_served(exchange) or exchange.agent_rule is AgentRule.CLIENT:
+    if not exchange.request or not was_served(exchange) or not _has_the_usual_list(exchange):
         return None
     before = context.habits.tools
     offered = dict.fromkeys(brief(tool.name) for tool in exchange.request.tools[:_MOST_TOOLS])
@@ -39,8 +41,9 @@ def find(exchange: Exchange, context: Context) -> Finding | None:
             return None
     needed = max(_ALWAYS_IF_LATER, *before.values()) if before else _ALWAYS
     context.habits.tools = {name: max(0, before.get(name, needed) - 1) for name in offered}
-    gone = ", ".join(sorted(name for name in before if not before[name] and name not in offered))
-    if not gone:
+    lost = {name for name in before if not before[name] and name not in offered}
+    client = sender_of(exchange).client if lost else None
+    if not (gone := ", ".join(sorted(lost - client.passing_tools if client else lost))):
         return None
     return Finding(
         kind=KIND,
@@ -48,3 +51,11 @@ def find(exchange: Exchange, context: Context) -> Finding | None:
         evidence=evidence_at(gone, field="tools"),
         signature=brief(gone),
     )
+
+
+def _has_the_usual_list(exchange: Exchange) -> bool:
+    """An address or a library's name may stand for any number of programs."""
+    if exchange.agent_rule is AgentRule.KNOWN_CLIENT and exchange.agent in _LIBRARIES:
+        return False
+    is_chat = exchange.turn_kind in (None, TurnKind.CHAT)  # a heartbeat or a summary has fewer
+    return is_chat and exchange.agent_rule is not AgentRule.CLIENT

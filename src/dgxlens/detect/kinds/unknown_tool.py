@@ -1,12 +1,14 @@
 """A call to a tool that is not among those that the request offers.
 
-A request with no list at all is not judged: its tools are defined somewhere out of sight.
+A request with no list at all is not judged: its tools are defined somewhere out of sight. Where a
+wrapper hides the list, the client's refusal gives the call away one turn later.
 """
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.markers import SPECIAL_TOKEN
-from dgxlens.detect.replies import brief, evidence_at, parsed_choices
-from dgxlens.records import Cause, Exchange, Finding, Layer
+from dgxlens.detect.replies import brief, evidence_at, finished_calls, parsed_choices, was_served
+from dgxlens.known_clients.wrappers import cannot_reach, refused_calls, tool_named, unwrapped
+from dgxlens.records import Cause, Exchange, Finding, Layer, Request, ToolCall
 
 KIND = "unknown-tool"
 LAYER = Layer.MODEL
@@ -27,16 +29,35 @@ _GARBLED = Cause(
 
 def find(exchange: Exchange) -> Finding | None:
     for request, index, choice in parsed_choices(exchange):
-        offered = {tool.name for tool in request.tools} if choice.calls else set()
-        for call in choice.calls if choice.finish_reason else choice.calls[:-1]:
-            if offered and call.name and call.name not in offered:
-                garbled = SPECIAL_TOKEN.search(call.name)
+        for call in finished_calls(choice):
+            if _is_unknown(request, call):
+                name = unwrapped(call).name
+                garbled = SPECIAL_TOKEN.search(name)
                 return Finding(
                     kind=KIND,
-                    message=f"The reply calls {brief(call.name)}, which was not offered.",
-                    evidence=evidence_at(call.name, field="calls", choice=index),
+                    message=f"The reply calls {brief(name)}, which was not offered.",
+                    evidence=evidence_at(name, field="calls", choice=index),
                     cause=_GARBLED if garbled else None,
                     layer=Layer.HARNESS if garbled else None,
-                    signature=brief(call.name),
+                    signature=brief(name),
                 )
+    return _refused(exchange.request) if exchange.request and was_served(exchange) else None
+
+
+def _is_unknown(request: Request, call: ToolCall) -> bool:
+    if not request.tools or not call.name:
+        return False
+    return not tool_named(request, call.name) or cannot_reach(request, call)
+
+
+def _refused(request: Request) -> Finding | None:
+    for call, words in refused_calls(request, "no_such_tool"):
+        if not _is_unknown(request, call):  # or else it was found a turn ago
+            name = brief(unwrapped(call).name)
+            return Finding(
+                kind=KIND,
+                message=f"The turn before called {name}, and the client has no such tool.",
+                evidence=evidence_at(words, field="messages"),
+                signature=name,
+            )
     return None

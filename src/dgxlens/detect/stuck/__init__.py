@@ -12,6 +12,7 @@ verdicts, and the **Monitor** keeps the course of every live conversation.
     items      tells work through a list from another try at the same thing
     verdicts   a turn and the steps before it ▶ a verdict; the thresholds
     course     verdicts ▶ stuck or not, since when, at what cost
+    compactions  finds a client that compacts after every turn
     report     a stuck course ▶ its finding
     monitor    exchanges ▶ findings, in bounded memory and across restarts
 """

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dgxlens.detect.stuck.words import FILLERS, ends, words_of
+from dgxlens.known_clients.wrappers import unwrapped
 from dgxlens.records import Choice, Message, ToolCall
 
 _MOST_CALLS = 16  # of one reply; the rest are not judged
@@ -46,6 +47,7 @@ class Attempt(NamedTuple):
     words: frozenset[str]  # of both: its theme
     asks: bool  # it reads or searches
     writes: bool
+    searches: bool = False  # it has a query
 
     @property
     def text(self) -> str:
@@ -68,7 +70,7 @@ class Attempt(NamedTuple):
 
 def attempts_in(reply: Message | Choice) -> list[Attempt]:
     if reply.calls:
-        return [_attempt(call) for call in reply.calls[:_MOST_CALLS]]
+        return [_attempt(unwrapped(call)) for call in reply.calls[:_MOST_CALLS]]
     text = ends(reply.content.strip(), _LONGEST_READ)
     return [Attempt("", hash(reply.content), (), text, _theme(text), asks=False, writes=False)]
 
@@ -83,6 +85,7 @@ def _attempt(call: ToolCall) -> Attempt:
     wording = " ".join(value for name, value in arguments if not _is_target(name, value))
     verbs = [part.lower() for part in _NAME_PART.findall(tool)]
     verbs += [word for value in commands for word in words_of(value[:20].lower())[:1]]
+    searches = any(_QUESTION.fullmatch(name) for name, _ in arguments)
     targets, wording = _few(targets), ends(wording, _LONGEST_READ)
     return Attempt(
         tool=tool,
@@ -90,8 +93,9 @@ def _attempt(call: ToolCall) -> Attempt:
         targets=targets,
         wording=wording,
         words=_theme(" ".join((*targets, wording))) or frozenset([tool]),
-        asks=any(map(_ASKS.fullmatch, verbs)) or any(_QUESTION.fullmatch(n) for n, _ in arguments),
+        asks=any(map(_ASKS.fullmatch, verbs)) or searches,
         writes=any(map(_WRITES.fullmatch, verbs)) and not _ONLY_READS.fullmatch(verbs[0]),
+        searches=searches,
     )
 
 

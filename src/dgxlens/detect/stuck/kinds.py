@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from dgxlens.detect.stuck.attempts import Attempt
 from dgxlens.detect.stuck.words import ends
+from dgxlens.known_clients.table import CLIENTS
 
 SHORT = 400  # characters: a status or a message, as against a page
 _OPENING = 40
@@ -18,6 +19,7 @@ class Kind(Enum):
     ERROR = auto()
     OUTAGE = auto()  # an error that may pass by itself
     NO_SUCH_TOOL = auto()
+    REPEAT = auto()  # the client says that it has given this result before
     PICTURE = auto()  # or a sound or a file, whose news cannot be read
 
 
@@ -65,11 +67,18 @@ _DONE = re.compile(
     r"\b(?:ok|okay|done|succe\w+|pass(?:ed)?|completed?|clean|saved|sent|added|written|wrote|updated|created|deleted"
     r"|applied|(?:no|0) (?:issues|errors|problems))\b"
 )
+_ERROR_FIELD = re.compile(r'(?<!\\)"error": ?"(?:[^"\\]|\\.)+')
+_REPEAT_NOTICE = _any_of(*(client.repeat_notice for client in CLIENTS if client.repeat_notice))
 _ONLY_DONE = re.compile(r"\W*(?:(?:status|result)\W+)?(?:ok|healthy|success)(?:\W+true)?\W*")
 
 
 def kind_of(attempt: Attempt, text: str, *, offered: bool) -> Kind:
     """`offered` is whether the request listed the attempt's tool."""
+    if _REPEAT_NOTICE.search(ends(text, 2 * SHORT)):
+        return Kind.REPEAT
+    # Among a tool's fields, the error speaks for all the advice around it.
+    if len(text) > SHORT and text[0] == "{" and (error := _ERROR_FIELD.search(text, 0, SHORT)):
+        text = error[0]
     said = ends(text, SHORT).lower()
     if _PICTURE.search(said):
         return Kind.PICTURE

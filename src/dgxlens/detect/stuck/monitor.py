@@ -6,11 +6,12 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import Attempt, attempts_in
+from dgxlens.detect.stuck.compactions import Compactions
 from dgxlens.detect.stuck.course import WINDOW, Cost, Course
-from dgxlens.detect.stuck.report import finding_for
+from dgxlens.detect.stuck.report import finding_for, finding_for_compactions
 from dgxlens.detect.stuck.turns import latest_turns, stored_turn
 from dgxlens.detect.stuck.verdicts import THRESHOLDS, Thresholds
-from dgxlens.records import Api, Choice, Exchange, Finding, Request
+from dgxlens.records import Api, Choice, Exchange, Finding, Request, TurnKind
 
 MOST_BYTES = 64 * 2**20
 IDLE = timedelta(minutes=8)
@@ -59,6 +60,7 @@ class Monitor:
         self._recall = recall
         self._thresholds = thresholds
         self._room = most_bytes
+        self._compactions = Compactions()
         self._points: OrderedDict[str, tuple[_Point, int]] = OrderedDict()
 
     def findings_in(self, exchange: Exchange) -> tuple[Finding, ...]:
@@ -71,7 +73,9 @@ class Monitor:
         if before and before.parent:  # the parent itself stays, in case this turn is retried
             self._forget(before.parent)
         self._remember(exchange.id, point)
-        course = point.course
+        reply, course = _reply_of(exchange), point.course
+        if reply and (cost := self._compactions.looping(exchange, reply, point.cost)):
+            return (finding_for_compactions(cost),)
         if course.stuck and course.cost and course.goes_on_with(attempts, self._thresholds):
             return (finding_for(course, course.cost.plus(point.cost)),)
         return ()
@@ -90,7 +94,9 @@ class Monitor:
             turns = list(latest_turns(request, attempts, most=_REPLAYED))
         for turn in turns:
             course = course.after(turn, spent, self._thresholds)
-        reply = _reply_of(exchange) if request.api is Api.RESPONSES else None
+        # What follows a summary does not answer it.
+        is_stored = request.api is Api.RESPONSES and exchange.turn_kind is not TurnKind.COMPACTION
+        reply = _reply_of(exchange) if is_stored else None
         return _Point(course, cost, reply, exchange.parent)
 
     def _point_at(self, exchange_id: str) -> _Point | None:

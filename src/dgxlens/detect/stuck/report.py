@@ -23,6 +23,11 @@ _SAME_ERROR = Cause(
     summary="A call keeps failing in a way that will not pass by itself.",
     fix="mend what the error names, or have the tool say that trying again is useless",
 )
+_NO_ROOM = Cause(
+    summary="The client compacts after every turn: its prompt and the summary alone fill the "
+    "context that it allows itself.",
+    fix="raise the client's context limit or its threshold for compaction, or shorten its prompt",
+)
 _NO_NEWS = Cause(
     summary="The agent keeps asking, and the answers hold nothing that it has not seen.",
     fix="stop it or give it another lead; `dgxlens trace` shows what it had in mind",
@@ -31,12 +36,21 @@ _NO_NEWS = Cause(
 
 def finding_for(course: Course, cost: Cost) -> Finding:
     steps = course.circling_steps
-    theme, (layer, cause) = _theme(steps), _diagnosis(course, steps[-1])
+    layer, cause = _diagnosis(course, steps[-1])
+    return _finding(_theme(steps), steps[-1].result.excerpt or "(empty)", layer, cause, cost)
+
+
+def finding_for_compactions(cost: Cost) -> Finding:
+    evidence = "Each turn is followed by a request for a summary."
+    return _finding("compaction", evidence, Layer.HARNESS, _NO_ROOM, cost)
+
+
+def _finding(theme: str, evidence: str, layer: Layer, cause: Cause, cost: Cost) -> Finding:
     return Finding(
         kind=KIND,
         message=f'Circling on "{theme}" with no new evidence: {cost.turns:,} turns since'
         f" {cost.since:%Y-%m-%d %H:%M:%S %Z}, {'about ' * cost.estimated}{cost.tokens:,} tokens.",
-        evidence=Evidence(text=steps[-1].result.excerpt or "(empty)", field="messages"),
+        evidence=Evidence(text=evidence, field="messages"),
         layer=layer,
         cause=cause,
         circle=Circle(theme=theme, **cost._asdict()),

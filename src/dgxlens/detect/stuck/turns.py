@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import Attempt, attempts_in
 from dgxlens.detect.stuck.results import Result, result_of
+from dgxlens.known_clients import wrappers
+from dgxlens.known_clients.context import is_context, own_words
 from dgxlens.records import Choice, Message, Request
 
 _FIRST_MESSAGES, _LAST_MESSAGES = 8, 32  # in which a list to work through is looked for
@@ -54,14 +56,15 @@ def stored_turn(reply: Choice, request: Request, next_attempts: list[Attempt]) -
 
 
 def _steps(reply: Message | Choice, after: Sequence[Message], request: Request) -> list[Step]:
-    answers = [message for message in after if message.role not in ("system", "developer")]
+    answers = [message for message in after if not is_context(message)]
     if reply.calls:
-        offered = {tool.name for tool in request.tools}
-        return [
-            Step(attempt, result_of(attempt, text, offered=not offered or attempt.tool in offered))
-            for attempt, text in zip(attempts_in(reply), _answers_to(reply, answers), strict=False)
-        ]
-    said = "\n".join(answer.content for answer in answers)
+        offered, steps = {tool.name for tool in request.tools}, []
+        made = zip(reply.calls, attempts_in(reply), _answers_to(reply, answers), strict=False)
+        for call, attempt, text in made:
+            inside, known = wrappers.result_of(call.name, text), not offered or call.name in offered
+            steps.append(Step(attempt, result_of(attempt, inside, offered=known)))
+        return steps
+    said = "\n".join(map(own_words, answers))
     if _NUDGE.fullmatch(said[:100]):  # then the only news is in the reply itself
         said = reply.content
     elif not _OBSERVATION.match(said[:100]) and all(each.role == "user" for each in answers):

@@ -57,6 +57,8 @@ def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
     attempt, result = step
     if result.kind is Kind.NO_SUCH_TOOL:
         return CIRCLING if any(each.result.kind is result.kind for each in earlier) else NO_SIGN
+    if result.kind is Kind.REPEAT:
+        return CIRCLING
     if result.kind in (Kind.OUTAGE, Kind.PICTURE) or attempt.pauses:
         return NO_SIGN
     repeated = any(each.attempt.digest == attempt.digest for each in earlier)
@@ -83,6 +85,8 @@ def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
     wrote = last.result.kind is Kind.DONE and not last.attempt.pauses and _is_new(last, before)
     if _is_new(step, earlier):
         return NO_SIGN if step.attempt.writes else PROGRESS
+    if wrote and not step.attempt.asks and _is_faster_or_slower(step, earlier):
+        return NO_SIGN  # a benchmark after an edit, whose timings are its news
     if step.result.kind is Kind.DONE:  # after a write, it is a commit or a check that still passes
         return NO_SIGN if wrote else CIRCLING
     if step.result.kind is Kind.WAITING:
@@ -122,6 +126,11 @@ def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
 
 def _likeness(attempt: Attempt, earlier: list[Step]) -> float:
     return max((attempt.likeness(each.attempt) for each in earlier), default=0)
+
+
+def _is_faster_or_slower(step: Step, earlier: list[Step]) -> bool:
+    repeats = (each for each in earlier if each.attempt.digest == step.attempt.digest)
+    return all(each.result.timings != step.result.timings for each in repeats)
 
 
 def _is_new(step: Step, earlier: list[Step]) -> bool:

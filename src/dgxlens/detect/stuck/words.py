@@ -32,6 +32,20 @@ _VOLATILE = re.compile(
     re.VERBOSE,
 )
 
+# A field, in JSON or as `name=value`, whose value is a number with perhaps a unit of time.
+_FIELD = re.compile(
+    r"""(?<![\w.-])(?P<name>[A-Za-z][\w.-]{0,60}+)(?:\\*"|')?[ ]?[:=][ ]*(?:\\*"|')?
+        -?\d[\d.]{0,20}+(?:e-\d+)?(?P<unit>[ ]?(?:[mµun]?s|m?secs?|(?:milli)?seconds)\b)?""",
+    re.VERBOSE,
+)
+_NAME_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_OF_TIME = re.compile(
+    r"[mun]?s|[mun]?secs?|(?:milli|micro|nano)s|\w*seconds?|\w*time|timings?|elapsed|took|dur"
+    r"|duration|latency|rtt|wall|age"
+)
+_STILL_TO_GO = {"eta", "remaining", "left", "lag", "behind"}  # falling, these are progress
+_TIMINGS = re.compile(r'"(?:timings?|durations?|latenc(?:y|ies)|perf\w*)": ?\{[^{}]{0,2000}\}')
+
 _TEMPORARY = re.compile(r"(?:/tmp/|\\temp\\+|/var/folders/\w+/\w+/t/)([\w.-]+)")
 
 
@@ -42,6 +56,22 @@ def words_of(lower_case: str) -> list[str]:
 def steady(lower_case: str) -> str:
     """Without the clocks, counters and ids that make every answer look new."""
     return _VOLATILE.sub("", lower_case)
+
+
+def without_timings(text: str) -> tuple[str, tuple[str, ...]]:
+    """Without the fields that say how long something took, by their names or units; and those."""
+    timings: list[str] = []
+
+    def take(field: re.Match[str]) -> str:
+        if field.re is _FIELD:
+            parts = [part.lower() for part in _NAME_PART.findall(field["name"])]
+            is_time = field["unit"] or any(map(_OF_TIME.fullmatch, parts))
+            if not is_time or not _STILL_TO_GO.isdisjoint(parts):
+                return field[0]
+        timings.append(field[0])
+        return ""
+
+    return _FIELD.sub(take, _TIMINGS.sub(take, text)), tuple(timings)
 
 
 def without_temp_names(error: str, call: str) -> str:

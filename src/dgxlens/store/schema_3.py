@@ -1,0 +1,38 @@
+"""Format 3: each exchange's kind of turn, and probes, with tallies of their own in scope 3."""
+
+from dgxlens.store.schema_2 import CELL, KEY
+
+_OLD_PROBE = "method <> 'POST'"
+
+
+def _count(sign: str, which: str) -> str:
+    return f"""
+        INSERT INTO tally_changes SELECT {KEY}, {sign}1, 0, 0 FROM (
+            SELECT 3 AS scope, {CELL}, outcome, '' AS pattern, '' AS kind
+            FROM exchanges AS e CROSS JOIN grains WHERE {which}
+        );
+    """
+
+
+MIGRATION = f"""
+    ALTER TABLE exchanges ADD COLUMN turn_kind TEXT;
+    ALTER TABLE exchanges ADD COLUMN probe INTEGER NOT NULL DEFAULT 0;
+    UPDATE exchanges SET probe = 1 WHERE {_OLD_PROBE};
+    {_count("+", "probe")}
+
+    CREATE TRIGGER probe_added AFTER INSERT ON exchanges WHEN new.probe
+        BEGIN {_count("+", "id = new.id")} END;
+    CREATE TRIGGER probe_going BEFORE DELETE ON exchanges WHEN old.probe
+        BEGIN {_count("-", "id = old.id")} END;
+    CREATE TRIGGER probe_changing BEFORE UPDATE OF outcome, started ON exchanges WHEN old.probe
+        BEGIN {_count("-", "id = old.id")} END;
+    CREATE TRIGGER probe_changed AFTER UPDATE OF outcome, started ON exchanges WHEN new.probe
+        BEGIN {_count("+", "id = new.id")} END
+"""
+
+# With no grains, all is counted from the rows themselves.
+STAND_INS = f"""
+    CREATE TEMP VIEW exchanges AS
+        SELECT *, NULL AS turn_kind, {_OLD_PROBE} AS probe FROM main.exchanges;
+    CREATE TEMP TABLE IF NOT EXISTS grains (grain)
+"""
