@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import httpx
+import openai
 import pytest
 
 from dgxlens.cli import main
@@ -55,6 +56,12 @@ def read_until(process, text):
         assert line, printed + process.stderr.read()
         printed += line
     return printed
+
+
+def settings_in(printed):
+    """What the demo says that an agent needs."""
+    labels = ("base URL", "model", "API key", "context")
+    return [re.search(rf"(?m)^ *{label}  +(\S+)$", printed)[1] for label in labels]
 
 
 def test_it_tells_the_whole_story_in_80_columns(scratch, monkeypatch):
@@ -108,6 +115,17 @@ def test_with_prometheus_the_alert_fires_and_all_that_it_invites_works(on_the_pa
         with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
             home = browser.get(re.search(r"http\S+/login\S+", printed)[0])
             rules = browser.get(re.search(r"(http\S+)/alerts", printed)[1] + "/api/v1/rules")
+        url, model, key, context = settings_in(printed)
+        with openai.OpenAI(
+            base_url=url, api_key=key, http_client=httpx.Client(trust_env=False)
+        ) as own:
+            (served,) = own.models.list()
+            parts = [{"type": "text", "text": "Hello"}]
+            reply = own.chat.completions.create(
+                model=model,
+                messages=[{"role": "user", "content": parts}],
+                max_completion_tokens=8192,
+            )
         commands = printed.partition("another terminal:")[2].partition("Ctrl-C")[0]
         environment = os.environ | {"no_proxy": "*", "BROWSER": "true"}
         tried = subprocess.run(
@@ -121,6 +139,8 @@ def test_with_prometheus_the_alert_fires_and_all_that_it_invites_works(on_the_pa
     }
     assert (home.status_code, home.url.path) == (200, "/")
     assert [each for each in ("ops", "git push", "sync-inventory") if each not in home.text] == []
+    assert (served.id, served.max_model_len) == (model, int(context))
+    assert reply.choices[0].message.content == "The disk is half full."
     assert tried.returncode == 0, tried.stderr
     assert '"content":"The disk is half full."' in tried.stdout
     assert "Finding tool-call-leaked" in tried.stdout

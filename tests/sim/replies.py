@@ -23,6 +23,7 @@ SCENARIOS = {  # name: (cue, tools offered, follows a tool result)
     "tool_call": ("call", True, False),
     "after_tool_answer": ("answer", True, True),
     "after_tool_call": ("call", True, True),
+    "after_tool_text": ("call", True, True),
     "after_tool_ghost": ("ghost", True, True),
     "after_tool_replay": ("answer", True, True),
 }
@@ -46,6 +47,8 @@ def request_for(scenario, *, stream, thinking=None, skip=None):
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         if scenario == "after_tool_replay":
             messages[-1]["reasoning"] = "I should look first."
+        if scenario == "after_tool_text":
+            messages[-1]["content"] = "Checking."
         messages.append({"role": "tool", "tool_call_id": "call_1", "content": "50% used"})
     if tools:
         schema = {"type": "object", "properties": {"command": {"type": "string"}}}

@@ -67,7 +67,10 @@ def test_flags_that_it_cannot_honour_are_refused(arguments, message):
     [
         (b"{", 400, "not JSON"),
         (b'{"messages": [], "model": "other"}', 404, "`other` does not exist"),
-        (b'{"messages": [], "reasoning_effort": "high"}', 501, "reasoning_effort"),
+        (b'{"messages": [], "logprobs": true}', 501, "logprobs"),
+        (b'{"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}', 501, "image_url"),
+        (b'{"messages": [], "max_completion_tokens": 2}', 501, "cut short"),
+        (b'{"messages": [], "max_tokens": 131072}', 400, "maximum context length is 131072"),
         (b'{"messages": [], "chat_template_kwargs": {"enable_thinking": "no"}}', 501, "`bool"),
     ],
 )

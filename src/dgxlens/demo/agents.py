@@ -93,7 +93,7 @@ AGENTS = (
     ),
     Agent(
         "ops",
-        "Look at the disk with `df -h /data`, then see what fills it with `du -sh *`.",
+        "Run `df -h /data`, then see what fills it with `du -sh *`.",
         streams=True,
         outputs={"df -h /data": "50% used", "du -sh *": "1.7T models"},
         earlier=tuple(_morning_round()),

@@ -8,12 +8,13 @@ import msgspec
 
 from dgxlens.demo import alerting, expect
 from dgxlens.demo.agents import AGENTS, CIRCLER, command_of
-from dgxlens.demo.configs import FIXED, INCIDENT, WRONG_FIX
+from dgxlens.demo.configs import FIXED, INCIDENT, MODEL, WRONG_FIX
 from dgxlens.demo.rig import DATA, SCRIPT, Rig
 from dgxlens.demo.screen import Screen
 from dgxlens.demo.shell import Shell
 from dgxlens.demo.stage import Stage
 from dgxlens.records import Choice, Entry
+from dgxlens.sim.flags import CONTEXT_TOKENS
 
 RULE = "tool-calls-gated-on-reasoning"
 LEAK = "tool-call-leaked"
@@ -154,7 +155,17 @@ class Story:
         )
         opened = self._stage.run(["dgxlens", "open", "--no-browser", *DATA])
         self._screen.to_copy(*(word for word in opened.split() if word.startswith(self._rig.admin)))
-        self._screen.say("That link logs you in once. For a new one, in another terminal:")
+        self._screen.say(
+            "Your own agent can join them, if it speaks OpenAI's chat completions. Tell it "
+            '"Run `uptime`", and the scripted model calls its shell tool. It needs:'
+        )
+        self._screen.to_copy(
+            f"base URL  {sidecar}/v1",
+            f"model     {MODEL}",
+            "API key   any",
+            f"context   {CONTEXT_TOKENS}",
+        )
+        self._screen.say("The page's link logs you in once. For a new one, in another terminal:")
         self._screen.to_copy(
             f"cd {shlex.quote(str(self._stage.folder))}",
             f'PATH={shlex.quote(sysconfig.get_path("scripts"))}:"$PATH"',

@@ -32,9 +32,16 @@ def app_for(server: Server) -> Starlette:
         return JSONResponse(completion.whole())
 
     async def elsewhere(http: Request) -> Response:
+        if http.method != "POST":  # Clients probe for the routes of other servers.
+            return JSONResponse({"detail": "Not Found"}, 404)
         return _not_modelled(f"{http.method} {http.url.path} is not modelled.")
 
-    model = {"id": server.served_name, "object": "model", "owned_by": "dgxlens simulator"}
+    model = {
+        "id": server.served_name,
+        "object": "model",
+        "owned_by": "dgxlens simulator",
+        "max_model_len": server.context,
+    }
     return Starlette(
         routes=[
             Route("/health", lambda _: Response()),

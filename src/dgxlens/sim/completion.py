@@ -21,12 +21,18 @@ class Completion:
                 '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser '
                 "to be set"
             )
-        switch = request.chat_template_kwargs.enable_thinking
-        thinking = server.thinks_by_default if switch is None else switch
+        thinking = _thinks(server, request)
         prompt_text = template.render(request.messages, server.template, thinking=thinking)
         prompt, output = tokenize(prompt_text), tokenize(model.reply_to(request, prompt_text))
         written = len(output) + 1  # with the stop token, which is counted and never shown
-        if request.max_tokens is not None and request.max_tokens < written:
+        allowed = request.max_completion_tokens or request.max_tokens
+        if len(prompt) + (allowed or 1) > server.context:
+            raise UserError(
+                f"This model's maximum context length is {server.context} tokens. However, you "
+                f"requested {allowed or 0} output tokens and your prompt contains {len(prompt)} "
+                "input tokens."
+            )
+        if allowed is not None and allowed < written:
             raise NotModelled(f"a reply cut short is not modelled. Allow {written} tokens.")
 
         self._request = request
@@ -69,6 +75,14 @@ class Completion:
             yield {"tool_calls": [_tool_call(call.name, "") | {"index": index}]}
             for piece in tokenize(call.arguments):
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+
+
+def _thinks(server: Server, request: ChatRequest) -> bool:
+    if (switch := request.chat_template_kwargs.enable_thinking) is not None:
+        return switch
+    if request.reasoning_effort and server.quirks.effort_sets_thinking:
+        return request.reasoning_effort != "none"
+    return server.thinks_by_default
 
 
 def _tool_call(name: str, arguments: str) -> Json:

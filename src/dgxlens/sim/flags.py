@@ -10,7 +10,9 @@ from typing import NoReturn
 from dgxlens.errors import UserError
 from dgxlens.sim import NotModelled
 from dgxlens.sim.releases import Quirks, quirks_of
-from dgxlens.sim.template import STYLES
+from dgxlens.sim.template import STYLES, Style
+
+CONTEXT_TOKENS = 131072
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,8 @@ class Server:
     quirks: Quirks
     served_name: str
     port: int
-    template: str
+    context: int
+    template: Style
     parses_reasoning: bool
     parses_calls: bool
     thinks_by_default: bool
@@ -43,7 +46,8 @@ def server_from(arguments: Sequence[str]) -> Server:
         quirks=quirks_of(flags.release),
         served_name=flags.served_model_name or flags.model,
         port=flags.port,
-        template=flags.chat_template,
+        context=flags.max_model_len,
+        template=STYLES[flags.chat_template],
         parses_reasoning=bool(flags.reasoning_parser),
         parses_calls=flags.enable_auto_tool_choice,
         thinks_by_default=_thinks(flags.default_chat_template_kwargs),
@@ -62,16 +66,17 @@ def _parser() -> _Parser:
     add("--served-model-name")
     add("--host", choices=["127.0.0.1"])
     add("--port", type=int, default=8000, help="0 takes a free one")
+    add("--max-model-len", type=int, default=CONTEXT_TOKENS)
     add("--reasoning-parser", choices=["gemma4"])
     add("--tool-call-parser", choices=["gemma4"])
     add("--enable-auto-tool-choice", action="store_true")
     add("--default-chat-template-kwargs", default="{}", metavar="JSON")
     add(
         "--chat-template",
-        type=lambda path: PurePosixPath(path).stem,
+        type=lambda path: PurePosixPath(path).name.removesuffix(".jinja"),
         choices=STYLES,
         default="spring",
-        help="a built-in stand-in for one of Gemma 4's templates",
+        help="which of Gemma 4's templates to behave as",
     )
     return parser
 

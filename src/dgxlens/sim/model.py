@@ -1,10 +1,11 @@
 """The scripted model. It writes what Gemma 4 would, and knows nothing of parsers or releases.
 
-It runs each `command in backticks` of the last user message, one a turn, and then reports the
-last result. Told "at once", it runs them in one turn, and told "until it works", it never gives up.
+Told to "Run `this`, then `that`", it calls for each command, one a turn, and then reports the last
+result. Told "at once", it runs them in one turn, and told "until it works", it never gives up. A
+real agent does run these calls, so a command that is only mentioned is left alone.
 
-A cue in that message asks for a fixed reply instead, the same one as from the script that real
-vLLM was measured with: [answer], [call], or [ghost], which answers after an empty thought that
+A cue in the user's message asks for a fixed reply instead, the same one as from the script that
+real vLLM was measured with: [answer], [call], or [ghost], which answers after an empty thought that
 nobody asked for.
 """
 
@@ -20,32 +21,41 @@ THOUGHT_TEXT = "Let me weigh the request."
 ANSWER = "The disk is half full."
 COMMAND = "df -h /data"
 
+_ORDER = re.compile(r"\b(?:Run|First run) (`.*)")
 _COMMAND = re.compile(r"`([^`]+)`")
+_SHELL_PARAMETERS = ("command", "cmd")
+# What clients add to the user's messages, or send as one. It may quote anything.
+_ADDED = re.compile(
+    r"<<<BEGIN_(\w+)>>>.*?(?:<<<END_\1>>>|\Z)"
+    r"|<(system-reminder|relevant-memories)>.*?(?:</\2>|\Z)",
+    re.DOTALL,
+)
 
 
 def reply_to(request: ChatRequest, prompt: str) -> str:
     question, results = _open_task(request.messages)
-    has_task = bool(request.tools and _COMMAND.search(question))
-    due = _commands_due(request, question, len(results)) if request.tools else []
+    shell = _shell(request)
+    has_task = bool(shell and _commands_in(question))
+    due = _commands_due(request, question, len(results)) if shell else []
     if request.tools:
         _check_tool_choice(request, due, results)
     reasoning = _reasoning(due, results) if has_task else THOUGHT_TEXT
     thought = _thought(prompt, reasoning, ghost="[ghost]" in question)
-    if request.response_format:
+    if request.response_format and request.response_format.type != "text":
         return thought + _instance(request.response_format.json_schema.schema)
-    if due:
-        return thought + "".join(_call(request.tools[0].function, command) for command in due)
+    if shell and due:
+        return thought + "".join(_call(shell, command) for command in due)
     return thought + (f"Done: {results[-1]}" if has_task else ANSWER)
 
 
 def _open_task(messages: list[Message]) -> tuple[str, list[str]]:
-    """The last user message, and the tool results since."""
+    """What the user last said, and the tool results since."""
     results: list[str] = []
     for message in reversed(messages):
-        if message.role == "user":
-            return message.content or "", results[::-1]
+        if message.role == "user" and (said := _ADDED.sub("", message.text).strip()):
+            return said, results[::-1]
         if message.role == "tool":
-            results.append(message.content or "")
+            results.append(message.text)
     return "", results[::-1]
 
 
@@ -59,10 +69,14 @@ def _thought(prompt: str, text: str, *, ghost: bool) -> str:
     return ""
 
 
+def _commands_in(question: str) -> list[str]:
+    return [command for order in _ORDER.findall(question) for command in _COMMAND.findall(order)]
+
+
 def _commands_due(request: ChatRequest, question: str, done: int) -> list[str]:
     if "[call]" in question:
         return [COMMAND]
-    commands: list[str] = _COMMAND.findall(question)
+    commands = _commands_in(question)
     left = commands[done:] or (commands[-1:] if "until it works" in question else [])
     return left if "at once" in question and request.parallel_tool_calls else left[:1]
 
@@ -74,11 +88,10 @@ def _reasoning(due: list[str], results: list[str]) -> str:
 
 def _check_tool_choice(request: ChatRequest, due: list[str], results: list[str]) -> None:
     """Releases differ in what they do when the model would choose otherwise."""
-    choice = request.tool_choice
-    is_first_tool = (
-        not isinstance(choice, Tool) or choice.function.name == request.tools[0].function.name
-    )
-    agrees = not due if choice == "none" else due and not results and is_first_tool
+    choice, shell = request.tool_choice, _shell(request)
+    name = shell and shell.name
+    is_shell = not isinstance(choice, Tool) or choice.function.name == name
+    agrees = not due if choice == "none" else due and not results and is_shell
     if choice != "auto" and not agrees:
         raise NotModelled("a tool_choice against the model's own is not modelled.")
 
@@ -97,6 +110,16 @@ def _instance(schema: Parameters) -> str:
     return json.dumps({name: value(member) for name, member in schema.properties.items()})
 
 
+def _shell(request: ChatRequest) -> Declaration | None:
+    """The first tool that takes a command, or the only tool."""
+    tools = [tool.function for tool in request.tools]
+    return next((tool for tool in tools if _shell_parameter(tool) or len(tools) == 1), None)
+
+
+def _shell_parameter(tool: Declaration) -> str | None:
+    return next((name for name in _SHELL_PARAMETERS if name in tool.parameters.properties), None)
+
+
 def _call(tool: Declaration, command: str) -> str:
-    parameter = next(iter(tool.parameters.properties), "command")
+    parameter = _shell_parameter(tool) or next(iter(tool.parameters.properties), "command")
     return f"{CALL}call:{tool.name}{{{parameter}:{QUOTE}{command}{QUOTE}}}{CALL_END}"

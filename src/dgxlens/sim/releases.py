@@ -19,6 +19,9 @@ class Quirks:
     reasoning_parser_keeps_tokens: bool = True
     """The reasoning parser turns `skip_special_tokens` off."""
 
+    effort_sets_thinking: bool = False
+    """A request's `reasoning_effort` sets the thinking switch, if the request does not."""
+
     tool_parser_restores_tokens: bool = False
     """The tool parser puts skipped tokens back, though not all and not in their places."""
 
@@ -31,8 +34,12 @@ _MEASURED = {
         reasoning_parser_keeps_tokens=False,
     ),
     "0.19.1 0.20.0 0.20.1 0.20.2 0.21.0": Quirks(misses_open_thought=True),
-    "0.22.0 0.22.1 0.23.0": Quirks(calls_wait_for_thought=True, misses_open_thought=True),
-    "0.30.0 0.31.0 0.32.0 0.33.0 0.34.0 0.35.0": Quirks(tool_parser_restores_tokens=True),
+    "0.22.0 0.22.1 0.23.0": Quirks(
+        calls_wait_for_thought=True, misses_open_thought=True, effort_sets_thinking=True
+    ),
+    "0.30.0 0.31.0 0.32.0 0.33.0 0.34.0 0.35.0": Quirks(
+        effort_sets_thinking=True, tool_parser_restores_tokens=True
+    ),
 }
 RELEASES = {release: quirks for names, quirks in _MEASURED.items() for release in names.split()}
 

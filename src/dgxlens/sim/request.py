@@ -18,11 +18,22 @@ class ToolCall(Struct):
     function: Function
 
 
+class Part(Struct):
+    type: Literal["text"]
+    text: str
+
+
 class Message(Struct):
-    role: Literal["system", "user", "assistant", "tool"]
-    content: str | None = None
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[Part] | None = None
     reasoning: str | None = None
     tool_calls: list[ToolCall] | None = None
+
+    @property
+    def text(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(part.text for part in self.content)
+        return self.content or ""
 
 
 class Parameters(Struct):
@@ -47,12 +58,12 @@ class StreamOptions(Struct, forbid_unknown_fields=True):
 
 
 class Schema(Struct):
-    schema: Parameters
+    schema: Parameters = field(default_factory=Parameters)
 
 
 class ResponseFormat(Struct):
-    type: Literal["json_schema"]
-    json_schema: Schema
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: Schema = field(default_factory=Schema)
 
 
 class ChatRequest(Struct, forbid_unknown_fields=True):
@@ -67,12 +78,26 @@ class ChatRequest(Struct, forbid_unknown_fields=True):
     stream: bool = False
     stream_options: StreamOptions = field(default_factory=StreamOptions)
     max_tokens: int | None = None
+    max_completion_tokens: int | None = None
+    reasoning_effort: Literal["none", "low", "medium", "high"] | None = None
 
     # These change nothing in a scripted reply.
     temperature: float | None = None
     top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    repetition_penalty: float | None = None
     seed: int | None = None
-    user: str | None = None
+    n: Literal[1] = 1
+
+    # vLLM ignores these.
+    user: Any = None
+    store: Any = None
+    metadata: Any = None
+    prompt_cache_key: Any = None
+    enable_thinking: Any = None
 
 
 def request_from(body: bytes) -> ChatRequest:

@@ -1,13 +1,7 @@
-"""Stand-ins for Gemma 4's chat templates. They differ in how the prompt ends:
+"""Where Gemma 4's chat templates put their control tokens, which is all that the parsers see."""
 
-    style    thinking off, after a user | off, after a tool result | on, after a tool result
-    launch   an empty thought           | new turn, empty thought  | new turn
-    spring   an empty thought           | nothing                  | nothing
-    july     an empty thought           | nothing                  | an open thought
-    bare     nothing                    | nothing                  | nothing
-
-All but `launch` also repeat the reasoning that a client sends back with a tool call.
-"""
+from dataclasses import dataclass
+from itertools import takewhile
 
 from dgxlens.sim.request import Message
 from dgxlens.sim.tokens import (
@@ -22,41 +16,69 @@ from dgxlens.sim.tokens import (
     TURN_END,
 )
 
-STYLES = ("launch", "spring", "july", "bare")
+_EMPTY_THOUGHT = OPEN_THOUGHT + THOUGHT_END
 
 
-def render(messages: list[Message], style: str, *, thinking: bool) -> str:
-    parts = [_turn("system", THINK)] if thinking else []
-    in_model_turn = False
-    for message in messages:
-        if message.role == "assistant":
-            parts.append("" if in_model_turn else f"{TURN}model\n")
-            parts.append(_model_output(message, style))
-            in_model_turn = style != "launch" and bool(message.tool_calls)
-            parts.append("" if in_model_turn else f"{TURN_END}\n")
-        elif message.role == "tool" and in_model_turn:
-            parts.append(f"{RESULT}{message.content or ''}{RESULT_END}")
-        else:
-            parts.append(f"{TURN_END}\n" if in_model_turn else "")
-            parts.append(_turn(message.role, message.content or ""))
-            in_model_turn = False
-    if not in_model_turn:
-        parts.append(f"{TURN}model\n")
-        parts.append("" if thinking or style == "bare" else OPEN_THOUGHT + THOUGHT_END)
-    elif thinking and style == "july":
-        parts.append(OPEN_THOUGHT)
-    return "".join(parts)
+@dataclass(frozen=True)
+class Style:
+    results_stay_in_turn: bool = True
+    """Else each message is a turn of its own, and no reasoning is repeated."""
+
+    opens_thought_after_result: bool = False
+    """With thinking on."""
+
+    # With thinking off, where it puts an empty thought:
+    empty_in_new_turn: bool = True
+    empty_after_result: bool = False
+    empty_in_earlier_turns: bool = False
 
 
-def _turn(role: str, text: str) -> str:
-    return f"{TURN}{role}\n{text}{TURN_END}\n"
+STYLES = {
+    "launch": Style(results_stay_in_turn=False),
+    "spring": Style(),
+    "july": Style(opens_thought_after_result=True),
+    "bare": Style(empty_in_new_turn=False),
+    "bare-july": Style(empty_in_new_turn=False, opens_thought_after_result=True),
+    "vllm-0.19.1": Style(empty_after_result=True),
+    "vllm-0.31.0": Style(opens_thought_after_result=True, empty_in_earlier_turns=True),
+}
 
 
-def _model_output(message: Message, style: str) -> str:
-    calls = [call.function for call in message.tool_calls or []]
-    repeats_thought = message.reasoning and calls and style != "launch"
-    return (
-        (f"{OPEN_THOUGHT}{message.reasoning}\n{THOUGHT_END}" if repeats_thought else "")
-        + (message.content or "")
-        + "".join(f"{CALL}call:{call.name}{call.arguments}{CALL_END}" for call in calls)
-    )
+def render(messages: list[Message], style: Style, *, thinking: bool) -> str:
+    parts = [f"{TURN}system\n{THINK}\n{TURN_END}\n"] if thinking else []
+    last_user = max((n for n, one in enumerate(messages) if one.role == "user"), default=-1)
+    speaker = ""
+    results: list[Message] = []
+    for n, message in enumerate(messages):
+        if message.role == "tool" and style.results_stay_in_turn:
+            continue  # It was written with its call.
+        role = "model" if message.role == "assistant" else message.role
+        if not (role == speaker == "model" and style.results_stay_in_turn):
+            parts.append(f"{TURN}{role}\n")
+            if role == "model" and style.empty_in_earlier_turns:
+                parts.append("" if thinking or message.reasoning else _EMPTY_THOUGHT)
+        speaker, results = role, []
+        if message.tool_calls and style.results_stay_in_turn:
+            following = (messages[later] for later in range(n + 1, len(messages)))
+            results = list(takewhile(lambda one: one.role == "tool", following))
+            if message.reasoning and n > last_user:
+                parts.append(f"{OPEN_THOUGHT}{message.reasoning}\n{THOUGHT_END}")
+        parts.append(_body(message, results))
+    return "".join(parts) + _ending(style, thinking=thinking, after_result=bool(results))
+
+
+def _body(message: Message, results: list[Message]) -> str:
+    """Text that came with a call follows the call's result, and ends the turn."""
+    functions = (call.function for call in message.tool_calls or [])
+    calls = "".join(f"{CALL}call:{one.name}{one.arguments}{CALL_END}" for one in functions)
+    answers = "".join(f"{RESULT}{one.text}{RESULT_END}" for one in results)
+    text = message.text.strip()
+    return calls + answers + (f"{text}{TURN_END}\n" if text or not results else "")
+
+
+def _ending(style: Style, *, thinking: bool, after_result: bool) -> str:
+    if not after_result:
+        return f"{TURN}model\n" + _EMPTY_THOUGHT * (style.empty_in_new_turn and not thinking)
+    if thinking:
+        return OPEN_THOUGHT * style.opens_thought_after_result
+    return _EMPTY_THOUGHT * style.empty_after_result
