@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dgxlens_lint.text import UNKNOWN
 
-_URL = re.compile(
+_URL = (
     r"(?P<scheme>\w+)://(?:[^/@]*@)?(?P<host>\[[^]]*\]|[^/:]*)(?::(?P<port>\d+))?(?P<path>[^?#]*)"
 )
 _THIS_HOST = ("127.0.0.1", "0.0.0.0", "[::1]", "host.docker.internal")
@@ -34,7 +34,7 @@ class Address(NamedTuple):
 
 
 def address_of(url: str | None) -> Address | None:
-    if not (parts := _URL.match((url or "").strip())):
+    if not (parts := url and re.match(_URL, url.strip())):
         return None
     host = "localhost" if parts["host"] in _THIS_HOST else parts["host"].lower()
     port = parts["port"] or ("443" if parts["scheme"] == "https" else "80")

@@ -77,15 +77,15 @@ class Family(NamedTuple):
 
 @cache
 def families() -> tuple[Family, ...]:
-    return tuple(_family(entry, _table()["markers"]) for entry in _table()["family"])
+    return tuple(map(_family, _entries().values()))
 
 
 def family_of(model: str) -> Family | None:
     """The family of a Hugging Face id, a local path or a path in the Hugging Face cache."""
     for part in reversed(re.split(r"[/\\]|--", model)):
-        for family in families():
-            if re.search(family.match, part, re.IGNORECASE):
-                return family
+        for match, entry in _entries().items():
+            if re.search(match, part, re.IGNORECASE):
+                return _family(entry)
     return None
 
 
@@ -105,7 +105,7 @@ def family_with(architecture: str) -> Family | None:
 def architectures_of(model: str) -> tuple[str, ...]:
     """Those that a model of this name may have."""
     family = family_of(model)
-    for pattern, architecture in _table()["architectures"].items():
+    for pattern, architecture in _head()["architectures"].items():
         # A distilled model's name may hold its teacher's too.
         if (found := re.search(pattern, model, re.IGNORECASE)) and (
             family_of(found[0]) in (family, None)
@@ -115,11 +115,25 @@ def architectures_of(model: str) -> tuple[str, ...]:
 
 
 @cache
-def _table() -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name("families.toml").read_text("utf-8"))
+def _parts() -> list[str]:
+    """Parsing the whole file takes a twentieth of a run, which mostly needs one family."""
+    return Path(__file__).with_name("families.toml").read_text("utf-8").split("\n[[family]]\n")
 
 
-def _family(entry: dict[str, Any], marker_sets: dict[str, dict[str, list[str]]]) -> Family:
+@cache
+def _head() -> dict[str, Any]:
+    return tomllib.loads(_parts()[0])
+
+
+@cache
+def _entries() -> dict[str, str]:
+    """The text of each family, by its `match`."""
+    return {text.split("\nmatch = '")[1].partition("'")[0]: text for text in _parts()[1:]}
+
+
+@cache
+def _family(text: str) -> Family:
+    entry, marker_sets = tomllib.loads(text), _head()["markers"]
     fields: dict[str, Any] = {
         key: tuple(value) if isinstance(value, list) else value for key, value in entry.items()
     }

@@ -107,8 +107,7 @@ def measured(table: str) -> list[str]:
 def flags_of(release: Release) -> Mapping[str, Flag]:
     """Every spelling of every flag that the release may have; the newest meaning wins."""
     releases = release.stand_ins("flags") or measured("flags")
-    rows = {id(row): row for one in releases for row in _rows("flags", one)}
-    flags = [Flag(**row) for row in rows.values()]
+    flags = [Flag(**row) for row in _rows_of_any("flags", releases)]
     return {name: flag for flag in flags for name in (*flag.names, *flag.negations)}
 
 
@@ -116,7 +115,7 @@ def flags_of(release: Release) -> Mapping[str, Flag]:
 def parsers_of(release: Release, kind: ParserKind) -> Mapping[str, str]:
     """The class behind each parser that the release may have."""
     releases = release.stand_ins("parsers") or measured("parsers")
-    rows = (row for one in releases for row in _rows("parsers", one))
+    rows = _rows_of_any("parsers", releases)
     return {row["name"]: row["class"] for row in rows if row["kind"] == kind}
 
 
@@ -155,6 +154,18 @@ def _releases_with(table: str, rows: list[dict[str, Any]]) -> list[str]:
 
 def _rows(table: str, release: str) -> Iterator[dict[str, Any]]:
     return (row for row in _table(table)["rows"] if release in _expand(table, row["releases"]))
+
+
+def _rows_of_any(table: str, releases: list[str]) -> list[dict[str, Any]]:
+    """Those of newer releases come later."""
+    rows = _table(table)["rows"]
+    newest = {
+        spans: max(map(releases.index, held))
+        for spans in {row["releases"] for row in rows}
+        if (held := _expand(table, spans).intersection(releases))
+    }
+    kept = (row for row in rows if row["releases"] in newest)
+    return sorted(kept, key=lambda row: newest[row["releases"]])
 
 
 @cache

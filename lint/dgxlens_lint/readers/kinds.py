@@ -39,7 +39,8 @@ _BY_CONTENT: dict[Kind, str] = {
 _NAMES_VLLM = r"vllm|(tool.call|reasoning).parser|max.model.len|gpu.memory.util|tensor.parallel"
 _MAY_MATTER = re.compile(
     rf"{_NAMES_VLLM}|served.model|template.kwargs|enable_thinking|skip_special|api.?base"
-    r"|base_?url|\$include|^model(_provider|_reasoning_effort|_context_window)? *="
+    r"|base_?url|openai-completions|\$include"
+    r"|^model(_provider|_reasoning_effort|_context_window)? *="
     r'|gpu_hosts|inferenceservice|"messages"|^\W*hosts:|^services:',
     re.MULTILINE,
 )

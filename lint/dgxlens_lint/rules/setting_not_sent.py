@@ -39,7 +39,7 @@ _SKIP = "skip_special_tokens"
 def check(setup: Setup) -> Iterator[Fault]:
     switches = {"enable_thinking", *(setup.family.switches if setup.family else ())}
     for fields, why, fix, is_overridden in setup.client.unsent if setup.client else ():
-        if _SKIP in fields and _SKIP not in setup.request:
+        if _SKIP in fields and _SKIP not in setup.request and setup.thinking.is_on is not False:
             yield Fault("warning", fields.key(_SKIP), f"{why}, so {_SKIP} is not sent.", fix)
         for holder in (fields[_KWARGS], fields):
             for key in switches:

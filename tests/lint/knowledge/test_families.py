@@ -1,7 +1,10 @@
 import re
+import tomllib
+from pathlib import Path
 
 import pytest
 
+from dgxlens_lint import knowledge
 from dgxlens_lint.knowledge import architectures_of, families, family_of, family_with, sources
 from dgxlens_lint.knowledge.releases import releases_with_parser
 
@@ -144,3 +147,8 @@ def test_an_architecture_tells_only_what_its_families_agree_on():
     assert (qwen.tool_parser, qwen.thinking, qwen.reasoning_parsers) == ("hermes", None, None)
     assert family_with("Qwen3MoeForCausalLM") is None  # The Coder models call tools in XML.
     assert family_with("LlamaForCausalLM") is None
+
+
+def test_every_entry_of_the_file_is_a_family():
+    table = tomllib.loads(Path(knowledge.__file__).with_name("families.toml").read_text("utf-8"))
+    assert [one["match"] for one in table["family"]] == [one.match for one in families()]

@@ -8,6 +8,7 @@ from dgxlens_lint import gate
 
 GEMMA = "google/gemma-4-31B-it --reasoning-parser gemma4"
 QWEN = "Qwen/Qwen3-32B --reasoning-parser qwen3"
+HYBRID = "Qwen/Qwen3.6-27B --reasoning-parser qwen3"
 LLAMA = "meta-llama/Llama-3.1-8B-Instruct"
 TOOLS = "--enable-auto-tool-choice --tool-call-parser"
 KWARGS = "--default-chat-template-kwargs"
@@ -16,6 +17,18 @@ KEEP = "--override-generation-config.skip_special_tokens=false"
 
 # The release, the arguments, and the findings: an error's id, or a warning's with "?".
 SERVERS = [
+    ("0.25.1", f"{HYBRID} {TOOLS} qwen3_xml", "prefix-caching-off?"),
+    ("0.26.0", f"{HYBRID} {TOOLS} qwen3_xml", ""),
+    ("0.25.1", HYBRID, ""),
+    ("0.25.1", f"{QWEN} {TOOLS} hermes", ""),
+    ("latest", f"{LLAMA} --num-scheduler-steps 8", "unknown-flag"),
+    ("latest", f"{LLAMA} --ray-address auto", "unknown-flag"),
+    ("0.9.2", f"{LLAMA} --num-scheduler-steps 8", ""),
+    (None, f"{QWEN} --max-seq-len-to-capture 8192", "unknown-flag?"),
+    ("0.31.0", f"Qwen/Qwen2.5-Coder-7B-Instruct {TOOLS} hermes", "parser-wrong-for-model?"),
+    ("0.31.0", f"poolside/Laguna-XS.2 {TOOLS} glm47", "parser-wrong-for-model?"),
+    ("0.35.0", f"{HYBRID} {TOOLS} step3p5", "parser-wrong-for-model?"),
+    ("0.31.0", f"LiquidAI/LFM2.5-350M {TOOLS} hermes", "parser-wrong-for-model"),
     ("0.35.0", f"zai-org/GLM-4.7 --reasoning-parser glm47 {TOOLS} glm45", ""),
     ("0.19.0", f"zai-org/GLM-4.7 --reasoning-parser glm45 {TOOLS} glm45", "parser-wrong-for-model"),
     ("0.31.0", f"{GEMMA} {THINK} {TOOLS} pythonic", "parser-wrong-for-model"),

@@ -34,7 +34,13 @@ _MOVE = 'move it to agents.defaults.models["%s"].params.extra_body'
 
 
 def read(config: Node, reading: Reading) -> Iterator[Client]:
-    config = _included(config, reading.folder, reading, [])
+    try:
+        config = picked(config, "models", "agents", "env", _INCLUDE)
+        config = _included(config, reading.folder, reading, [])
+    except Unreadable as error:
+        if "claw" in str(reading.path).lower() or config["agents"] or config["models"]:
+            reading.note(error.at, f"cannot be read: {error}")
+        return
     if not (config["models"]["providers"].is_mapping or config["agents"]["defaults"]):
         return
     own = assigned(config["env"], config["env"]["vars"])

@@ -42,15 +42,16 @@ def _litellm(config: Node) -> Iterator[Client]:
         provider, model = params["model"].at.cut("/")
         if declared := params["custom_llm_provider"].text:
             provider, model = declared, model if provider == declared else params["model"].at
+        is_whole = provider == "hosted_vllm" and "chat/completions" in params["api_base"].at
         is_for_chat = entry["model_info"]["mode"].text in (None, "chat")
         if provider == "hosted_vllm" or (provider in _LITELLM_PROVIDERS and params["api_base"]):
             flat = Node({key: one for key, one in params.items() if key != "extra_body"}, params.at)
             yield Client(
                 at=(entry["model_name"] or entry).at,
-                body=assigned(flat, params["extra_body"]),
+                body=assigned(params["extra_body"], flat),
                 model=model,
                 url=params["api_base"].text,
-                route="/chat/completions" if is_for_chat else "",
+                route="/chat/completions" if is_for_chat and not is_whole else "",
                 is_for_vllm=provider == "hosted_vllm",
                 context=context(entry["model_info"], "max_input_tokens"),
             )
