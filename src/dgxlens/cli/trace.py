@@ -3,7 +3,7 @@
 import argparse
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from itertools import chain, islice
@@ -17,13 +17,13 @@ from dgxlens.cli.answers import PAGE, Answer
 from dgxlens.cli.sources import Source
 from dgxlens.cli.text import storyline
 from dgxlens.cli.text.table import Table
-from dgxlens.cli.text.terminal import BOLD, as_json, counted, line, note, paint, say, span
+from dgxlens.cli.text.terminal import BOLD, as_json, clock, counted, line, note, paint, say, span
 from dgxlens.cli.text.transcript import field, shortened
 from dgxlens.errors import UserError
-from dgxlens.records import Api, Entry, Exchange, Message, Query
+from dgxlens.records import Api, Entry, Exchange, Query
 from dgxlens.store.ids import split_id
 from dgxlens.store.reading import read as read
-from dgxlens.trace import Contexts, Memory, MemoryFinder, memory_patterns, turns_of
+from dgxlens.trace import Context, Contexts, Memory, MemoryFinder, memory_patterns, turns_of
 
 _CONVERSATION = re.compile(r"[0-9a-f]{12}")
 _LARGEST_PATTERNS = 2**20
@@ -40,14 +40,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--memory",
         type=flags.given_text,
         metavar="TEXT",
-        help="list the turns, of any agent, that had a memory with this text in context",
+        help="list the turns, of any agent, that had or wrote a memory with this text",
     )
     parser.add_argument(
         "--memory-patterns",
         type=Path,
         default=os.environ.get("DGXLENS_MEMORY_PATTERNS") or None,
         metavar="FILE",
-        help="how to find memories beside OpenClaw's and Mem0's (or $DGXLENS_MEMORY_PATTERNS)",
+        help="how to find memories beside those of known clients (or $DGXLENS_MEMORY_PATTERNS)",
     )
     parser.add_argument("--full", action="store_true", help="whole texts, and every memory")
     parser.add_argument("--format", choices=("text", "json"), default="text")
@@ -113,6 +113,7 @@ def _finder(file: Path | None) -> MemoryFinder:
 
 class Sighting(Entry, kw_only=True):
     memories: list[Memory]
+    memories_written: list[Memory]
 
 
 class _AgentTotal(Struct):
@@ -159,7 +160,7 @@ class _Search:
                 followed.add((log.name, entry.conversation))
                 yield from self._in_conversation(log, entry.conversation)
             else:
-                yield from self._in_turn(entry, Contexts().add(exchange).messages)
+                yield from self._in_turn(entry, Contexts().add(exchange))
 
     def say_what_it_covers(self) -> None:
         if not self._found:
@@ -178,14 +179,18 @@ class _Search:
         for _, entry in Answer([log], Query(conversation=conversation), None).oldest_first():
             context = contexts.add(read(log, entry))
             if entry.id in ids:
-                yield from self._in_turn(entry, context.messages)
+                yield from self._in_turn(entry, context)
 
-    def _in_turn(self, entry: Entry, context: tuple[Message, ...]) -> Iterator[Sighting]:
-        memories = [each for each in self._finder.memories_in(context) if each.mentions(self._text)]
-        if memories:
+    def _in_turn(self, entry: Entry, context: Context) -> Iterator[Sighting]:
+        known = self._finder.memories_in(context.messages)
+        had, wrote = (
+            [memory for memory in memories if memory.mentions(self._text)]
+            for memories in (known, self._finder.written_by(context.reply, known))
+        )
+        if had or wrote:
             self._found += 1
-            yield Sighting(**asdict(entry), memories=memories)
-        elif any(self._text.casefold() in message.content.casefold() for message in context):
+            yield Sighting(**asdict(entry), memories=had, memories_written=wrote)
+        elif any(self._text.casefold() in each.content.casefold() for each in context.messages):
             self._elsewhere += 1
 
 
@@ -194,6 +199,7 @@ def _print(found: Iterator[Sighting], zone: tzinfo | None, *, hosts: bool, full:
     table = Table(sample, zone, hosts=hosts)
     agents: dict[str, _AgentTotal] = {}
     memories: Counter[Memory] = Counter()
+    writers: defaultdict[str, list[str]] = defaultdict(list)  # by a memory's text
     for sighting in chain(sample, found):
         table.print(sighting)
         at = sighting.started_at
@@ -201,11 +207,20 @@ def _print(found: Iterator[Sighting], zone: tzinfo | None, *, hosts: bool, full:
         total.turns, total.until = total.turns + 1, max(total.until, at)
         total.conversations.add(sighting.conversation)
         memories.update(sighting.memories)
+        for memory in sighting.memories_written:
+            writers[memory.text].append(f"{sighting.agent} in {sighting.id}, {clock(at, zone)}")
+            memories[memory] += 0
+    recalled = {memory.text for memory in +memories}
     for memory, turns in memories.most_common():
+        if not turns and memory.text in recalled:
+            continue
         say(f"\n{paint('Memory', BOLD)} in {counted(turns, 'turn')}")
-        for row in field("text", memory.text if full else shortened(memory.text)):
-            say(row)
-        for row in field("found by", memory.source):
+        written = writers.get(memory.text) or ["no turn that this search covers"]
+        for row in (
+            *field("text", memory.text if full else shortened(memory.text)),
+            *field("found by", memory.source),
+            *field("written by", "\n".join(map(line, written))),
+        ):
             say(row)
     if agents:
         say(f"\n{paint('Agents', BOLD)}")

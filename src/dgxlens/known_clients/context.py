@@ -7,6 +7,7 @@ from dgxlens.records import Message, Request
 
 _MARKS = {client.context for client in CLIENTS if client.context}
 _OPENERS = tuple(opener for opener, _ in _MARKS)
+_MOST_IN_A_ROW = 8  # messages of context at a request's end
 
 
 def own_words(message: Message) -> str:
@@ -32,7 +33,8 @@ def latest_first(request: Request) -> Iterator[Message]:
 
 
 def follows_a_tool(request: Request) -> bool:
-    return next((message.role for message in latest_first(request)), "") == "tool"
+    said = [message for message in request.messages[-_MOST_IN_A_ROW:] if not is_context(message)]
+    return bool(said) and said[-1].role == "tool"
 
 
 def last_question(request: Request) -> str:

@@ -17,6 +17,7 @@ WRAPPERS = [client.wrapper for client in CLIENTS if client.wrapper]
 _WRAPPING_TOOLS = {wrapper.tool for wrapper in WRAPPERS}
 _DISCOVERY = {tool for wrapper in WRAPPERS for tool in wrapper.discovery}
 _LISTED = re.compile(r"(?m)^- ([\w.-]+)")
+_ENVELOPE = re.compile(r'\s*\{\s*"tool":\s*\{')
 _REFUSAL_WITHIN = 150  # characters; further in, a page or a file may only quote one
 
 
@@ -36,12 +37,12 @@ def unwrapped(call: ToolCall) -> ToolCall:
     return replace(call, name=name, arguments=written)
 
 
-def result_of(tool: str, text: str) -> str:
-    """What the real tool answered to a call of `tool`, without the wrapper's envelope."""
-    match _json(text) if tool in _WRAPPING_TOOLS else None:
-        case {"tool": _, "result": {"content": [_, *_] as parts}}:
+def unwrapped_result(text: str) -> str:
+    """What the real tool answered, if a wrapper has put that in an envelope."""
+    match _json(text) if _ENVELOPE.match(text) else None:
+        case {"result": {"content": [_, *_] as parts}}:
             return "\n".join(map(_text_of, parts))
-        case {"tool": _, "result": {"details": result} | result}:
+        case {"result": {"details": result} | result}:
             return result if isinstance(result, str) else msgspec.json.encode(result).decode()
     return text
 
@@ -91,7 +92,8 @@ def refused_calls(
     results: dict[str, str] = {}
     for message in latest_first(request) if _offers_a_wrapper(request) else ():
         if message.role == "tool":
-            results[message.call_id] = message.content
+            if not _ENVELOPE.match(message.content):  # which shows that the tool ran
+                results[message.call_id] = message.content
             continue
         for call in message.calls:
             said = results.get(call.id, "")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from dgxlens.known_clients.context import latest_first
-from dgxlens.known_clients.wrappers import result_of, unwrapped
+from dgxlens.known_clients.wrappers import unwrapped, unwrapped_result
 from dgxlens.records import Choice, Exchange, Finding, Message, Tool, ToolCall
 
 LONGEST_TEXT = 32_000  # characters
@@ -40,7 +40,7 @@ def of_tool(made: ToolCall, result: Message) -> Document:
     return {
         "gen_ai.tool.call.id": shortened(call.id),
         "gen_ai.tool.call.arguments": shortened(call.arguments),
-        "gen_ai.tool.call.result": shortened(result_of(made.name, result.content)),
+        "gen_ai.tool.call.result": shortened(unwrapped_result(result.content)),
         "input.value": shortened(call.arguments),
     }
 

@@ -12,13 +12,14 @@ come into it and leave it. A **Memory** is a part of a context that a memory sys
 """
 
 from dgxlens.trace.changes import Passage
-from dgxlens.trace.contexts import Contexts
+from dgxlens.trace.contexts import Context, Contexts
 from dgxlens.trace.memories import Memory, MemoryFinder
 from dgxlens.trace.patterns import memory_patterns
 from dgxlens.trace.turns import Call, Turn, turns_of
 
 __all__ = [
     "Call",
+    "Context",
     "Contexts",
     "Memory",
     "MemoryFinder",

@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from dgxlens.known_clients.wrappers import unwrapped_result
 from dgxlens.records import Message
 
 _T = TypeVar("_T", bound=Hashable)
@@ -81,8 +82,9 @@ def _part(role: str, lines: list[str]) -> list[Passage]:
 
 
 def _passage(message: Message) -> Passage:
-    text = _text(message)
-    return Passage(role=message.role, text=text, size=len(text.encode()), call_id=message.call_id)
+    sent = _text(message)
+    text = unwrapped_result(sent) if message.role == "tool" else sent
+    return Passage(role=message.role, text=text, size=len(sent.encode()), call_id=message.call_id)
 
 
 def _text(message: Message) -> str:

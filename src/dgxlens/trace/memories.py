@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from dgxlens.known_clients.wrappers import result_of, unwrapped
+from dgxlens.known_clients.wrappers import unwrapped, unwrapped_result
 from dgxlens.records import Message, ToolCall
 from dgxlens.trace.patterns import MemoryPattern
 
@@ -59,7 +59,7 @@ class MemoryFinder:
 
     def _search(self, role: str, call: ToolCall | None, content: str) -> list[Memory]:
         tool = unwrapped(call).name if call else ""
-        content = (result_of(call.name, content) if call else content).replace("\r\n", "\n")
+        content = (unwrapped_result(content) if call else content).replace("\r\n", "\n")
         return [
             memory
             for pattern in self._reading

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from dgxlens.known_clients.wrappers import result_of, unwrapped
+from dgxlens.known_clients.wrappers import unwrapped, unwrapped_result
 from dgxlens.records import Exchange, Finding, Message, Outcome, ToolCall, TurnKind, Usage
 from dgxlens.trace.changes import Passage, changes, without
 from dgxlens.trace.contexts import Context, Contexts
@@ -138,5 +138,5 @@ def _answer(calls: list[Call], messages: Sequence[Message], *, continued: bool) 
     found = [by_id.get(call.id) for call in calls] if named else results if continued else []
     for call, result in zip(calls, found, strict=False):
         if result and not call.result:
-            text = result_of(call.through or call.name, result.content)
+            text = unwrapped_result(result.content)
             call.result = Result(size=len(result.content.encode()), text=text)

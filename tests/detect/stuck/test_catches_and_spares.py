@@ -36,7 +36,16 @@ def turn_about(*kinds, times=8):
     return [kind(index) for index in range(times) for kind in kinds]
 
 
+def timed(form):
+    return [call("get_state", form % ms, unit="db") for ms in (106, 31, 58, 29, 62, 44, 173, 55)]
+
+
 CIRCLES = {
+    "a field in milliseconds": timed('{"state": "off", "outsideSearchMs": %d}'),
+    "a field that names a time": timed('{"state": "off", "db.response_time": 0.%d}'),
+    "a field with a unit of time": timed("state=off spent=%dms"),
+    "a group of timings": timed('{"state": "off", "timings": {"parse": %d}}'),
+    "a timing in JSON that is quoted": timed(r'{"text": "{\"state\": 0, \"wall_s\": %d}"}'),
     "rephrased, and nothing is found": searches(["No results."] * 8),
     "rephrased, and the answer echoes each": searches(f"Nothing on '{q}' here" for q in QUERIES),
     "rephrased, and nothing is said in many ways": searches(
@@ -156,6 +165,12 @@ OUTAGES = [
 ]
 
 HEALTHY = {
+    "a time that is still to go": timed('{"state": "off", "etaSeconds": %d}'),
+    "a number whose name only ends as a unit does": timed('{"items": %d, "rooms": 1}'),
+    "a benchmark after each edit": turn_about(
+        lambda n: call("write", "Saved.", path="hot.py", content=page(n, 20)),
+        lambda n: call("exec", f'{{"median_ms": {900 - 70 * n}}}', command="./bench"),
+    ),
     "polling a percentage": [call("status", f"running, {n}%", job="j1") for n in range(0, 99, 3)],
     "polling one field of a long status": [
         call("status", json.dumps({"spec": page(0), "copied": n, "log": page(1)}), job="j1")

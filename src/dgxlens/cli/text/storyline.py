@@ -6,6 +6,7 @@ from datetime import tzinfo
 from dgxlens.cli.text.table import outcome_style
 from dgxlens.cli.text.terminal import BOLD, DIM, clock, counted, line, paint, took
 from dgxlens.cli.text.transcript import field, shortened
+from dgxlens.records import TurnKind
 from dgxlens.trace import Memory, Passage, Turn
 
 _MOST_LISTED = 8  # passages or memories of one turn, unless `full`
@@ -28,7 +29,8 @@ def rows(turns: Sequence[Turn], total: int, zone: tzinfo | None, *, full: bool) 
 def _heading(turn: Turn, zone: tzinfo | None) -> str:
     ending = paint(f"{turn.status or '---'} {turn.outcome}", outcome_style(turn.outcome))
     facts = paint(f"{line(turn.id)}  {clock(turn.started_at, zone)}", DIM)
-    return f"{paint(f'Turn {turn.turn}', BOLD)}  {facts}  {ending}  {took(turn.duration_ms)}"
+    kind = "" if turn.turn_kind in (None, TurnKind.CHAT) else f"  {turn.turn_kind}"
+    return f"{paint(f'Turn {turn.turn}', BOLD)}  {facts}  {ending}  {took(turn.duration_ms)}{kind}"
 
 
 def _context(turn: Turn, answered: set[str], full: bool) -> Iterator[str]:
@@ -74,9 +76,12 @@ def _reply(turn: Turn, cut: Callable[[str], str]) -> Iterator[str]:
     yield from field("reasoning", turn.reasoning.strip())  # always whole: it is what one came for
     yield from field("content", cut(turn.content))
     for call in turn.calls:
-        yield from field("call", cut(f"{call.name} {call.arguments}"))
+        through = f" (through {call.through})" if call.through else ""
+        yield from field("call", cut(f"{call.name} {call.arguments}") + through)
         result = call.result and f"{counted(call.result.size, 'byte')}: {cut(call.result.text)}"
         yield from field("  result", result or "none in the log")
+    for memory in turn.memories_written:
+        yield from field("wrote memory", f"{cut(memory.text)} ({memory.source})")
     yield from field("error", turn.error)
     if usage := turn.usage:
         yield from field("tokens", f"{usage.prompt or 0:,} in, {usage.completion or 0:,} out")

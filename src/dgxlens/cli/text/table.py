@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 from dgxlens.cli.text.terminal import BOLD, DIM, RED, YELLOW, line, paint, say, took
-from dgxlens.records import Entry, Outcome
+from dgxlens.records import Entry, Outcome, TurnKind
 from dgxlens.records.phrases import verdict as verdict
 from dgxlens.records.report import Result
 
@@ -72,4 +72,5 @@ def _on_the_wire(entry: Entry) -> str:
             kinds = [kind for kind in kinds if kind == kinds[0] or kind != "control-token-leaked"]
         return paint(line(", ".join(kinds)), YELLOW if entry.outcome is Outcome.OK else RED)
     route = entry.path if entry.method == "POST" else f"{entry.method} {entry.path}"
-    return paint(line(route.strip()[:80] or "(not HTTP)"), DIM)
+    kind = "" if entry.turn_kind in (None, TurnKind.CHAT) else f" ({entry.turn_kind})"
+    return paint(line(route.strip()[:80] or "(not HTTP)") + kind, DIM)

@@ -71,6 +71,7 @@ def _facts(exchange: Exchange, zone: tzinfo | None) -> Iterator[str]:
     yield from field("agent", line(f"{exchange.agent} (named by: {exchange.agent_rule})"))
     yield from field("client", line(exchange.client))
     yield from field("conversation", exchange.conversation and exchange.conversation + after)
+    yield from field("kind of turn", "probe" if exchange.probe else exchange.turn_kind)
     yield from field("server", line(f"{exchange.server} on {exchange.host}"))
     yield from field("model", line(exchange.model or ""))
     yield from field("deployment", _deployment(exchange.deployment or Deployment()))

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import Attempt, attempts_in
 from dgxlens.detect.stuck.results import Result, result_of
-from dgxlens.known_clients import wrappers
 from dgxlens.known_clients.context import is_context, own_words
+from dgxlens.known_clients.wrappers import unwrapped_result
 from dgxlens.records import Choice, Message, Request
 
 _FIRST_MESSAGES, _LAST_MESSAGES = 8, 32  # in which a list to work through is looked for
@@ -61,7 +61,7 @@ def _steps(reply: Message | Choice, after: Sequence[Message], request: Request) 
         offered, steps = {tool.name for tool in request.tools}, []
         made = zip(reply.calls, attempts_in(reply), _answers_to(reply, answers), strict=False)
         for call, attempt, text in made:
-            inside, known = wrappers.result_of(call.name, text), not offered or call.name in offered
+            inside, known = unwrapped_result(text), not offered or call.name in offered
             steps.append(Step(attempt, result_of(attempt, inside, offered=known)))
         return steps
     said = "\n".join(map(own_words, answers))
