@@ -14,7 +14,7 @@ from dgxlens_lint.findings import Finding, LintError, Report, Unchecked
 if TYPE_CHECKING:
     from dgxlens_lint._fixes import Fixes
 
-__all__ = ["Finding", "LintError", "Report", "Unchecked", "lint", "plan_fixes"]
+__all__ = ["Finding", "LintError", "Report", "Unchecked", "accept", "lint", "plan_fixes"]
 
 
 def lint(
@@ -27,6 +27,23 @@ def lint(
     from dgxlens_lint._run import Run  # Those who only want the knowledge do not pay for this.
 
     return Run(paths, vllm_version, model, config).report()
+
+
+def accept(
+    *paths: str | Path,
+    vllm_version: str | None = None,
+    model: str | None = None,
+    config: str | Path | None = None,
+) -> tuple[Path, Report]:
+    """Record today's findings, so that later runs fail only on new ones. Gives the file too."""
+    from dgxlens_lint._run import Run
+
+    run = Run(paths, vllm_version, model, config)
+    report = run.report()
+    run.accepted.write(report)
+    return run.accepted.path, report._replace(
+        findings=(), accepted=report.findings + report.accepted
+    )
 
 
 def plan_fixes(

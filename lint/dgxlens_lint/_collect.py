@@ -1,21 +1,30 @@
 """Paths -> the servers and clients in them, and what could not be read."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
 from dgxlens_lint._settings import Settings
 from dgxlens_lint.findings import LintError, Unchecked
-from dgxlens_lint.readers import kinds, unread
+from dgxlens_lint.readers import kinds, launches
 from dgxlens_lint.readers.project import MOST_BYTES, Project, Reading, files_under, text_of
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import Unreadable
-from dgxlens_lint.text import Label
+from dgxlens_lint.text import Label, Text
 
 STDIN = "-"
+NOT_READ = (
+    "this seems to start vLLM, in a form that is not read; pipe its command to dgxlens lint -"
+)
+SET_ASIDE = "this launch is among tests or in an archive; name its file or folder to have it linted"
+
 _CONTAINER = "docker:"
+_ASIDE_FOLDER = re.compile(r"_*(tests?|testdata|fixtures?|archived?|deprecated|attic)_*", re.I)
+_TEST_FILE = re.compile(r"test_.*\.py|conftest\.py|.*(_test\.(py|go)|\.(test|spec)\.\w+|\.bats)")
 
 
 class Collection(NamedTuple):
@@ -30,6 +39,8 @@ class Collection(NamedTuple):
 class _Outcome(NamedTuple):
     reading: Reading
     records: list[Server | Client]
+    text: Text | None = None
+    """None if it is no file, or was reported as unreadable."""
 
 
 def collect(
@@ -40,34 +51,83 @@ def collect(
         dict.fromkeys(file for path in paths for file in _files(path, settings, unchecked))
     )
     project = Project(files, [Path(os.path.normpath(path)) for path in paths], edited)
-    outcomes = {file: _read(Reading(project, file)) for file in files if _is_wanted(file, project)}
+    wanted = [file for file in files if file in project.roots or kinds.may_matter(file)]
+    aside = {file for file in wanted if _is_set_aside(file, project)}
+    outcomes = {file: _read(Reading(project, file), file in aside) for file in wanted}
     fruitful = [outcome for outcome in outcomes.values() if outcome.records]
-    claimed = {path for reading, _ in fruitful for path in reading.claimed}
+    claimed = {path for one in fruitful for path in one.reading.claimed}
     # Two files that each use the other are both linted.
-    parts = {
-        part
-        for reading, _ in fruitful
-        for part in reading.used
-        if part not in outcomes or reading.path not in outcomes[part].reading.used
+    users = {
+        part: one
+        for one in fruitful
+        for part in one.reading.used
+        if part not in outcomes or one.reading.path not in outcomes[part].reading.used
     }
-    drawn_on = {path for reading, _ in fruitful for path in reading.related}
-    collection = Collection(project, [], [], unchecked, set(parts))
-    for reading, records in outcomes.values():
-        if reading.path in parts:
+    collection = Collection(project, [], [], unchecked, set(users))
+    for reading, records, _ in outcomes.values():
+        if reading.path in users:
             continue
         if reading.failure and reading.is_named:
             raise LintError(str(reading.failure))
         if records or reading.failure or reading.related or reading.is_of_a_client:
             unchecked += reading.unchecked
-        if reading.unread_start and reading.path not in drawn_on:
-            unchecked.append(Unchecked.at(reading.unread_start, unread.REASON))
         collection.sources.update({reading.path, *reading.related} if records else ())
         for record in records:
             if isinstance(record, Client):
                 collection.clients.append(record)
             elif claimed.isdisjoint(record.variable_files):
                 collection.servers.append(record)
+    parts = [(outcomes[part], user) for part, user in users.items() if part in outcomes]
+    collection.servers.extend(_not_reached(parts, collection.servers))
+    drawn_on = {path for one in fruitful for path in one.reading.related}
+    texts = [one.text for path, one in outcomes.items() if one.text and path not in drawn_on]
+    for launch in launches.missed(texts, collection.servers, users):
+        is_aside = launch.source and Path(launch.source.path) in aside
+        unchecked.append(Unchecked.at(launch, SET_ASIDE if is_aside else NOT_READ))
     return collection
+
+
+def _not_reached(parts: list[tuple[_Outcome, _Outcome]], servers: list[Server]) -> Iterator[Server]:
+    """A script that another file runs may start more than that file asks of it.
+
+    Those launches are taken to run where the others do: in the same image, with the same ports.
+    """
+    reached = {one.at.place for one in servers} if parts else set()
+    commands = {tuple(one.words) for one in servers} if parts else set()
+    for part, user in parts:
+        like = next((one for one in user.records if isinstance(one, Server)), None)
+        for one in part.records if like and part.reading.is_script else ():
+            if not (isinstance(one, Server) and like) or tuple(one.words) in commands:
+                continue
+            if one.is_alternative or one.at.place not in reached:
+                commands.add(tuple(one.words))
+                yield one._replace(is_alternative=True) if one.image else _beside(one, like)
+
+
+def _beside(server: Server, like: Server) -> Server:
+    return server._replace(
+        is_alternative=True,
+        image=like.image,
+        release=like.release or (None if like.image else server.release),
+        is_patched=like.is_patched,
+        network=like.network,
+        ports=like.ports,
+        environment={**like.environment, **server.environment},
+        environment_is_whole=like.environment_is_whole and server.environment_is_whole,
+    )
+
+
+def _is_set_aside(path: Path, project: Project) -> bool:
+    """What lies under a folder for tests, below the path that was named."""
+    if path in project.roots:
+        return False
+    for folder in takewhile(lambda folder: folder not in project.roots, path.parents):
+        # Beside a `prod`, `test` is a place to deploy to.
+        if _ASIDE_FOLDER.fullmatch(folder.name) and not (
+            folder.name == "test" and any(folder.parent.glob("prod*"))
+        ):
+            return True
+    return bool(_TEST_FILE.fullmatch(path.name))
 
 
 def _files(path: str, settings: Settings, unchecked: list[Unchecked]) -> Iterator[Path]:
@@ -80,11 +140,7 @@ def _files(path: str, settings: Settings, unchecked: list[Unchecked]) -> Iterato
         raise LintError(f"{path}: there is no such file or folder")
 
 
-def _is_wanted(path: Path, project: Project) -> bool:
-    return path in project.roots or kinds.may_be_config(path) or unread.may_be_launcher(path)
-
-
-def _read(reading: Reading) -> _Outcome:
+def _read(reading: Reading, is_aside: bool) -> _Outcome:
     name, text = str(reading.path), Label(str(reading.path)).text
     try:
         if reading.is_named and name.startswith(_CONTAINER) and not os.path.exists(name):
@@ -95,17 +151,13 @@ def _read(reading: Reading) -> _Outcome:
             text = reading.project.remember(text_of(name, sys.stdin.buffer.read(MOST_BYTES + 1)))
         else:
             text = reading.project.read(reading.path)
-        return _Outcome(reading, kinds.read(text, reading))
+        return _Outcome(reading, [] if is_aside else kinds.read(text, reading), text)
     except (Unreadable, RecursionError) as error:
         at = error.at if isinstance(error, Unreadable) else text
         problem = str(error) if isinstance(error, Unreadable) else "it nests too deeply"
         # A file that could not even be opened may be anything, unless its kind is mostly data.
-        may_matter = kinds.is_about_vllm(text) if text else not _is_mostly_other(reading.path)
-        if reading.is_named or may_matter:
+        may_matter = kinds.is_about_vllm(text) if text else kinds.is_config(reading.path)
+        if reading.is_named or (may_matter and not is_aside):
             reading.failure = Unchecked.at(at, f"cannot be read: {problem}", name)
             reading.unchecked.append(reading.failure)
-        return _Outcome(reading, [])
-
-
-def _is_mostly_other(path: Path) -> bool:
-    return path.suffix in ("", ".json") or unread.may_be_launcher(path)
+        return _Outcome(reading, [], None if reading.failure or "\0" in text else text)

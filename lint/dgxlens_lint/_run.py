@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from dgxlens_lint import _waivers
+from dgxlens_lint._accepted import Accepted
 from dgxlens_lint._collect import Collection, collect
 from dgxlens_lint._judge import judge
 from dgxlens_lint._pairing import Servers, is_for_another
@@ -34,6 +35,7 @@ class Run:
         if vllm_version is not None and release is None:
             raise LintError(f"{vllm_version!r} is not a vLLM release. Write it as in 0.31.0.")
         self.assumed = Assumptions(release, model, self.settings.images, self.settings.models)
+        self.accepted = Accepted(self.paths)
         self.secrets: set[str] = set()
         """The keys and tokens that its reports have met."""
 
@@ -47,7 +49,8 @@ class Run:
         clients = [client for client in found.clients if id(client.at) in judged]
         self._require_configs(found, report, is_empty=not setups)
         report = report._replace(servers=len(servers), clients=len(clients))
-        return _waivers.apply(report, found, self.settings, self._covers_settings)
+        report = _waivers.apply(report, found, self.settings, self._covers_settings)
+        return self.accepted.apply(report)
 
     @property
     def _covers_settings(self) -> bool:
@@ -99,7 +102,8 @@ class Run:
                 hints = "".join(
                     f"\n  {one}" for one in (report.unchecked if is_empty else [*own])[:5]
                 )
-                raise LintError(f"{path}: no vLLM server or client config was found here{hints}")
+                verb = "could be read" if hints else "was found"
+                raise LintError(f"{path}: no vLLM server or client config {verb} here{hints}")
 
 
 def clients_for(

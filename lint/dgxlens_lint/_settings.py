@@ -53,15 +53,20 @@ class Settings(NamedTuple):
         return any(self.matches(path, glob) for glob in self.exclude)
 
 
-def settings_for(path: Path) -> Settings:
-    """The nearest file at or above a path, within its repository."""
+def nearest(name: str, path: Path) -> Path | None:
+    """What has that name at or above a path, within its repository."""
     start = Path(os.path.abspath(path))
     for folder in (start, *start.parents):
-        if os.path.isfile(folder / FILE_NAME):
-            return load(Path(os.path.relpath(folder / FILE_NAME)))
+        if os.path.exists(folder / name):
+            return Path(os.path.relpath(folder / name))
         if os.path.exists(folder / ".git"):
             break
-    return Settings()
+    return None
+
+
+def settings_for(path: Path) -> Settings:
+    found = nearest(FILE_NAME, path)
+    return load(found) if found else Settings()
 
 
 def load(path: Path) -> Settings:

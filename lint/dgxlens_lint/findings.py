@@ -75,6 +75,8 @@ class Report(NamedTuple):
     waived: tuple[Waived, ...] = ()
     servers: int = 0
     clients: int = 0
+    accepted: tuple[Finding, ...] = ()
+    """Those that `--accept` recorded earlier. They fail no run."""
 
     def passes(self, *, strict: bool = False) -> bool:
         return not any(strict or finding.severity == "error" for finding in self.findings)

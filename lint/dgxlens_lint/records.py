@@ -33,6 +33,8 @@ class Server(NamedTuple):
     """A variable that nothing sets leaves no word, and raises no complaint."""
     is_alternative: bool = False
     """Its script starts it only when asked for another than the default."""
+    is_guess: bool = False
+    """It lies in a branch that its script would not take, and was read with that condition open."""
     declared_at: Sequence[Text] = ()
     """The command or the keys that declare it, at any of which a waiver may stand."""
     image: Text | None = None

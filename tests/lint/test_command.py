@@ -181,3 +181,41 @@ def test_what_cannot_be_linted_is_exit_2_with_the_place(files, path, message, ru
 
 def test_a_bad_release_is_refused(run):
     assert "Write it as in 0.31.0" in run(CLEAN, ".", "--vllm-version", "newest")[2]
+
+
+OPEN = "vllm serve meta-llama/Llama-3.1-8B-Instruct\n"
+
+
+def test_errors_lead_and_what_repeats_is_given_once_with_its_places(run):
+    files = {f"a{number:02}.sh": OPEN for number in range(30)} | {"z/compose.yaml": INCIDENT}
+    out = run(files, ".")[1]
+    assert out.startswith("z/compose.yaml:6:7 error")
+    assert out.count("warning open-port-without-key") == 1
+    assert "also at a01.sh:1, a02.sh:1" in out
+    assert "unchecked, in 30 places: the vLLM release is not known" in out
+    assert len(out.splitlines()) < 25
+    whole = run(files, ".", "--verbose")[1]
+    assert whole.count("warning open-port-without-key") == whole.count("is not known") == 30
+    assert len(json.loads(run(files, ".", "--format", "json")[1])["findings"]) == 31
+
+
+def test_accepted_findings_may_move_and_only_new_ones_fail(run):
+    assert run({"a/compose.yaml": INCIDENT, "b/up.sh": OPEN}, ".", "--accept")[0] == 0
+    status, out, _ = run({"a/compose.yaml": f"# Moved.\n{INCIDENT}"}, ".", "--strict")
+    assert status == 0
+    assert "0 errors, 0 warnings, 2 accepted" in out
+    assert run({}, "a")[0] == 0
+    assert run({"b/up.sh": OPEN * 2}, ".", "--strict")[0] == 1
+    assert run({"c/compose.yaml": INCIDENT}, ".")[0] == 1
+
+
+def test_accepting_one_folder_keeps_the_others_and_drops_what_is_mended(run):
+    run({"a/compose.yaml": INCIDENT, "b/up.sh": OPEN}, ".", "--accept")
+    run({"b/up.sh": CLEAN}, "b", "--accept")
+    entries = json.loads(Path(".dgxlens-lint-accepted.json").read_text())
+    assert [one["path"] for one in entries] == ["a/compose.yaml"]
+
+
+def test_a_damaged_list_of_accepted_findings_is_refused(run):
+    status, _, err = run({"up.sh": OPEN, ".dgxlens-lint-accepted.json": "<<<<<<<"}, ".")
+    assert (status, "restore it" in err) == (2, True)

@@ -45,10 +45,15 @@ class Release(NamedTuple):
 
     name: str | None = None
     oldest: str = ""
-    """For one with no name, the first release that it can be."""
+    newest: str = ""
+    """For one with no name, the first and the last release that it can be."""
 
     def __str__(self) -> str:
-        return f"vLLM {self.name}" if self.name else "vLLM"
+        if self.name or not (self.oldest or self.newest):
+            return f"vLLM {self.name}" if self.name else "vLLM"
+        if self.oldest and self.newest:
+            return f"vLLM {self.oldest} to {self.newest}"
+        return f"vLLM {self.oldest} or later" if self.oldest else f"vLLM {self.newest} or earlier"
 
     @property
     def numbers(self) -> Numbers | None:
@@ -69,7 +74,8 @@ class Release(NamedTuple):
         if self.name in releases:
             return [self.name]
         if self.name is None:
-            return [one for one in releases if numbers_of(one) >= numbers_of(self.oldest)]
+            first, last = numbers_of(self.oldest), numbers_of(self.newest or releases[-1])
+            return [one for one in releases if first <= numbers_of(one) <= last]
         older = [one for one in releases if not self.numbers or numbers_of(one) <= self.numbers]
         if not older or numbers_of(older[-1]) == self.numbers:  # A candidate comes before.
             return older[-2:]
@@ -119,6 +125,7 @@ def parsers_of(release: Release, kind: ParserKind) -> Mapping[str, str]:
     return {row["name"]: row["class"] for row in rows if row["kind"] == kind}
 
 
+@cache
 def releases_with_flag(name: str) -> list[str]:
     rows = [
         row for row in _table("flags")["rows"] if name in (*row["names"], *row.get("negations", ()))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from dgxlens_lint.text import Text
+from dgxlens_lint.text import UNKNOWN, Text
 
 _MODULE = "vllm.entrypoints.openai.api_server"
 _COMMANDS = ("vllm", "vllm.entrypoints.cli.main")
@@ -13,9 +13,16 @@ def vllm_arguments(words: Sequence[Text]) -> int | None:
     for index, word in enumerate(words):
         if word == _MODULE or word.endswith(_MODULE.replace(".", "/") + ".py"):
             return index + 1
-        if index and word == "serve" and program(words[index - 1]) in _COMMANDS:
+        if index and word == "serve" and _is_vllm(words[index - 1]):
             return index + 1
     return None
+
+
+def _is_vllm(word: Text) -> bool:
+    """Also a program that is not known, but goes by a name such as $VLLM_BIN."""
+    return program(word) in _COMMANDS or (
+        word.endswith(UNKNOWN) and "vllm" in word.why_unknown.lower()
+    )
 
 
 def program(word: str) -> str:

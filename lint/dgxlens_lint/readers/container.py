@@ -7,16 +7,12 @@ from typing import NamedTuple
 
 from dgxlens_lint.knowledge import family_of
 from dgxlens_lint.knowledge.reported import image_named
-from dgxlens_lint.readers import process
+from dgxlens_lint.readers import launches, process
 from dgxlens_lint.readers.command_line import program, vllm_arguments
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import FileFinder, Port, Server
 from dgxlens_lint.text import Text
 
-# SGLang shares many of vLLM's flags, but none of these.
-_ONLY_VLLM_HAS = re.compile(
-    r"--(enable.auto.tool|gpu.memory.util|max.model.len|default.chat.templ)"
-)
 _NAMES_THE_MODEL = re.compile(r"--(model|config)(=|$)")
 _PROGRAMS = re.compile(r"python[\d.]*|vllm|serve|.*\.(sh|py)")
 
@@ -66,6 +62,7 @@ def _started(container: Container, outer: Server, reading: Reading) -> Iterator[
         "vllm",
         "serve",
     ]:
+        outer = outer._replace(declared_at=[*outer.declared_at, *(container.entrypoint or ())[:1]])
         yield from _under_entrypoint(list(container.command), outer, reading)
         return
     if words[0] == "serve" and words[1:]:  # As if the entrypoint were `vllm`.
@@ -74,7 +71,9 @@ def _started(container: Container, outer: Server, reading: Reading) -> Iterator[
         yield from process.servers_of(words, outer, reading)
     elif image.starts_vllm is not None and words[0].is_known:
         yield from process.serving(words, outer._replace(at=words[0], lacks_command=True))
-    elif any(map(_ONLY_VLLM_HAS.match, words)) or re.search(r"vllm(-openai.*)?$", image.repository):
+    elif any(map(launches.ONLY_VLLM_HAS.match, words)) or re.search(
+        r"vllm(-openai.*)?$", image.repository
+    ):
         # An image of the user's own is taken to start vLLM, and may add flags of its own.
         has_model = not words[0].startswith("-") or any(map(_NAMES_THE_MODEL.match, words))
         is_partial = container.entrypoint is not None or not has_model
@@ -112,6 +111,8 @@ def _are_arguments(words: Sequence[Text]) -> bool:
 
 def _finder(mounts: Sequence[Mount], reading: Reading) -> FileFinder:
     def find(path: Text) -> Text | None:
+        if posixpath.basename(path) in reading.written:
+            return reading.find(path)
         for mount in sorted(mounts, key=lambda mount: -len(mount.target)):
             rest = _within(mount.target, path)
             if rest is not None:

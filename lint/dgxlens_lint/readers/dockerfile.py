@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 from dgxlens_lint.arguments import strict_json
-from dgxlens_lint.readers import container
+from dgxlens_lint.knowledge.reported import image_named
+from dgxlens_lint.readers import container, process
 from dgxlens_lint.readers.container import Container, Mount
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Server
@@ -17,6 +18,7 @@ _LINE_BREAK = re.compile(r"\\[ \t]*\n(?:[ \t]*(?:#[^\n]*)?\n)*")
 _INSTRUCTION = re.compile(
     rf"^[ \t]*([A-Za-z]+)[ \t]+((?:{_LINE_BREAK.pattern}|[^\n])*+)", re.MULTILINE
 )
+_INSTALLS_THE_PROJECT = re.compile(r"uv sync|poetry install|-r \S*requirements\.txt")
 _BARE_VARIABLE = re.compile(r"(?<==)\$[^\s\"']+(?=\s|$)")
 
 
@@ -69,8 +71,11 @@ class _Stage:
             self._workdir = posixpath.join(self._workdir, words.expand_word(rest, self.variables))
         elif name in ("COPY", "ADD"):
             self.built = built._replace(mounts=[*built.mounts, *self._copied(rest, heredoc)])
-        elif name == "RUN" and re.search(r"\b(pip3?|uv)\b", heredoc or rest):
-            self._install(heredoc or rest, reading)
+        elif name == "RUN" and re.search(r"\b(pip3?|uv|poetry|vllm)\b", heredoc or rest):
+            is_script = heredoc and re.match(r"(--\S+\s+)*<<", rest)
+            self._install(
+                rest + "\n" + heredoc if heredoc and not is_script else heredoc or rest, reading
+            )
         elif name == "CMD":
             self.built, self._has_own_command = built._replace(command=_command(rest)), True
         elif name == "ENTRYPOINT":
@@ -119,7 +124,11 @@ class _Stage:
         shell.variables.update(self.variables)
         options = re.match(r"(--\S+\s+)*", script)
         shell.follow(script[options.end() if options else 0 :])
-        self.built = self.built._replace(outer=shell.outer)
+        outer = shell.outer
+        is_bare = not (outer.release or image_named(outer.image or "").release)
+        if is_bare and _INSTALLS_THE_PROJECT.search(script):
+            outer = outer._replace(release=process.on_host(script, reading).release)
+        self.built = self.built._replace(outer=outer)
 
 
 def _instructions(text: Text) -> Iterator[tuple[str, Text, Text | None]]:

@@ -8,19 +8,33 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from dgxlens_lint.readers import unread
+from dgxlens_lint.readers import launches
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.text import Text
 
-Kind = Literal["shell", "yaml", "json", "toml", "dockerfile", "systemd", "quadlet", "env", "ini"]
+Kind = Literal[
+    "shell",
+    "yaml",
+    "json",
+    "toml",
+    "dockerfile",
+    "systemd",
+    "quadlet",
+    "env",
+    "ini",
+    "makefile",
+    "python",
+]
 
 _BY_NAME: dict[Kind, str] = {
     "yaml": r"\.ya?ml$",
     "json": r"\.json[c5]?$",
     "toml": r"\.toml$",
-    "shell": r"\.(sh|bash|sbatch|slurm)$",
+    "shell": r"\.(sh|bash|sbatch|slurm|pbs)$",
+    "python": r"\.py$",
+    "makefile": r"^(gnu)?makefile($|\.(?!md$))|\.mk$",
     "systemd": r"\.service$",
     "quadlet": r"\.container$",
     "dockerfile": r"(^|\.)(docker|container)file($|[.-](?!.*ignore|md$))",
@@ -28,7 +42,8 @@ _BY_NAME: dict[Kind, str] = {
     "ini": r"\.ini$",
 }
 _BY_CONTENT: dict[Kind, str] = {
-    "shell": r"\A#!.*sh\b",
+    "shell": r"\A#!.*\b(ba|da|k|z|a)?sh\b|^#(SBATCH|PBS|BSUB) ",
+    "python": r"\A#!.*(python|uv run)",
     "quadlet": r"^\[Container\]",
     "systemd": r"^\[Service\]",
     "dockerfile": r"^FROM \S+",
@@ -48,14 +63,21 @@ _SURELY_MATTERS = re.compile(
     rf"vllm(/| serve|\.entry)|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs"
     r"|openai-completions|@ai-sdk/|model_providers|custom_providers|anthropic_base_url"
 )
-_NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|\bgb10\b|sm_?121")
+_SAMPLE = re.compile(r"\.(example|sample|template|dist|in)$")
+_PROSE_OR_DATA = re.compile(
+    r"(readme|changelog|changes|notes?|todo|install|news|history|faq|license|\.dgxlens-lint.*)"
+    r"|.*\.(mdx?|rst|adoc|txt|tex|html?|css|log|out|err|[ct]sv|jsonl|lock|patch|diff|svg|map|pdf"
+    r"|png|jpe?g|gif|webp|ico|mp[34]|wav|woff2?|zip|t?gz|xz|zst|tar|whl|so|pyc|bin|pt|pth|npy"
+    r"|safetensors|gguf|parquet|db|sqlite)"
+)
+# A comment may name the chip in passing, and a file that names another card is for that one.
+_NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|^[^#\n]*(\bgb10\b|sm_?121)", re.MULTILINE)
+_NAMES_ANOTHER_CARD = re.compile(r"\b(rtx|[345]0[6-9]0(?=\W*(x|s\b|cards?\b))|[ahb][12]00|l40s?)")
 
 
 def read(text: Text, reading: Reading) -> list[Server | Client]:
     kind = _kind_of(text, reading)
     records = _read_as(kind, text, reading) if kind else []
-    if not records and kind in (None, "ini", "yaml", "toml", "quadlet"):
-        reading.unread_start = unread.start_in(text, reading.path)
     if not records and kind in ("json", "yaml", "toml", "env"):
         from dgxlens_lint.readers import clients
 
@@ -63,19 +85,14 @@ def read(text: Text, reading: Reading) -> list[Server | Client]:
     return records
 
 
-def _kind_of(text: Text, reading: Reading) -> Kind | None:
-    if unread.is_makefile(reading.path) or not (reading.is_named or may_be_config(reading.path)):
-        return None
-    return _by_name(reading.path) or _by_content(text, reading)
-
-
 def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
     if not (reading.is_named or _MAY_MATTER.search(text.lower())):
         return []
     if "\0" in text:
         raise Unreadable(text, "it is not text")
+    reading.is_script = kind == "shell"
     records = list(_records(kind, text, reading))
-    if "spark" not in reading.path.name.lower() and not _NAMES_SPARK.search(text.lower()):
+    if not (records and _is_for_a_spark(text.lower(), reading.path)):
         return records
     # Our role learns from the host itself whether it is a Spark.
     return [
@@ -84,9 +101,23 @@ def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
     ]
 
 
+def _kind_of(text: Text, reading: Reading) -> Kind | None:
+    path = reading.path
+    if re.search(r"\.(j2|tpl|tmpl)$", path.name) or (_SAMPLE.search(path.name) and "{{ " in text):
+        return _by_content(text, reading) if reading.is_named else None
+    return _by_name(path.with_name(_SAMPLE.sub("", path.name) or path.name)) or _by_content(
+        text, reading
+    )
+
+
+def _is_for_a_spark(text: str, path: Path) -> bool:
+    is_named = _NAMES_SPARK.search(text) and not _NAMES_ANOTHER_CARD.search(text)
+    return bool(is_named or re.search("spark|gb10", path.name.lower()))
+
+
 def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[Server | Client]:
     """A file that another holds or writes, such as a unit that a play renders."""
-    kind = _by_name(Path(name)) or ("shell" if text.startswith("#!") else None)
+    kind = _by_name(Path(name)) or ("shell" if re.match(_BY_CONTENT["shell"], text) else None)
     if kind in (None, "env", "ini") or not _MAY_MATTER.search(text.lower()):
         return
     try:
@@ -98,13 +129,18 @@ def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[Server | 
     yield from (one for one in records if isinstance(one, Client) or one.words)
 
 
-def may_be_config(path: Path) -> bool:
-    return not path.suffix or _by_name(path) is not None
+def may_matter(path: Path) -> bool:
+    return not _PROSE_OR_DATA.fullmatch(path.name.lower())
+
+
+def is_config(path: Path) -> bool:
+    """Whether its name alone says that it is of a kind that starts servers."""
+    return _by_name(path) not in (None, "json", "toml", "python")
 
 
 def is_about_vllm(text: str) -> bool:
     """Whether a file that cannot be read is worth a word."""
-    return bool(_SURELY_MATTERS.search(text.lower()))
+    return bool(_SURELY_MATTERS.search(text.lower()) or launches.COMMAND.search(text))
 
 
 def _is_in_vars_folder(path: Path) -> bool:
@@ -129,7 +165,8 @@ def _by_content(text: Text, reading: Reading) -> Kind | None:
     )
     kind = next(found, None)
     if not reading.is_named:
-        return kind if kind in ("shell", "ini") else None
+        is_sure = kind in ("shell", "python") or (kind == "ini" and not reading.path.suffix)
+        return kind if is_sure else None
     return kind or ("env" if "VLLM_EXTRA_ARGS=" in text and " serve " not in text else "shell")
 
 
@@ -141,6 +178,15 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
         yield from shell.read(text, reading)
         for name in sorted(reading.written.keys() - earlier):
             yield from read_embedded(name, reading.written[name], reading)
+    elif kind == "makefile":
+        from dgxlens_lint.readers import makefile
+
+        yield from makefile.read(text, reading)
+    elif kind == "python":
+        if launches.COMMAND.search(text) or launches.sign_in(text):
+            from dgxlens_lint.readers import python
+
+            yield from python.read(text, reading)
     elif kind == "systemd":
         from dgxlens_lint.readers import systemd
 
@@ -169,7 +215,11 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
     elif kind == "yaml":
         from dgxlens_lint.syntax import yaml_tree
 
-        yield from _structured(yaml_tree.documents(text), reading)
+        documents = yaml_tree.documents(text)
+        records = list(_structured(documents, reading))
+        yield from records
+        if not any(isinstance(one, Server) for one in records):
+            yield from _commands(documents, text, reading)
     else:
         yield from _inventory(reading)
 
@@ -206,10 +256,6 @@ def _settings(document: Node, reading: Reading) -> Iterator[Server]:
         from dgxlens_lint.readers import helm_values
 
         yield from helm_values.read(document, reading)
-    elif document["command"].text and (document["defaults"] or document["recipe_version"]):
-        from dgxlens_lint.readers import recipe
-
-        yield from recipe.read(document, reading)
     elif any(key.startswith("vllm_") for key, _ in document.items()):
         from dgxlens_lint.readers import role_variables
 
@@ -217,10 +263,20 @@ def _settings(document: Node, reading: Reading) -> Iterator[Server]:
         is_a_roles_own = "roles" in reading.path.parts[-4:-2] and not reading.is_named
         if role_variables.are_set(variables) and not is_a_roles_own:
             yield from role_variables.read_servers(variables, document.at, reading)
-    else:
+    elif reading.is_named or reading.path.suffix != ".json":  # vLLM loads only YAML.
         from dgxlens_lint.readers import vllm_config
 
         yield from vllm_config.read(document, reading)
+
+
+def _commands(documents: list[Node], text: Text, reading: Reading) -> Iterator[Server]:
+    """For YAML that is not Compose's, Kubernetes' own or Ansible's, whose readers know better."""
+    is_taken = re.search(r"^\W*(containers:|hosts:|services:|kind: *\w*(Runtime|Map))", text, re.M)
+    if launches.may_start(text) and not (is_taken or _is_in_vars_folder(reading.path)):
+        from dgxlens_lint.readers import commands
+
+        for document in documents:
+            yield from commands.read(document, reading)
 
 
 def _inventory(reading: Reading) -> Iterator[Server]:

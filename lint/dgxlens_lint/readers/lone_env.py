@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dgxlens_lint.readers import process
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Server
-from dgxlens_lint.syntax import env_file, words
+from dgxlens_lint.syntax import env_file
 from dgxlens_lint.text import Text
 
 
@@ -24,10 +24,6 @@ def read(text: Text, reading: Reading) -> Iterator[Server]:
         find_file=reading.find,
         is_partial=arguments is None or any(re.search("PARSER|THINK", name) for name in variables),
     )
-    yield from process.serving([*filter(None, [model]), *_split(arguments or Text())], outer)
-
-
-def _split(arguments: Text) -> list[Text]:
-    """A shell's `$NAME` keeps JSON's quotes, and Compose takes quotes off. Either may read this."""
-    bare_json = re.compile(r"""(?<=[\s=])\{"\S*\}(?=\s|$)""")
-    return words.split(arguments.replaced(bare_json, lambda at, _: at.derive("'") + at + "'"))
+    yield from process.serving(
+        [*filter(None, [model]), *process.loose_words(arguments or Text())], outer
+    )

@@ -14,6 +14,7 @@ from dgxlens_lint.readers.command_line import program, vllm_arguments
 from dgxlens_lint.readers.project import Project, Reading
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax.tree import Node, Unreadable
+from dgxlens_lint.syntax.words import split
 from dgxlens_lint.text import Text
 
 SHELLS = ("sh", "bash", "dash", "zsh", "ash", "su")
@@ -27,10 +28,22 @@ _RUN_A_STRING = ("ssh", "tmux", "screen", "sbatch", "script", "runuser")
 _PLACEHOLDER = re.compile(
     r"\{\{[\s.\w-].*?\}\}|^<[A-Za-z][\w -]*>$|__[A-Z_]+__|@[A-Z_]+@|^\{\w+\}$"
 )
-_PIN = re.compile(r"vllm(\[.*\])?(==|@(?=\d))")
-_PIN_IN_A_FILE = re.compile(r"^[^#\n]*?(?<![\w-])vllm(\[.*\])? *== *([\w.+]+)", re.MULTILINE)
+_PIN = re.compile(r"vllm(\[.*\])?(?:(==|@(?=\d))|(?=>=\d))")
 _UNPINNED = re.compile(r"vllm(\[.*\])?([<>~].*)?")
 _FROM_SOURCE = re.compile(r"/vllm(\.git|@|-\d)")
+_LOCKED = r'^name = "vllm"\nversion = "([^"]+)"'
+_REQUIRED = r"^[^#\n]*?(?<![\w-])vllm(?:\[.*\])? *(?:== *|(?=>=))([\w.+>= ]*\w)"
+_PINNING_FILES = {
+    "uv.lock": _LOCKED,
+    "poetry.lock": _LOCKED,
+    "pdm.lock": _LOCKED,
+    "pylock.toml": _LOCKED,
+    "Pipfile.lock": r'"vllm": \{[^{}]*"version": "==([^"]+)"',
+    "requirements.txt": _REQUIRED,
+    "pyproject.toml": _REQUIRED,
+    "environment.yml": _REQUIRED,
+}
+_BARE_JSON = re.compile(r"""(?<=[\s=])\{ ?".*?\}(?=\s+--|\s*$)""")
 
 
 def on_host(at: Text, reading: Reading) -> Server:
@@ -59,8 +72,9 @@ def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterat
             text, arguments = script
             # What follows `sh -c SCRIPT` is only the script's own arguments.
             after = rest[rest.index(text) + 1 :] if text in rest and name in SHELLS else ()
-            if after and after[0].startswith("--") and not re.search(r"\$\{?[@*\d]", text):
-                outer = outer._replace(cut_off=after[0], cut_off_by="sh -c", is_partial=True)
+            flag = next((one for one in after[:2] if re.match(r"--\w", one)), None)
+            if flag and not re.search(r"\$\{?[@*\d]", text):
+                outer = outer._replace(cut_off=flag, cut_off_by="sh -c", is_partial=True)
             yield from servers_in_script(text, arguments, outer, reading)
             return
     if start is not None:
@@ -91,13 +105,22 @@ def servers_in_script(
         return []  # Such as a script that only waits for the GPU.
 
 
+def loose_words(arguments: Text) -> list[Text]:
+    """For a string that may or may not go through a shell: JSON stands, with quotes or without."""
+    quoted = arguments.replaced(_BARE_JSON, lambda at, _: at.derive("'") + at + "'")
+    try:
+        return split(quoted)
+    except Unreadable:
+        return [arguments.unknown("its quotes do not match")]
+
+
 def with_installs(words: Sequence[Text], outer: Server) -> Server:
     """What a command such as `pip install vllm==0.31.0` changes."""
     if not any(word in ("install", "add", "--with", "--from") or word == "uvx" for word in words):
         return outer
     replaces = any(word in ("-U", "--upgrade", "--pre", "--force-reinstall") for word in words)
     for word in words:
-        if pin := _PIN.match(word):
+        if (pin := _PIN.match(word)) and (pin[2] or not (outer.release or replaces)):
             outer = outer._replace(release=word[pin.end() :])
         elif (replaces and _UNPINNED.fullmatch(word)) or _FROM_SOURCE.search(word):
             outer = outer._replace(release=word.unknown("another vLLM is installed"))
@@ -107,11 +130,16 @@ def with_installs(words: Sequence[Text], outer: Server) -> Server:
 
 
 def _pin_for(project: Project, folder: Path) -> Text | None:
-    for name in ("requirements.txt", "pyproject.toml"):
+    """From the nearest folder that has one: a release, or a bound such as `>=0.24.0`."""
+    pins = []
+    for name, pattern in _PINNING_FILES.items():
         with contextlib.suppress(Unreadable):
             text = project.read(folder / name)
-            if pin := _PIN_IN_A_FILE.search(text):
-                return text[pin.start(2) : pin.end(2)]
+            found = list(re.finditer(pattern, text, re.MULTILINE))
+            if len({one[1] for one in found}) == 1:  # Several are for several platforms.
+                pins.append(text[found[0].start(1) : found[0].end(1)])
+    if pins:
+        return min(pins, key=lambda pin: pin.startswith(">"))
     is_top = folder == folder.parent or not project.covers(folder.parent)
     return None if is_top else project.once(_pin_for, folder.parent)
 
@@ -123,13 +151,14 @@ def _script(
     if name in SHELLS:
         for position, option in enumerate(rest[:-1]):
             if re.fullmatch(r"-[a-z]*c[a-z]*", option):
-                after = [one for one in rest[position + 1 :] if one != "--"]
+                after = rest[position + 1 :]
+                after = after[1:] if after[0] == "--" else after  # A later one is the script's $0.
                 return (after[0], after[2:]) if after else None
     if name in _RUN_A_STRING:
         for one in rest:
             if "vllm" in one and " " in one:
                 return one[len("--wrap=") :] if one.startswith("--wrap=") else one, ()
-    if name.endswith(".sh") and outer.find_file and vllm_arguments(rest) is None:
+    if name.endswith((".sh", ".bash")) and outer.find_file and vllm_arguments(rest) is None:
         script = outer.find_file(word)
         return None if script is None else (script, rest)
     return None

@@ -91,16 +91,15 @@ class Reading:
         self.claimed: set[str] = set()
         """Files whose vllm_* variables are for a play that it holds, and so not for our role."""
         self.is_named = path in project.roots
+        self.is_script = False
         self.written: dict[str, Text] = {}
         """Files that it would write, by their base name."""
         self.unchecked: list[Unchecked] = []
         self.failure: Unchecked | None = None
-        self.unread_start: Text | None = None
-        """Where it seems to start vLLM, though no server came of it."""
         self.is_of_a_client = False
         """It is a client's config, so its notes count even if no client came of it."""
-        self.depth = 0
-        """How many scripts deep it is."""
+        self.calls: list[str] = []
+        """The scripts and functions that it is in the midst of."""
         self.steps = 0
         """How many statements of scripts it has followed."""
 

@@ -6,16 +6,17 @@ out, and every other command is only looked at, in case it starts vLLM.
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
-from dgxlens_lint.readers import process, shell_conditions
+from dgxlens_lint.readers import launches, process, shell_conditions
+from dgxlens_lint.readers.command_line import program, vllm_arguments
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.readers.shell_choices import Choice
-from dgxlens_lint.readers.shell_flow import Flow
+from dgxlens_lint.readers.shell_flow import Choice, Flow
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax import words
-from dgxlens_lint.syntax.bash import Script, Statement
+from dgxlens_lint.syntax.bash import Heredoc, Script, Statement
 from dgxlens_lint.syntax.tree import Unreadable
-from dgxlens_lint.text import Text, joined
+from dgxlens_lint.text import Place, Text, joined
 
 MOST_STATEMENTS = 50_000
 MOST_DEPTH = 12
@@ -27,7 +28,18 @@ _MAY_EXPORT_THE_KEY = re.compile(
     rf"|(\bset|^#!\S+)( +-\w+)* +-[a-z]*a|allexport|\$\{{{_KEY}:?[-=?]|{_KEY}=\W*{_KEY}",
     re.MULTILINE,
 )
-_REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
+_REDIRECTS = ("file_redirect", "herestring_redirect")
+_TO_A_FILE = re.compile(r"""(?<![\d<>])>>?\s*((?:"[^"]*"|[^\s"'(&`])+)(?!\S)""")
+_OUTPUT_OF_A_LAUNCH = re.compile(r'"?\$\((.*\b(?:run|serve)\s.*)\)"?', re.DOTALL)
+_LOCAL = re.compile(r"\blocal +(?:-\w+ +)*(\w+(?: +\w+\b)*)")
+_SETS = re.compile(
+    r"(?<![\w$-])(\w+)(?:\[.*\])?(?:\+|:)?=(?![=~])|\b(?:for|unset|printf -v) +(\w+)"
+)
+_REACHES_OUT = re.compile(
+    r"\b(source|eval|read|mapfile|readarray|pip3?|uv|run|serve)\s|\.sh\b|<<"
+    r"|^\s*\. |\[@\]|^\s*(exec |nohup )?\"?\$",
+    re.M,
+)
 
 
 def read(text: Text, reading: Reading) -> list[Server]:
@@ -38,13 +50,12 @@ def read(text: Text, reading: Reading) -> list[Server]:
         others = _started_with(choice, text, outer, reading) if number < _MOST_CHOICES else None
         if others is None:
             reading.note(choice.value, f"the branch for {choice.value} was not followed")
-        known = [(one.image, one.words) for one in servers]
-        servers += [
-            one._replace(is_alternative=True)
-            for one in others or ()
-            if (one.image, one.words) not in known
-        ]
-    return servers
+        servers += [one._replace(is_alternative=True) for one in others or () if not one.is_guess]
+    # A branch that was followed with its own choice is better known than one merely passed by.
+    reached = {one.at.place for one in servers if not one.is_guess}
+    servers = [one for one in servers if not (one.is_guess and one.at.place in reached)]
+    distinct = {(one.at.place, one.image, *one.words): one for one in reversed(servers)}
+    return [*reversed(distinct.values())]
 
 
 def _started_with(
@@ -68,6 +79,10 @@ def _started_by(command: Text, server: Server) -> Server:
     return server._replace(at=at, declared_at=[*server.declared_at, command])
 
 
+def _locals(body: str) -> set[str]:
+    return {name for names in _LOCAL.findall(body) for name in names.split()}
+
+
 def _is_clear_of(server: Server, stumble: Text) -> bool:
     """With a line to spare, for the stumble may be the command's own last word."""
     places = [word.place for word in (server.at, *server.words) if word.source is stumble.source]
@@ -82,6 +97,10 @@ class Shell(Flow):
         self.reading = reading
         self._functions: dict[str, tuple[Script, Statement]] = {}
         self._called: set[str] = set()
+        self._idle: dict[str, bool] = {}
+        self._built: dict[Place | None, list[Text]] = {}
+        """The commands that it has put into variables, by where each begins."""
+        self._scripts: dict[int, Script] = {}
         self._servers: list[Server] = []
         self._just_started = False
         self._passes_the_key_on = _KEY in outer.environment
@@ -89,25 +108,34 @@ class Shell(Flow):
     def run(self, text: Text) -> list[Server]:
         script = self.follow(text)
         for name, (home, body) in list(self._functions.items()):
-            if name not in self._called and "vllm" in home[body].lower():
+            if name not in self._called and launches.may_start(home[body]):
                 self._call(name, [home[body].unknown(f"{name} is called from outside this file")])
-        # A script with subcommands, run with none, starts nothing.
-        if not self._servers:
-            for variables, way in list(self._not_taken):
-                self.variables = variables
-                way()
-            if self._servers:
-                self.choices.clear()
+        self._follow_ways_not_taken()
+        self._follow_commands_not_run()
         if error := script.error():
             self._keep_despite(error)
         return self._servers
 
     def follow(self, text: Text) -> Script:
         """Go through a script in this very shell, as `source` does."""
-        script = Script(text)
+        script = self._scripts[id(text)] = self._scripts.get(id(text)) or Script(text)
         self._passes_the_key_on |= bool(_MAY_EXPORT_THE_KEY.search(text))
         self._enter(script, script.root)
         return script
+
+    def _follow_ways_not_taken(self) -> None:
+        """They hold the launches that need an argument or a setting."""
+        by_default, self._servers = self._servers, []
+        choices = dict(self.choices) if by_default else {}
+        while self._not_taken:
+            self.variables, way = self._not_taken.pop(0)
+            way()
+        reached = {server.at.place for server in by_default}
+        others = [one for one in self._servers if one.at.place not in reached]
+        self._servers = by_default + [
+            one._replace(is_alternative=bool(by_default), is_guess=True) for one in others
+        ]
+        self.choices = choices if self._servers else self.choices
 
     def _keep_despite(self, error: Unreadable) -> None:
         """The grammar lacks some of Bash. A command away from where it stumbles still stands."""
@@ -118,14 +146,16 @@ class Shell(Flow):
         self.reading.note(error.at, f"a part of the script was not read: {error}")
 
     def _enter(self, script: Script, node: Statement) -> None:
-        if self.reading.depth >= MOST_DEPTH:
+        if (key := str(script[node])) in self.reading.calls:
+            return  # It calls itself, and would start nothing new.
+        if len(self.reading.calls) >= MOST_DEPTH:
             self.reading.note(script[node], f"calls nest deeper than {MOST_DEPTH} levels")
             return
-        self.reading.depth += 1
+        self.reading.calls.append(key)
         try:
             self._statement(script, node)
         finally:
-            self.reading.depth -= 1
+            self.reading.calls.pop()
             self._has_left = False
 
     def _statement(self, script: Script, node: Statement) -> bool | None:
@@ -158,8 +188,10 @@ class Shell(Flow):
         for redirect in redirects:  # The grammar takes words after a redirection for its own.
             for extra in redirect.children_by_field_name("destination")[1:]:
                 argv += self._words(script[extra])
-        if heredoc := self._heredoc(script, redirects):
-            self._feed(argv, heredoc, script, redirects)
+        if heredoc := script.heredoc_in(redirects):
+            self._feed(argv, heredoc, script.between(redirects[0], redirects[-1]))
+        elif redirects and argv[:1] in (["echo"], ["printf"]):
+            self._print(argv, script.between(redirects[0], redirects[-1]))
         settings = [words.expand_word(script[one], self.variables) for one in prefix]
         earlier = len(self._servers)
         outcome = self._execute(argv, settings) if argv else None
@@ -216,6 +248,24 @@ class Shell(Flow):
             self.variables[name] = [*earlier, *self._words(right[1:-1])]
         else:
             self.variables[name] = joined([*earlier, words.expand_word(right, self.variables)])
+        self._note_if_command(self.variables[name])
+        if output := _OUTPUT_OF_A_LAUNCH.fullmatch(right):
+            self.follow(right[output.start(1) : output.end(1)])
+
+    def _note_if_command(self, value: words.Value) -> None:
+        is_line = isinstance(value, Text) and " --" in value and launches.COMMAND.search(value)
+        argv = process.loose_words(value) if isinstance(value, Text) and is_line else value
+        if isinstance(argv, list) and (start := vllm_arguments(argv)) and argv[start:]:
+            self._built[argv[start - 1].place] = argv
+
+    def _follow_commands_not_run(self) -> None:
+        """One that a function prints, or that goes to another program, may be given more flags."""
+        reached = {word.place for one in self._servers for word in one.words}
+        outer = self._surroundings()._replace(is_partial=True)
+        for argv in self._built.values():
+            if reached.isdisjoint(word.place for word in argv[vllm_arguments(argv) :]):
+                argv = [*takewhile(lambda word: not re.match(r"\d?[|&;<>]", word), argv)]
+                self._servers += process.servers_of(argv, outer, self.reading)
 
     def _forget(self, names: Sequence[str], at: Text | None = None) -> None:
         for name in names:
@@ -237,9 +287,29 @@ class Shell(Flow):
 
     def _call(self, name: str, arguments: list[Text]) -> None:
         self._called.add(name)
-        callers, self.variables["@"] = self.variables["@"], arguments
-        self._enter(*self._functions[name])
-        self.variables["@"] = callers
+        if self._is_idle(name) and not any(
+            re.search(r"\b(serve|run|api_server)( |$)|--", one) for one in arguments
+        ):
+            return
+        script, body = self._functions[name]
+        callers = {one: self.variables.get(one) for one in ("@", *_locals(script[body]))}
+        self.variables["@"] = arguments
+        self._enter(script, body)
+        for one, value in callers.items():
+            self._forget([one]) if value is None else self.variables.update({one: value})
+
+    def _is_idle(self, name: str) -> bool:
+        """Whether a function only logs or checks. Following those would take most of the time."""
+        if name not in self._idle:
+            script, node = self._functions[name]
+            body = str(script[node])
+            self._idle[name] = True  # For one that calls itself.
+            self._idle[name] = (
+                not (_REACHES_OUT.search(body) or launches.COMMAND.search(body))
+                and {one or other for one, other in _SETS.findall(body)} <= _locals(body)
+                and all(map(self._is_idle, self._functions.keys() & re.findall(r"[\w:-]+", body)))
+            )
+        return self._idle[name]
 
     def _source(self, path: Text) -> None:
         if path.endswith(("/activate", "conda.sh")):
@@ -251,24 +321,34 @@ class Shell(Flow):
         else:
             self.follow(text)
 
-    def _heredoc(self, script: Script, redirects: list[Statement]) -> Text | None:
-        parts = {child.type: child for one in redirects for child in one.children}
-        if "heredoc_body" not in parts:
-            return None
-        start = script.text.rfind("\n", 0, parts["heredoc_body"].start_byte) + 1
-        body = script.text[start : parts["heredoc_body"].end_byte]
-        is_quoted = re.search(r"""['"\\]""", script[parts["heredoc_start"]])
-        return body if is_quoted else words.interpolate(body, self.variables)
-
-    def _feed(
-        self, argv: list[Text], body: Text, script: Script, redirects: list[Statement]
-    ) -> None:
-        """A here-document is a file that the script writes, or a script for another shell."""
-        first_line = script.between(redirects[0], redirects[-1]).cut("\n")[0]
-        if "cat" in argv[:2] or "tee" in argv[:2]:
-            targets = [word for word in argv[1:] if word != "tee" and not word.startswith("-")]
-            if redirected := re.search(r"(?<![\d<])>\s*(\S+)", first_line):
-                targets += self._words(first_line[redirected.start(1) : redirected.end(1)])
-            self.reading.written |= {one.rpartition("/")[2]: body for one in targets[:1]}
-        elif "vllm" in body and {"ssh", *process.SHELLS} & set(argv):
+    def _feed(self, argv: list[Text], heredoc: Heredoc, command: Text) -> None:
+        """A here-document is a file that the script writes, or the input of another program."""
+        body = heredoc.body
+        if not heredoc.is_quoted:
+            body = words.interpolate(body, self.variables)
+        piped = self._words(heredoc.line.cut("|")[1] or Text())
+        argv = piped if piped and "cat" in argv[:2] else argv
+        if "tee" in argv[:2]:
+            names = [word for word in argv[1:] if word != "tee" and not word.startswith("-")]
+            self.reading.written |= {program(name): body for name in names[:1]}
+        elif "cat" in argv[:2]:
+            self._write(body, command)
+        elif {"kubectl", "oc", "compose"} & set(argv):
+            self.reading.written[f"here-document {len(self.reading.written) + 1}.yaml"] = body
+        elif launches.may_start(body) and {"ssh", "sbatch", *process.SHELLS} & set(argv):
             self._servers += process.servers_in_script(body, (), self.outer, self.reading)
+
+    def _print(self, argv: list[Text], redirects: Text) -> None:
+        """`echo ... > FILE`, with which Dockerfiles often write their entry script."""
+        given = [word for word in argv[1:] if word not in ("-e", "-n")]
+        body = joined(given[1:], "\n") if given[:1] == ["%s\\n"] else joined(given, " ")
+        if body.startswith("#!") or launches.may_start(body):
+            self._write(words.unescaped(body) + "\n", redirects)
+
+    def _write(self, body: Text, command: Text) -> None:
+        if found := _TO_A_FILE.search(command):
+            name = program(
+                words.expand_word(command[found.start(1) : found.end(1)], self.variables)
+            )
+            earlier = self.reading.written.get(name) if ">>" in found[0] else None
+            self.reading.written[name] = body if earlier is None else earlier + body

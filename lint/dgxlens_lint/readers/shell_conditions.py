@@ -33,19 +33,23 @@ def matches(subject: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch.fnmatchcase(subject, pattern) for pattern in patterns)
 
 
-def merged(ends: list[dict[str, words.Value]], condition: Text) -> dict[str, words.Value]:
+def merged(
+    ends: list[dict[str, words.Value]], condition: Text, sigil: str = "$"
+) -> dict[str, words.Value]:
     """The variables after ways that may each have been taken."""
     variables = {}
     for name in {name for end in ends for name in end}:
         values = [end.get(name) for end in ends]
-        if re.search(rf"\$\{{?{re.escape(name)}\b", condition):
+        if None in values and re.search(rf"\$\{{?{re.escape(name)}\b", condition):
             # It tests whether the variable came from outside, and gives it a default.
             values = [value for value in values if value is not None]
         first = values[0]
-        if first is not None and all(value == first for value in values):
+        if first is not None and all(value is first or value == first for value in values):
             variables[name] = first
         else:
-            variables[name] = _merged_value(values, condition.unknown(f"${name} depends on this"))
+            variables[name] = _merged_value(
+                values, condition.unknown(f"{sigil}{name} depends on this")
+            )
     return variables
 
 

@@ -6,10 +6,11 @@ unknown from there on.
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
-from dgxlens_lint.readers import shell_choices, shell_conditions
+from dgxlens_lint.readers import launches, shell_conditions
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.bash import Script, Statement
 from dgxlens_lint.text import Text
@@ -17,6 +18,14 @@ from dgxlens_lint.text import Text
 Way = Callable[[], object]
 
 _MOST_TURNS = 50
+_BEFORE_A_DEFAULT = re.compile(r"""\$\{(\w+):?[-=]["']?$""")
+
+
+class Choice(NamedTuple):
+    """Giving a variable or an argument this value takes a branch that its default does not."""
+
+    name: str
+    value: Text
 
 
 class Flow(ABC):
@@ -25,8 +34,9 @@ class Flow(ABC):
         self._has_left = False
         """Whether this way through the script has met `exit` or `return`."""
         self._not_taken: list[tuple[dict[str, words.Value], Way]] = []
-        """Ways that mention vLLM and were decided against, with the variables of the time."""
-        self.choices: dict[shell_choices.Choice, None] = {}
+        """Ways that may start vLLM and were decided against, with the variables of the time."""
+        self._passed_by: set[Statement] = set()
+        self.choices: dict[Choice, None] = {}
         """In the order in which they were met."""
 
     @abstractmethod
@@ -68,11 +78,15 @@ class Flow(ABC):
         left, right = node.named_children[0], node.named_children[-1]
         goes_on_if = any(child.type == "&&" for child in node.children)
         outcome = self._statement(script, left)
+        way = partial(self._statement, script, right)
+        if outcome is goes_on_if:
+            return way()
         if outcome is not None:
-            return self._statement(script, right) if outcome is goes_on_if else outcome
+            self._pass_by(script, [right], way, script[left])
+            return outcome
         if goes_on_if and "test_command" not in (left.type, *(one.type for one in left.children)):
-            return self._statement(script, right)  # Commands are taken to succeed.
-        self._either(script[left], partial(self._statement, script, right), lambda: None)
+            return way()  # Commands are taken to succeed.
+        self._either(script[left], way, lambda: None)
         return None
 
     def _if(self, script: Script, nodes: Sequence[Statement]) -> None:
@@ -86,10 +100,11 @@ class Flow(ABC):
         otherwise = [*clauses[0].children, *clauses[1:]] if clauses else []
         ways = partial(self._block, script, body), partial(self._if, script, otherwise)
         outcome = self._block(script, nodes[:then])
+        condition = script.between(nodes[0], nodes[then])
         if outcome is None:
-            self._either(script.between(nodes[0], nodes[then]), *ways)
+            self._either(condition, *ways)
         else:
-            self._pass_by(script, otherwise if outcome else body, ways[outcome])
+            self._pass_by(script, otherwise if outcome else body, ways[outcome], condition)
             ways[not outcome]()
 
     def _case(self, script: Script, node: Statement) -> None:
@@ -106,8 +121,8 @@ class Flow(ABC):
                 is_settled = True
                 ways[-1]()
             elif subject.is_known:
-                self._pass_by(script, body, ways[-1])
-                self.choices |= dict.fromkeys(shell_choices.choices(subject, globs, script[item]))
+                self._pass_by(script, body, ways[-1], at)
+                self.choices |= dict.fromkeys(_choices(subject, globs, script[item]))
         if not subject.is_known:
             self._either(at, *ways, lambda: None)
 
@@ -141,6 +156,24 @@ class Flow(ABC):
         self._has_left = False
         self.variables = shell_conditions.merged(ends or [before], condition)
 
-    def _pass_by(self, script: Script, nodes: Sequence[Statement], way: Way) -> None:
-        if nodes and "vllm" in script.between(nodes[0], nodes[-1]):
-            self._not_taken.append((dict(self.variables), way))
+    def _pass_by(self, script: Script, nodes: Sequence[Statement], way: Way, test: Text) -> None:
+        """For that way to be taken, what the test looked at would have to be something else."""
+        if not nodes or nodes[0] in self._passed_by:
+            return
+        self._passed_by.add(nodes[0])
+        if launches.may_start(script.between(nodes[0], nodes[-1])):
+            variables = dict(self.variables)
+            for name in re.findall(r"\$\{?([A-Za-z_]\w*)", test):
+                variables[name] = test.unknown(f"${name} depends on this")
+            self._not_taken.append((variables, way))
+
+
+def _choices(subject: Text, patterns: Sequence[Text], body: str) -> Iterator[Choice]:
+    """The choice of a branch that was passed by, if the subject is only a default."""
+    if not (span := subject.span) or not patterns or patterns[0] == "*":
+        return
+    source, start, _ = span
+    default = _BEFORE_A_DEFAULT.search(source.content[max(0, start - 100) : start])
+    only_leaves = re.search(r"\b(exit|return)\b", body) and not launches.may_start(body)
+    if default and not only_leaves:
+        yield Choice(default[1], patterns[0])

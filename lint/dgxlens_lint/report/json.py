@@ -1,4 +1,4 @@
-"""For programs: `{"findings": [...], "unchecked": [...]}`, and `"waived"` if any is."""
+"""For programs: `"findings"` and `"unchecked"`, and `"waived"` and `"accepted"` if any is."""
 
 import json
 
@@ -16,6 +16,8 @@ def render(report: Report) -> str:
         document["waived"] = [
             _fields(one.finding) | {"reason": one.reason} for one in report.waived
         ]
+    if report.accepted:
+        document["accepted"] = [_fields(finding) for finding in report.accepted]
     return json.dumps(document, indent=2) + "\n"
 
 

@@ -26,6 +26,7 @@ def render(report: Report) -> str:
         _result(one.finding) | {"suppressions": [{"kind": "inSource", "justification": one.reason}]}
         for one in report.waived
     ]
+    waived += [_result(one) | {"suppressions": [{"kind": "external"}]} for one in report.accepted]
     run = {
         "tool": {"driver": {"name": "dgxlens lint", "rules": descriptions}},
         "columnKind": "unicodeCodePoints",

@@ -7,7 +7,8 @@ from dgxlens_lint.knowledge.releases import Release, measured
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import UNKNOWN, Text
 
-_NOT_CHECKED = "it may hold flags, so a missing parser, key or thinking switch cannot be ruled out"
+_MAY_GET_MORE = "whatever runs this may add flags"
+_NOT_RULED_OUT = "a missing parser, key or thinking switch cannot be ruled out"
 
 
 def blind_spots(setup: Setup) -> Iterator[Unchecked]:
@@ -26,8 +27,10 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
         if not word.is_known and word.why_unknown not in reasons_for_secrets:
             reason = f"a value is not known: {word.why_unknown}"
             if id(word) in may_be_flags:
-                reason += f"; {_NOT_CHECKED}"
+                reason += f"; it may hold flags, so {_NOT_RULED_OUT}"
             yield setup.unchecked(word[word.index(UNKNOWN) :], reason)
+    if (server.is_partial or setup.lacks_model) and not (arguments.unresolved or server.cut_off):
+        yield setup.unchecked(server.at, f"{_MAY_GET_MORE}, so {_NOT_RULED_OUT}")
     if path := setup.unseen_config:
         yield setup.unchecked(path, f"the config file {path} is not in sight")
     if setup.has_custom_template and not setup.template:
@@ -37,7 +40,7 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
     if setup.client and setup.client.sets_thinking_itself:
         reason = "this client turns thinking on and off as it runs, so that was not checked"
         yield setup.unchecked(setup.client.at, reason)
-    if doubt := _doubt_of(setup.release):
+    if doubt := _doubt_of(setup.release, setup.evidence):
         yield setup.unchecked(server.release or server.image or Text(), doubt)
     if setup.family is None and not setup.is_pooling:
         model = arguments.model or Text()
@@ -49,9 +52,10 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
         yield setup.unchecked(model, f"{reason}; {advice}")
 
 
-def _doubt_of(release: Release) -> str | None:
+def _doubt_of(release: Release, evidence: list[str]) -> str | None:
     if release.name is None:
-        return "the vLLM release is not known; --vllm-version can name it"
+        assumed = f", and was taken to be {release} from {' and '.join(evidence)}" * bool(evidence)
+        return f"the vLLM release is not known{assumed}; --vllm-version can name it"
     if release.is_measured:
         return None
     if not (stand_ins := release.stand_ins("flags")):

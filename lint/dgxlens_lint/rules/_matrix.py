@@ -61,7 +61,8 @@ def verdict(setup: Setup, row: Configuration) -> Verdict | None:
         ]
         on = f"On vLLM {release}"
         if release != setup.release.name:
-            on += ", which this may be," if not setup.release.name else ", the nearest measured,"
+            assumed = ", which nothing in these files rules out,"
+            on += ", the nearest measured," if setup.release.name else assumed
         if all(failed.keys() - excused for failed in each):
             return Verdict("error", on, {s: f for s, f in each[0].items() if s not in excused})
         if any(each) and setup.release.name:

@@ -16,8 +16,11 @@ from dgxlens_lint.knowledge.releases import (
     ParserKind,
     Release,
     flags_of,
+    measured,
     numbers_of,
     release_named,
+    releases_with_flag,
+    releases_with_parser,
 )
 from dgxlens_lint.knowledge.reported import Breakage, breakages, image_named
 from dgxlens_lint.records import Client, Server
@@ -66,10 +69,31 @@ class Setup:
         self.image = image_named(server.image) if server.image else None
         self.request = client.body if client else ABSENT
         self._read_as(self._release())
-        if self.release.name is None and (
-            needs := [one for one in self.breakages if not one.since]
-        ):
-            self._read_as(Release(oldest=max((one.until for one in needs), key=numbers_of)))
+        self.evidence: list[str] = []
+        """What narrows a release that has no name."""
+        if self.release.name is None:
+            self._narrow()
+
+    def _narrow(self) -> None:
+        """To the releases that have its model, its flags and its parsers, and that pip may pick."""
+        needs = [one.until for one in self.breakages if not one.since]
+        firsts = {"its model": max(needs, key=numbers_of)} if needs else {}
+        if (required := self.server.release or "").startswith(">="):
+            firsts[f"vllm{required}"] = required[2:].strip()
+        holders = {use.flag.name: releases_with_flag(use.flag.name) for use in self.arguments.uses}
+        for kind, flag in PARSER_FLAGS.items():
+            if (name := self.parser(kind)) and not self.arguments[PLUGIN_FLAGS[kind]]:
+                holders[f"{flag} {name}"] = releases_with_parser(kind, name)
+        first, *_, last = measured("flags")
+        firsts |= {why: one[0] for why, one in holders.items() if one and one[0] != first}
+        lasts = {why: one[-1] for why, one in holders.items() if one and one[-1] != last}
+        oldest = max(firsts.values(), key=numbers_of, default="")
+        newest = min(lasts.values(), key=numbers_of, default="")
+        if numbers_of(newest) < numbers_of(oldest):
+            newest = ""  # No release has it all, and the rules will say what is too old.
+        for bounds, bound in ((firsts, oldest), (lasts, newest)):
+            self.evidence += [why for why, one in bounds.items() if one == bound][:1]
+        self._read_as(Release(oldest=oldest, newest=newest))
 
     def _read_as(self, release: Release) -> None:
         self.release = release
@@ -97,7 +121,13 @@ class Setup:
     @property
     def sees_every_flag(self) -> bool:
         """Only then may a rule conclude anything from a flag's absence."""
-        return not (self.server.is_partial or self.arguments.unresolved or self.unseen_config)
+        is_open = self.server.is_partial or self.arguments.unresolved or self.unseen_config
+        return not (is_open or self.lacks_model)
+
+    @property
+    def lacks_model(self) -> bool:
+        """Then the rest of the command comes from whoever runs it."""
+        return not (self.arguments.model or self.server.config or self.served_names[1:])
 
     @cached_property
     def model_names(self) -> list[str]:
@@ -237,6 +267,8 @@ class Setup:
         may_be_set = not self.sees_every_flag or (self.arguments[DEFAULT_KWARGS] and not by_default)
         if family.switch and may_be_set and not self.ignores_default_kwargs:
             return Thinking(None)
+        if self.template and self.template.closes_the_thought():
+            return Thinking(False, self.at_template)
         if family.switch and self.template and self.template.heeds(family):
             return Thinking(self.template.thinks_by_default(family))
         return Thinking(family.thinks_by_default)
@@ -280,9 +312,14 @@ class Setup:
     def _release(self) -> Release:
         globs = self.assumed.images.items()
         declared = (one for glob, one in globs if fnmatchcase(self.server.image or "", glob))
-        named = self.server.release or (self.image and self.image.release)
+        named, of_image = self.server.release, self.image and self.image.release
+        if named and named.startswith(">=") and numbers_of(of_image or "") >= numbers_of(named):
+            named = None  # pip leaves what is there.
         return (
-            self.assumed.release or next(declared, None) or release_named(named or "") or Release()
+            self.assumed.release
+            or next(declared, None)
+            or release_named(named or of_image or "")
+            or Release()
         )
 
     @property

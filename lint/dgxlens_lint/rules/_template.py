@@ -62,6 +62,10 @@ class ChatTemplate:
         prompts = {self._prompt(**_switched(family, state)): state for state in (True, False)}
         return prompts.get(self._prompt(), family.thinks_by_default)
 
+    def closes_the_thought(self) -> bool:
+        """As in the templates that people make to keep a model from thinking."""
+        return (self._prompt() or "").rstrip().endswith("</think>")
+
     def offers_tools(self) -> bool | None:
         conversations = ([_QUESTION], [_SYSTEM, _QUESTION])
         prompts = [self._prompt(messages=one, tools=[_TOOL]) for one in conversations]

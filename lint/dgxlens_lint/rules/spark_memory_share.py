@@ -1,10 +1,10 @@
-"""On a DGX Spark, vLLM's share of memory is unset or above 0.8.
+"""On a DGX Spark, vLLM's share of memory is unset or above 0.85.
 
 A Spark's CPU and GPU share one memory, and vLLM's default share leaves the system too little: the
 host can freeze. The share is no hard limit while weights load, so use quantised ones as well.
 
 A server counts as on a Spark under the role's `spark` profile, in a launcher recipe, or where its
-file's name or text mentions a Spark or GB10.
+file names a Spark and no other card. A comment that only mentions the GB10 does not count.
 """
 
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ FAILS = {"spark.sh": _SCRIPT % "0.95"}
 PASSES = {"spark.sh": _SCRIPT % "0.6"}
 
 _FLAG = "--gpu-memory-utilization"
+_COMMONLY_SHIPPED = 0.85  # Many recipes that work go this high.
 
 
 def check(setup: Setup) -> Iterator[Fault]:
@@ -29,5 +30,5 @@ def check(setup: Setup) -> Iterator[Fault]:
     fix = f"{to_set(setup, _FLAG, str(most))} or less"
     if share is None and setup.sees_every_flag:
         yield Fault("warning", setup.server.at, f"{_FLAG} is not set. {harm}", fix)
-    elif share and share.replace(".", "", 1).isdecimal() and float(share) > most:
+    elif share and share.replace(".", "", 1).isdecimal() and float(share) > _COMMONLY_SHIPPED:
         yield Fault("warning", share, f"{_FLAG} is {share}. {harm}", fix)

@@ -17,7 +17,14 @@ _NAME = r"\$(?:[A-Za-z_]\w*|[\d@*#?$!])"
 _UNQUOTED = re.compile(rf"""\\.|\$?'|"|{_OPENER}|{_NAME}|\s+|[^\\'"$`\s]+|.""", re.DOTALL)
 _QUOTED = re.compile(rf"""\\[$`"\\\n}}]|"|{_OPENER}|{_NAME}|[^\\"$`]+|.""", re.DOTALL)
 _CLOSERS = {"${": "}", "$(": ")", "(": ")", '"': '"', "`": "`", "'": "'", "$'": "'"}
-_INSIDE = re.compile(r"""\\.|\$[{(]|[(){}"'`]""", re.DOTALL)
+_MARKS = r"""\\.|\$[{(]|[(){}"'`]"""
+_IN_A_WORD = re.compile(_MARKS, re.DOTALL)
+# A quote or a parenthesis in a comment, a here-document or a pattern of `case` closes nothing.
+_IN_COMMANDS = re.compile(
+    rf"""{_MARKS}|\$'|(?<=\s)#[^\n]*|\bcase \S+ in\s.{{0,9999}}?\besac\b"""
+    r"""|(?<!<)<<-? *['"\\]?(\w+).{0,99999}?\n\t*\1(?=[\n)])""",
+    re.DOTALL,
+)
 _EXPANSION = re.compile(r"(#(?=.))?(\w+|[@*#])(?:\[([^]]*)\])?(:?[-=+?]|##?|%%?|,,|\^\^|$)")
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 
@@ -39,13 +46,13 @@ def expand_operands(text: Text, variables: Variables) -> list[Text]:
 
 def expand_word(text: Text, variables: Variables) -> Text:
     """One word, as a shell makes it of the right side of an assignment."""
-    return _bounded(joined(_Expander(variables, splits=False).unquoted(text)), text)
+    return bounded(joined(_Expander(variables, splits=False).unquoted(text)), text)
 
 
 def interpolate(text: Text, variables: Variables, dollar: str = "\\$") -> Text:
     """Variables put in, with quotes left alone. `dollar` is how a plain $ is written."""
     expander = _Expander(variables, splits=False, plain_dollar=dollar)
-    return _bounded(joined(expander.in_plain_text(text)), text)
+    return bounded(joined(expander.in_plain_text(text)), text)
 
 
 def arguments_in(variables: Variables) -> list[Text]:
@@ -119,7 +126,7 @@ class _Expander:
             yield text[position : found.start()]
             position = found.end()
             if found[0] in _CLOSERS:
-                position = _end(text, position, found[0], heeds_quotes=found[0] == "$(")
+                position = end_of(text, position, found[0], heeds_quotes=found[0] == "$(")
             token = text[found.start() : position]
             if token in (self.plain_dollar, "\\\\", "\\`"):
                 yield token[1:]
@@ -134,7 +141,7 @@ class _Expander:
         if self.variables is None and opener.startswith(("$", "`")):
             end = start + 1
         elif opener in _CLOSERS and opener != "(" and (opener != "'" or pattern is _UNQUOTED):
-            end = _end(text, end, opener, expands=self.variables is not None)
+            end = end_of(text, end, opener, expands=self.variables is not None)
         return text[start:end], end
 
     def _expands(self, token: Text) -> bool:
@@ -159,7 +166,7 @@ class _Expander:
             return
         counts, name, index, operator = (str(part or "") for part in found.groups())
         operand, items = body[found.end() :], _items(self.variables, name, index, token)
-        is_set = items is not None and (any(items) or not operator.startswith(":"))
+        is_set = any(items or ()) if operator.startswith(":") else bool(items)
         if operator.endswith("=") and not is_set:
             items = [joined(self._operand(operand, is_quoted))]
             self.variables[name] = items[0]
@@ -235,7 +242,7 @@ def _transformed(value: Text, operator: str, pattern: Text) -> Text:
     return value
 
 
-def _end(
+def end_of(
     text: Text, position: int, opener: str, heeds_quotes: bool = True, expands: bool = True
 ) -> int:
     """The index past what closes `opener`, which ends at `position`."""
@@ -243,14 +250,15 @@ def _end(
     if opener == "'" and (quote := text.find("'", position)) >= 0:
         return quote + 1
     nested = {'"': ("${", "$(", "`") if expands else (), "${": ("${", "$(", '"', "'")}.get(
-        opener, ("$(", "(", '"', "'") if closer == ")" else ()
+        opener, ("$(", "(", "${", '"', "'", "$'") if closer == ")" else ()
     )
-    while opener != "'" and (found := _INSIDE.search(text, position)):
+    marks = _IN_COMMANDS if closer == ")" else _IN_A_WORD
+    while opener != "'" and (found := marks.search(text, position)):
         position = found.end()
         if found[0] == closer:
             return position
         if found[0] in nested and (heeds_quotes or found[0] == "${"):
-            position = _end(text, position, str(found[0]), heeds_quotes)
+            position = end_of(text, position, str(found[0]), heeds_quotes)
     raise Unreadable(text[start:], f"this {opener} is never closed")
 
 
@@ -266,10 +274,10 @@ def _words(parts: Iterator[Text]) -> list[Text]:
             words[-1].append(part)
         elif words[-1]:
             words.append([])
-    return [_bounded(joined(word), word[0]) for word in words if word]
+    return [bounded(joined(word), word[0]) for word in words if word]
 
 
-def _bounded(value: Text, at: Text) -> Text:
+def bounded(value: Text, at: Text) -> Text:
     if len(value) > _MOST_CHARACTERS or len(value.pieces) > _MOST_CHARACTERS // 100:
         raise Unreadable(at, f"a value expands to over {_MOST_CHARACTERS:,} characters")
     return value

@@ -7,7 +7,7 @@ import importlib
 import sys
 
 from dgxlens.errors import UserError
-from dgxlens_lint import LintError, lint, plan_fixes
+from dgxlens_lint import LintError, accept, lint, plan_fixes
 from dgxlens_lint.findings import printable
 
 
@@ -25,9 +25,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config", metavar="FILE", help="in place of the nearest .dgxlens-lint.toml"
     )
+    parser.add_argument(
+        "--verbose", action="store_true", help="list every finding and unchecked place by itself"
+    )
     job = parser.add_mutually_exclusive_group()
     job.add_argument("--fix", action="store_true", help="make the edits that have one right answer")
     job.add_argument("--diff", action="store_true", help="print those edits, and change nothing")
+    job.add_argument(
+        "--accept", action="store_true", help="record today's findings, and fail only on new ones"
+    )
     job.add_argument(
         "--explain", nargs="?", const="", metavar="RULE", help="describe a rule, or list all"
     )
@@ -50,7 +56,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _lint(args: argparse.Namespace) -> int:
     options = {"vllm_version": args.vllm_version, "model": args.model, "config": args.config}
-    if not (args.fix or args.diff):
+    if args.accept:
+        path, report = accept(*args.paths, **options)
+        print(f"Accepted {len(report.accepted)} in {printable(str(path))}.", file=sys.stderr)
+    elif not (args.fix or args.diff):
         report = lint(*args.paths, **options)
     elif "-" in args.paths:
         raise UserError("standard input cannot be edited. Name the file.")
@@ -65,7 +74,8 @@ def _lint(args: argparse.Namespace) -> int:
         fixes.write()
         print(f"Fixed {fixes.edits}.", file=sys.stderr)
     view = importlib.import_module(f"dgxlens_lint.report.{args.format}")
-    print(view.render(report), end="")
+    is_whole = args.verbose and args.format == "text"
+    print(view.render(report, whole=True) if is_whole else view.render(report), end="")
     return 0 if report.passes(strict=args.strict) else 1
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+LOCK = '[[package]]\nname = "vllm"\nversion = "0.24.0"\n'
 # Each is also run by a real Bash, with a `vllm` that only prints its arguments.
 SCRIPTS = [
     "vllm serve m --a 'b c' \"d\\\"e\" f\\ g $'h\\ti' ''",
@@ -26,6 +27,17 @@ SCRIPTS = [
     "export M=m; bash -c 'exec vllm serve $M \"$@\"' name --a",
     'set -- m --a; env X=1 nice -n 5 vllm serve "$@"',
     "bash <<EOF\nvllm serve m \\\\\n --a \\$'b'\nEOF",
+    "bash -c 'exec vllm serve \"$@\"' -- m --a",
+    "bash -c -- 'exec vllm serve \"$@\"' name m",
+    'e=(); f=(x); vllm serve m "${e[@]+"${e[@]}"}" ${e[@]+"${e[@]}"} "${f[@]+"${f[@]}"}"',
+    'D="${D:-$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)}"; vllm serve m',
+    "case $X in *[!$' \\t']*) ;; *) :;; esac; [[ a =~ ^(a|b\\))$ ]] && (( 1 << 2 )); vllm serve m",
+    "cat <<EOF 2>&1 | grep -c x >/dev/null\nit's x\nEOF\nvllm serve m",
+    "A=$(cat <<'EOF'\nit's )\nEOF\n); B=$(case a in a) : ;; esac # it's\n); vllm serve m",
+    "cat <<-EOF | bash\n\tvllm serve m\n\tEOF",
+    "for ((i = 0; i < 1; i++)); do { if true; then vllm serve m; fi }; done",
+    'M=m; f() { local M=x; N=$M; }; log() { local t=$1; : "$t"; }; f; log a; vllm serve $M $N',
+    'retry() { local n=1; "$@"; }; retry vllm serve m',
     "# é ü\nM='modèle'; true && vllm serve \"$M\" | cat # --not",
 ]
 
@@ -73,6 +85,11 @@ def test_what_only_a_run_could_tell_is_unknown(script, words, folder):
         "podman run -itd -p8000:8000 --gpus all docker.io/vllm/vllm-openai:v0.31.0 m --a",
         "docker run $OPTIONS vllm/vllm-openai:v0.31.0 m --a",
         "docker run --entrypoint vllm vllm/vllm-openai:v0.31.0 serve m --a",
+        "ID=$(docker run -d vllm/vllm-openai:v0.31.0 m --a)",
+        '"$VLLM_BIN" serve m --a',
+        'line() { local c=(vllm serve m); c+=(--a); echo "${c[@]}"; }; tmux new "$(line)"',
+        "echo '#!/bin/sh\\nvllm serve m --a' > /start.sh",
+        "kubectl apply -f - <<EOF\napiVersion: v1\nkind: Pod\nspec:\n containers:\n - {image: vllm/vllm-openai, args: [m, --a]}\nEOF",
         'up() { vllm serve m --a; }\n"$@"',
         "cat > /etc/systemd/system/llm.service <<EOF\n[Service]\nExecStart=/bin/vllm serve m \\\\\n --a\nEOF",
     ],
@@ -125,6 +142,12 @@ def test_a_config_file_that_the_script_writes_is_read(folder):
             {"bin/serve.sh": "vllm serve m", "requirements.txt": "# vllm==1\nvllm==0.24.0\n"},
             "0.24.0",
         ),
+        ({"serve.sh": "vllm serve m", "pyproject.toml": '["vllm>=0.24.0,<1"]'}, ">=0.24.0"),
+        (
+            {"serve.sh": "vllm serve m", "pyproject.toml": '["vllm>=0.2"]', "poetry.lock": LOCK},
+            "0.24.0",
+        ),
+        ({"Dockerfile": "FROM python\nRUN uv sync\nCMD vllm serve m", "uv.lock": LOCK}, "0.24.0"),
         ({"serve.sh": "docker run my/vllm --model m", "requirements.txt": "vllm==0.24.0\n"}, None),
     ],
 )
@@ -138,4 +161,9 @@ def test_a_script_that_only_passes_its_arguments_on_is_unchecked(folder):
 
 def test_a_script_that_calls_itself_ends(folder):
     files = {"a.sh": "f() { f; }; f; source a.sh; vllm serve m"}
-    assert "nest deeper" in folder.lint(files).unchecked[0].reason
+    assert folder.words(files) == ["m"]
+
+
+def test_calls_that_nest_too_deeply_are_said(folder):
+    script = "".join(f"f{n}() {{ A={n}; f{n + 1}; }}\n" for n in range(20)) + "f0; vllm serve m"
+    assert any("nest deeper" in one.reason for one in folder.lint(script).unchecked)

@@ -3,6 +3,7 @@
 import pytest
 
 from dgxlens_lint import LintError, lint
+from dgxlens_lint.text import UNKNOWN
 
 IMAGE = "vllm/vllm-openai:v0.22.0"
 CLEAN = f"docker run {IMAGE} meta-llama/Llama-3.1-8B-Instruct\n"
@@ -15,31 +16,67 @@ OPEN = "open-port-without-key"
 @pytest.mark.parametrize(
     ("name", "text", "line"),
     [
-        ("Makefile", "serve:\n\tvllm serve a/b\n", 2),
         ("justfile", f"up:\n  docker run {IMAGE} a/b\n", 2),
-        ("up.mk", "# dgxlens-lint: nonsense\nup:\n\tvllm serve a/b\n", 3),
+        ("up.nix", "# dgxlens-lint: nonsense\n{\n  script = ''vllm serve a/b'';\n}", 3),
         ("llm.conf", "[program:vllm]\ncommand=vllm serve a/b\n", 2),
         ("llm.ini", "[program:vllm]\ncommand=vllm serve a/b\n", 2),
-        ("go.py", 'subprocess.run(["vllm", "serve", "a/b"])\n', 1),
-        ("names.py", 'EXAMPLE = "vllm serve a/b"\n', None),
-        ("sky.yaml", "run: |\n  vllm serve a/b\n", 2),
+        ("main.go", 'exec.Command(\n\t"vllm",\n\t"serve", model)\n', 2),
+        ("llm.service.j2", "[Service]\nExecStart=vllm serve {{ model }}\n", 2),
+        ("values.yaml", "image:\n  repository: vllm/vllm-openai\n", 2),
+        ("wrap.sh", "./engine.py --gpu-memory-utilization 0.9\n", 1),
+        ("go.py", "def (:\nos.system('vllm serve a/b')\n", 2),
+        ("tests/data/serve.sh", "vllm serve deepseek-ai/DeepSeek-R1\n", 1),
         ("README.md", "vllm serve a/b\n", None),
         ("README", "vllm serve a/b\n", None),
+        (".env_example", "SESSION=vllm-serve\n", None),
         ("Makefile", "# vllm serve a/b\nstop:\n\tpkill -f 'vllm serve'\n", None),
-        ("ask.py", '"""First run vllm serve."""\n', None),
+        ("ask.py", '"""A client for vllm serve."""\nif "vllm serve" in line: pass\n', None),
+        ("ask.py", 'parser.add_argument("--max-model-len")\n', None),
         ("kustomization.yaml", "images:\n- name: vllm/vllm-openai\n", None),
     ],
 )
-def test_a_file_that_starts_vllm_and_has_no_reader_is_unchecked(name, text, line, folder):
-    unchecked = folder.lint({"serve.sh": CLEAN, name: text}).unchecked
-    assert [(one.path, one.line) for one in unchecked] == ([(name, line)] if line else [])
+def test_a_launch_that_no_reader_takes_is_unchecked(name, text, line, folder):
+    report = folder.lint({"serve.sh": CLEAN, name: text})
+    assert not report.findings
+    assert [(one.path, one.line) for one in report.unchecked] == ([(name, line)] if line else [])
+
+
+def test_a_launch_that_is_missed_is_listed_beside_one_that_is_read(folder):
+    report = folder.lint(f"{CLEAN}\n\n\nremote 'cd /srv; vllm serve a/b'\n")
+    assert (report.servers, [one.line for one in report.unchecked]) == (1, [5])
 
 
 @pytest.mark.parametrize("others", [[], ["serve.sh"]])
-def test_a_named_makefile_is_refused_for_what_it_is(others, folder):
-    folder.write({"serve.sh": CLEAN, "Makefile": "serve:\n\tvllm serve a/b\n"})
-    with pytest.raises(LintError, match="Makefile:2: this seems to start vLLM, in a form"):
-        lint("Makefile", *others)
+def test_a_named_file_that_has_no_reader_is_refused_for_what_it_is(others, folder):
+    folder.write({"serve.sh": CLEAN, "llm.tf": 'locals {\n  command = ["vllm", "serve"]\n}\n'})
+    with pytest.raises(LintError, match=r"llm\.tf:2: this seems to start vLLM, in a form"):
+        lint("llm.tf", *others)
+
+
+@pytest.mark.parametrize(
+    ("place", "named", "is_linted"),
+    [
+        ("tests/up.sh", ".", False),
+        ("ops/archive/up.sh", ".", False),
+        ("tests/up.sh", "tests", True),
+        ("tests/up.sh", "tests/up.sh", True),
+        ("sites/test/up.sh", ".", True),
+        ("latest/up.sh", ".", True),
+    ],
+)
+def test_fixtures_and_archives_are_linted_only_when_named(place, named, is_linted, folder):
+    folder.write({"sites/prod/up.sh": CLEAN, place: "vllm serve deepseek-ai/DeepSeek-R1"})
+    assert lint(named).passes() is not is_linted
+
+
+def test_a_branch_that_a_dockerfile_does_not_pick_runs_in_its_image(folder):
+    entry = 'case "${1:-a}" in a) M=x;; b) M=y;; esac\nexec vllm serve $M\n'
+    dockerfile = f'FROM {IMAGE}\nCOPY entry.sh /\nENTRYPOINT ["/entry.sh"]\nCMD ["a"]\n'
+    servers = folder.servers({"entry.sh": entry, "Dockerfile": dockerfile})
+    assert [(one.words, one.image, one.network) for one in servers] == [
+        (["x"], IMAGE, "private"),
+        (["y"], IMAGE, "private"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -98,7 +135,8 @@ def test_only_an_exported_key_closes_the_port(before, is_open, folder):
         ("P=${P:-a}; case $P in a) M=x;; b) M=y;; *) exit 1;; esac; vllm serve $M", ["x", "y"]),
         ("M=${1:-a}; case $M in a) vllm serve $M;; b) vllm serve $M;; esac", ["a", "b"]),
         ("case ${1:-a} in a) M=x;; help) exit;; same) M=x;; esac; vllm serve $M", ["x"]),
-        ("P=a; case $P in a) vllm serve a;; b) vllm serve b;; esac", ["a"]),
+        ("P=a; case $P in a) vllm serve a;; b) vllm serve b;; esac", ["a", "b"]),
+        ('M=; if [ -n "$M" ]; then vllm serve "$M"; else vllm serve a; fi', ["a", UNKNOWN]),
     ],
 )
 def test_each_choice_of_a_script_is_followed(script, models, folder):

@@ -1,0 +1,76 @@
+"""Where a file seems to start vLLM, by its words alone.
+
+This is the check on the readers: a launch that none of them made a server of is listed.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from dgxlens_lint.records import Server
+from dgxlens_lint.text import Text
+
+# SGLang shares many of vLLM's flags, but none of these.
+ONLY_VLLM_HAS = re.compile(r"--(enable.auto.tool|gpu.memory.util|max.model.len|default.chat.templ)")
+COMMAND = re.compile(
+    r"""(?:vllm(?:\.entrypoints\.cli\.main)?|(?:vllm_|VLLM)\w*[})]?)"""
+    r"""["',\s\\]+(?:- "?)?serve(?![\w-])"""
+    r"|vllm[./]entrypoints[./](?:openai[./])?api_server(?!\w|\.(?!py)| import (?!.*run_server))"
+)
+
+_HINT = re.compile(rf"vllm|\b(docker|podman) run\b|{ONLY_VLLM_HAS.pattern}", re.IGNORECASE)
+_SIGN = re.compile(rf"vllm/vllm-openai|nvcr\.io/nvidia/vllm|{ONLY_VLLM_HAS.pattern}")
+_ONLY_MENTION = re.compile(
+    r"(^|\s)(#|//)|^\s*(;|\*|FROM |ARG )|^\s*- name: |`$"
+    r"|\b(the|a|to|of|for|with|is|in|by|contains) [\"']?$"
+    r"|\b(echo|printf?|p?grep|pkill|pull|add_argument|log\w*|info|warn\w*|die|re\.\w+|match)\b[^;&]*$"
+)
+_NEARBY = (-2, -1, 0, 1, 2)
+
+
+def may_start(text: str) -> bool:
+    return bool(_HINT.search(text))
+
+
+def commands_in(text: Text) -> Iterator[Text]:
+    """`vllm serve` and its like, outside comments and messages."""
+    for found in COMMAND.finditer(text) if "\0" not in text else ():
+        is_a_name = re.fullmatch(r"""[^=(]["']vllm serve["']""", _around(text, found, 2, 1))
+        if not (is_a_name or _is_mention(text, found)):
+            yield text[found.start() : found.end()]
+
+
+def sign_in(text: Text) -> Text | None:
+    """An image or a flag of vLLM's, which may be part of a launch that is made elsewhere."""
+    found = next((one for one in _SIGN.finditer(text) if not _is_mention(text, one)), None)
+    return text[found.start() : found.end()] if found else None
+
+
+def missed(
+    texts: Iterable[Text], servers: Iterable[Server], parts: Iterable[Path]
+) -> Iterator[Text]:
+    """The launches in these files that no server came of. `parts` are files that others use."""
+    lines = {
+        (place.path, place.line)
+        for one in servers
+        for word in (one.at, one.image, *one.words, *one.doubled_command, *one.declared_at)
+        if word is not None and (place := word.place)
+    }
+    paths = {path for path, _ in lines} | set(map(str, parts))
+    for text in filter(may_start, texts):
+        commands = list(commands_in(text))
+        for command in commands:
+            path, line = (command.place or ("", 0))[:2]
+            if lines.isdisjoint((path, line + step) for step in _NEARBY):
+                yield command
+        if not commands and text.source and text.source.path not in paths:
+            yield from filter(None, [sign_in(text)])
+
+
+def _is_mention(text: Text, found: re.Match[str]) -> bool:
+    before = _around(text, found, 200, 0).removesuffix(found[0]).rpartition("\n")[2]
+    return bool(_ONLY_MENTION.search(before))
+
+
+def _around(text: Text, found: re.Match[str], before: int, after: int) -> str:
+    return str(text[max(0, found.start() - before) : found.end() + after])
