@@ -26,7 +26,7 @@ check: .venv/installed-dev
 	ruff check
 	ruff format --check
 	mypy
-	mypy roles/*/library roles/*/filter_plugins
+	mypy roles/*/library roles/*/filter_plugins roles/*/lookup_plugins
 	mypy roles/*/action_plugins  # apart, as an action has the name of its module
 	lint-imports --no-logo
 	ansible-lint
@@ -57,6 +57,7 @@ fuzz: .venv/installed-dev
 
 generated: .venv/installed-dev
 	python -m tools.dashboard
+	python tools/role_files.py
 	python tools/variables_page.py
 
 .PHONY: collection render-dashboards screenshot

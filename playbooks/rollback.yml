@@ -15,9 +15,10 @@
     - name: Write the client settings of what now serves
       ansible.builtin.import_role: {name: wirelog, tasks_from: clients}
       vars:
-        _common_servers: "{{ [_vllm_rollout.sidecar] | select }}"
-        _wirelog_scheme: "{{ _common_server.scheme }}"
-        wirelog_public_name: "{{ _common_server.public_name }}"
+        _wirelog_servers: ["{{ _vllm_rollout.sidecar }}"]
+        _wirelog_scheme: "{{ _vllm_rollout.sidecar.scheme }}"
+        wirelog_public_name: "{{ _vllm_rollout.sidecar.public_name }}"
+      when: _vllm_rollout.sidecar is truthy
     - name: Stop if it did not pass
       ansible.builtin.import_role: {name: vllm, tasks_from: conclude}
     - name: Stop if clients do not get through

@@ -16,9 +16,12 @@
   become: true
   any_errors_fatal: true
   tags: [always]
+  vars: &duties
+    _site_serves: "{{ 'gpu_hosts' in group_names }}"
+    _site_watches: "{{ 'monitoring_hosts' in group_names or not groups.get('monitoring_hosts') }}"
   tasks:
     - name: Check what a GPU host is to run
-      when: "'gpu_hosts' in group_names"
+      when: _site_serves
       block:
         - name: Check vLLM's settings
           ansible.builtin.import_role: {name: vllm, tasks_from: preflight}
@@ -27,7 +30,7 @@
         - name: Check the exporters' settings
           ansible.builtin.import_role: {name: exporters, tasks_from: preflight}
     - name: Check the monitoring
-      when: "'monitoring_hosts' in group_names or not groups.get('monitoring_hosts')"
+      when: _site_watches
       block:
         - name: Check Prometheus's settings
           ansible.builtin.import_role: {name: prometheus, tasks_from: preflight}
@@ -37,6 +40,12 @@
           ansible.builtin.import_role: {name: grafana, tasks_from: preflight}
     - name: Check the host against them
       ansible.builtin.import_role: {name: preflight, tasks_from: preflight}
+      vars:
+        _preflight_servers: "{{ _vllm_servers if _site_serves else [] }}"
+        _preflight_problems: "{{ _vllm_problems }}"
+        _preflight_services: >-
+          {{ (_exporters_services if _site_serves else [])
+             + (_prometheus_services + _alertmanager_services + _grafana_services if _site_watches else []) }}
 
 # The first host that fails ends the playbook, and those after it go on serving what they had.
 - name: Provision the GPU hosts, one at a time
@@ -47,7 +56,7 @@
   gather_facts: false
   vars:
     _vllm_concludes_later: true
-    _wirelog_clients_come_later: true
+    _wirelog_comes_before_vllm: true
   roles:
     - {role: preflight, tags: [docker]}
     # Before vLLM, which is drained and verified through it.
@@ -70,25 +79,22 @@
   hosts: "{{ ['gpu_hosts', 'monitoring_hosts'] | select('in', groups) }}"
   become: true
   gather_facts: false
+  vars: *duties
   tasks:
-    - name: Know vLLM's variables
-      ansible.builtin.import_role: {name: vllm, tasks_from: variables}
     - name: Know the sidecar's variables
       ansible.builtin.import_role: {name: wirelog, tasks_from: variables}
-    - name: Know the exporters' variables
-      ansible.builtin.import_role: {name: exporters, tasks_from: variables}
     - name: Prepare a host that only watches
       ansible.builtin.include_role:
         name: preflight
         apply: {tags: [docker]}
-      when: "'gpu_hosts' not in group_names"
+      when: not _site_serves
       tags: [docker]
     - name: Tell the host that watches what there is to scrape
       ansible.builtin.import_role: {name: prometheus, tasks_from: targets}
-      when: "'gpu_hosts' in group_names"
+      when: _site_serves
       tags: [prometheus]
     - name: Leave the watching to the monitoring host
-      when: "'monitoring_hosts' not in group_names and groups.get('monitoring_hosts') is truthy"
+      when: not _site_watches
       block:
         - name: Remove this host's own Alertmanager
           ansible.builtin.import_role: {name: alertmanager, tasks_from: retire}
@@ -97,7 +103,7 @@
           ansible.builtin.import_role: {name: prometheus, tasks_from: retire}
           tags: [prometheus]
     - name: Provision each host that watches
-      when: "'monitoring_hosts' in group_names or not groups.get('monitoring_hosts')"
+      when: _site_watches
       block:
         - name: Provision Prometheus
           ansible.builtin.import_role: {name: prometheus}

@@ -32,7 +32,7 @@
             Docker and the images
           On this machine, its keys and client settings remain in
             {{ inventory_hostname | dgxlens_host_folder }}
-          {% elif _common_going %}
+          {% elif _common_removed %}
           The server {{ _common_only }} is gone, and its log and keys remain. Take it out of
           vllm_instances and deploy, or Prometheus will miss it.
           {% else %}

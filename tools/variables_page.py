@@ -38,8 +38,13 @@ def _section(role: str) -> str:
     lines = [f"## {role}", "", f"{spec['short_description']}.", ""]
     lines += ["| Variable | Default | Meaning |", "|---|---|---|"]
     for name, option in spec["options"].items():
-        default = COMPUTED.get(name, _shown(defaults[name]))
-        lines.append(f"| `{name}` | {default} | {option['description']} |")
+        if name in defaults:
+            default = COMPUTED.get(name, _shown(defaults[name]))
+            lines.append(f"| `{name}` | {default} | {option['description']} |")
+    if others := [
+        f"`{name}`" for name in spec["options"] if name[0] != "_" and name not in defaults
+    ]:
+        lines += ["", f"It also reads {', '.join(others)}."]
     return "\n".join([*lines, ""])
 
 

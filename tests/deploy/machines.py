@@ -1,7 +1,13 @@
 """Hosts as the `dgxlens_host` module would describe them."""
 
+from dgxlens_lint.deployment import ServerSpec
+
 OWN_CACHE = "/var/lib/dgxlens/huggingface"
 HOME_CACHE = "/home/ops/.cache/huggingface"
+
+
+def spec(variables=(), **more):
+    return ServerSpec.parse(dict(variables, **more))
 
 
 def gpu(name="NVIDIA H100", driver="580.95.05", memory_gb=85, free_gb=84):
@@ -48,10 +54,12 @@ def host(**changes):
         "driver_error": None,
         "docker": docker(),
         "hf_caches": caches(),
-        "has_stored_token": True,
+        "stored_tokens": ["vllm"],
         "disks": disks(500),
         "listeners": [],
         "has_listen_address": True,
+        "units": [],
+        "folders": {},
         **changes,
     }
 

@@ -5,15 +5,23 @@ import pytest
 from dgxlens.deploy import gate
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import DEFAULTS
-from tests.deploy.machines import gpu, host, spark
+from tests.deploy.machines import gpu, host, spark, spec
 
 INCIDENT = {"vllm_version": "0.19.0", "vllm_enable_thinking": False}
 RULE = "tool-calls-gated-on-reasoning"
 
 
+def on_host(variables, machine):
+    return gate.on_host(spec(variables), machine)
+
+
+def before_connecting(variables):
+    return gate.before_connecting(spec(variables))
+
+
 @pytest.mark.parametrize("machine", [spark(), host(is_dgx=True), host(), host(gpus=[])])
 def test_the_defaults_pass_with_nothing_to_say(machine):
-    assert gate.on_host({}, machine) == ([], "")
+    assert on_host({}, machine) == ([], "")
 
 
 @pytest.mark.parametrize(
@@ -29,35 +37,35 @@ def test_the_defaults_pass_with_nothing_to_say(machine):
     ],
 )
 def test_settings_that_disagree_are_rejected_with_the_variable_to_edit(settings):
-    verdict = gate.before_connecting(settings)
+    verdict = before_connecting(settings)
     assert verdict.rejected
     assert any(name in verdict.report for name in settings)
     with pytest.raises(UserError, match=verdict.rejected[0]):
-        gate.passing_plan(settings, host())
+        gate.passing_plan(spec(settings)._asdict(), host())
 
 
 def test_a_risk_that_is_no_inconsistency_is_said_and_passes():
-    verdict = gate.on_host({**INCIDENT, "vllm_reasoning_parser": "none"}, host())
+    verdict = on_host({**INCIDENT, "vllm_reasoning_parser": "none"}, host())
     assert verdict.rejected == []
     assert " warning " in verdict.report
 
 
 def test_what_is_wrong_under_some_profiles_only_waits_for_the_facts():
     settings = {"vllm_gpu_memory_utilization": 0.95}
-    assert gate.before_connecting(settings).rejected == []
-    assert gate.on_host(settings, host(gpus=[gpu()])).report == ""
-    assert "vllm_gpu_memory_utilization" in gate.on_host(settings, spark()).report
+    assert before_connecting(settings).rejected == []
+    assert on_host(settings, host(gpus=[gpu()])).report == ""
+    assert "vllm_gpu_memory_utilization" in on_host(settings, spark()).report
 
 
 def test_a_waiver_lets_its_rule_pass_and_no_other():
     waived = {**INCIDENT, "vllm_lint_waivers": [{"rule": RULE, "reason": "a drill"}]}
-    assert gate.on_host(waived, host()) == ([], f"waived {RULE}: a drill")
-    assert gate.on_host({**waived, "vllm_extra_args": "--no-such-flag"}, host()).rejected
+    assert on_host(waived, host()) == ([], f"waived {RULE}: a drill")
+    assert on_host({**waived, "vllm_extra_args": "--no-such-flag"}, host()).rejected
 
 
 def test_a_waiver_that_is_not_needed_is_pointed_out():
     settings = {"vllm_lint_waivers": [{"rule": RULE, "reason": "a drill"}]}
-    assert gate.on_host(settings, host()).report == f"{RULE} needs no waiver."
+    assert on_host(settings, host()).report == f"{RULE} needs no waiver."
 
 
 @pytest.mark.parametrize(
@@ -72,15 +80,15 @@ def test_a_waiver_that_is_not_needed_is_pointed_out():
 )
 def test_a_waiver_names_a_rule_and_gives_a_reason(waivers, words):
     with pytest.raises(UserError, match=words):
-        gate.before_connecting({**INCIDENT, "vllm_lint_waivers": waivers})
+        before_connecting({**INCIDENT, "vllm_lint_waivers": waivers})
 
 
 def test_the_users_own_client_config_is_held_against_the_server(tmp_path):
     body = {"model": "default", "messages": [], "chat_template_kwargs": {"enable_thinking": False}}
     path = tmp_path / "request.json"
     path.write_text(json.dumps(body))
-    assert gate.before_connecting({"vllm_version": "0.22.0"}).rejected == []
-    verdict = gate.before_connecting({"vllm_version": "0.22.0", "vllm_client_configs": [str(path)]})
+    assert before_connecting({"vllm_version": "0.22.0"}).rejected == []
+    verdict = before_connecting({"vllm_version": "0.22.0", "vllm_client_configs": [str(path)]})
     assert RULE in verdict.rejected
     assert "request.json" in verdict.report
 

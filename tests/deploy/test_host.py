@@ -2,7 +2,7 @@ import pytest
 
 from dgxlens.deploy.host import cache_for, plan_on
 from dgxlens.deploy.servers import docker_options
-from tests.deploy.machines import HOME_CACHE, OWN_CACHE, caches, gpu, host, spark
+from tests.deploy.machines import HOME_CACHE, OWN_CACHE, caches, gpu, host, spark, spec
 
 
 @pytest.mark.parametrize(
@@ -16,14 +16,14 @@ from tests.deploy.machines import HOME_CACHE, OWN_CACHE, caches, gpu, host, spar
     ],
 )
 def test_the_profile_follows_from_the_hosts_facts(machine, profile, model, share, parallel):
-    plan = plan_on({}, machine)
+    plan = plan_on(spec(), machine)
     assert (plan.profile, plan.model) == (profile, model)
     assert (plan.memory_share, plan.tensor_parallel_size) == (share, parallel)
 
 
 def test_a_profile_that_is_named_wins_over_the_facts():
     machine = host(gpus=[gpu()] * 4)
-    plan = plan_on({"vllm_profile": "CPU", "vllm_model": "some/model"}, machine)
+    plan = plan_on(spec(vllm_profile="CPU", vllm_model="some/model"), machine)
     assert (plan.profile, plan.tensor_parallel_size) == ("cpu", 1)
     assert "--gpus=all" not in docker_options(plan, machine)
 
@@ -36,7 +36,7 @@ def test_weights_in_a_home_are_used_and_others_are_not_downloaded_there():
 
 def test_a_model_and_a_template_on_the_host_are_mounted_and_the_images_template_is_not():
     def mounts(**settings):
-        options = docker_options(plan_on(settings, host()), host())
+        options = docker_options(plan_on(spec(settings), host()), host())
         return [option.rpartition("dst=")[2] for option in options if "--mount" in option]
 
     assert mounts() == []

@@ -3,15 +3,15 @@ import pytest
 from dgxlens.deploy import preflight
 from dgxlens.deploy.host import plan_on
 from dgxlens.errors import UserError
-from tests.deploy.machines import caches, disks, docker, gpu, host, listener, spark
+from tests.deploy.machines import caches, disks, docker, gpu, host, listener, spark, spec
 
 MODEL = "google/gemma-4-E4B-it"
 PORTS = {"vllm_port": (8000, "dgxlens-vllm"), "grafana_port": (3000, "dgxlens-grafana")}
 
 
 def needs(machine, settings=None, **changes):
-    plan = plan_on(settings or {}, machine)
-    return preflight.Needs(plan, PORTS, "0.0.0.0", False, False)._replace(**changes)
+    plan = plan_on(spec(settings or {}), machine)
+    return preflight.Needs({"default": plan}, PORTS, "0.0.0.0", False, False)._replace(**changes)
 
 
 def report(machine, settings=None, skip=(), **changes):
@@ -39,8 +39,8 @@ def report(machine, settings=None, skip=(), **changes):
         (host(gpus=[], memory_gb=8), {}, "memory: google/gemma-4-E2B-it takes about 10 GB"),
         (host(hf_caches=caches(holding="a/b")), {"vllm_model": "a/b"}, "takes about 200 GB"),
         (host(), {"vllm_tensor_parallel_size": 2}, "is 2, with 1 GPUs"),
-        (host(has_stored_token=False), {}, "token: "),
-        (host(has_stored_token=False, hf_caches=caches(holding=MODEL, whole=False)), {}, "token: "),
+        (host(stored_tokens=[]), {}, "token: "),
+        (host(stored_tokens=[], hf_caches=caches(holding=MODEL, whole=False)), {}, "token: "),
     ],
 )
 def test_a_problem_is_reported_alone_with_its_fix(machine, settings, words):
@@ -62,9 +62,9 @@ def test_a_problem_is_reported_alone_with_its_fix(machine, settings, words):
         (host(disks=disks(40, shared=False)), {}),
         (host(disks=disks(20), docker=docker(images=["vllm/vllm-openai:v0.31.0"])), {}),
         (host(gpus=[gpu(free_gb=5)], docker=docker(containers=["dgxlens-vllm"])), {}),
-        (host(has_stored_token=False, hf_caches=caches(holding=MODEL)), {}),
-        (host(has_stored_token=False, hf_caches=caches(has_token=True)), {}),
-        (host(has_stored_token=False), {"vllm_model": "/srv/gemma-4-E4B-it"}),
+        (host(stored_tokens=[], hf_caches=caches(holding=MODEL)), {}),
+        (host(stored_tokens=[], hf_caches=caches(has_token=True)), {}),
+        (host(stored_tokens=[]), {"vllm_model": "/srv/gemma-4-E4B-it"}),
     ],
 )
 def test_a_host_that_will_do_has_no_problem(machine, settings):
@@ -72,9 +72,9 @@ def test_a_host_that_will_do_has_no_problem(machine, settings):
 
 
 def test_a_vllm_that_is_not_ours_needs_no_token_memory_or_room_for_weights():
-    machine = host(has_stored_token=False, gpus=[gpu(free_gb=1)], disks=disks(5))
+    machine = host(stored_tokens=[], gpus=[gpu(free_gb=1)], disks=disks(5))
     assert report(machine).count("fix: ") == 3
-    assert report(machine, plan=None) == ""
+    assert report(machine, servers={"default": None}) == ""
 
 
 def test_two_services_cannot_share_a_port():

@@ -9,6 +9,7 @@ import pytest
 
 from dgxlens.deploy import rollout_play
 from dgxlens.errors import UserError
+from dgxlens_lint.deployment import ServerSpec
 
 SERVER = {
     "name": "default",
@@ -30,25 +31,8 @@ def verified(*standings):
 
 
 def test_terms_may_come_as_text_as_they_do_after_dash_e():
-    terms = rollout_play.terms_of(SERVER)["terms"]
+    terms = rollout_play.terms_of(ServerSpec.parse(SERVER))["terms"]
     assert (terms["port"], terms["drain_seconds"], terms["only_reports"]) == (8000, 0, True)
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("vllm_verify", False),
-        ("vllm_verify", "reprot"),
-        ("vllm_verify_interval", "1h"),
-        ("vllm_verify_interval", "²"),
-        ("vllm_drain_timeout", -1),
-        ("vllm_start_timeout", 10**8),
-        ("vllm_port", None),
-    ],
-)
-def test_a_bad_term_is_refused_by_its_name(name, value):
-    with pytest.raises(UserError, match=f"{name} is .* Set it to"):
-        rollout_play.terms_of(SERVER | {name: value})
 
 
 @pytest.mark.parametrize(

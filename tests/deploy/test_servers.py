@@ -1,25 +1,11 @@
 import pytest
 
 from dgxlens.deploy import servers
-from dgxlens.deploy.filters import check_host, lint_servers
+from dgxlens.deploy.gate import lint_servers
+from dgxlens.deploy.preflight import check_host
 from dgxlens.errors import UserError
 from tests.deploy.machines import docker, gpu, host, listener, spark
 
-SETTINGS = {
-    "vllm_managed": True,
-    "vllm_version": "0.31.0",
-    "vllm_enable_thinking": True,
-    "vllm_gpus": "all",
-    "vllm_gpu_memory_utilization": "auto",
-    "vllm_take_over": "",
-    "vllm_start_timeout": 2700,
-    "vllm_drain_timeout": 300,
-    "vllm_verify": "enforce",
-    "vllm_verify_interval": 3600,
-    "vllm_port": 8000,
-    "wirelog_port": 8001,
-    "wirelog_admin_port": 8002,
-}
 SECOND_PORTS = {"vllm_port": 8010, "wirelog_port": 8011, "wirelog_admin_port": 8012}
 
 
@@ -30,12 +16,15 @@ def two(first=(), second=()):
     ]
 
 
+def listed(instances, machine=None, **options):
+    return servers.servers_on({"vllm_instances": instances}, machine or host(), **options)
+
+
 def problems(machine, instances):
-    listed = servers.servers(SETTINGS, instances)
     return check_host(
         machine,
-        servers=listed,
-        services=servers.claims(listed, "vllm", "vllm_port"),
+        servers=listed(instances, machine),
+        services=[{"name": "grafana", "ports": {"grafana_port": "3000"}}],
         listen_address="0.0.0.0",
         token_given=True,
         may_restart_docker=False,
@@ -44,15 +33,23 @@ def problems(machine, instances):
 
 
 def test_the_default_server_keeps_the_names_of_a_host_with_one():
-    assert [server["suffix"] for server in servers.servers(SETTINGS, two())] == ["", "-coder"]
+    assert [server["suffix"] for server in listed(two())] == ["", "-coder"]
 
 
 def test_a_servers_secrets_stay_out_of_the_list_that_ansible_prints():
-    instances = two(second={"wirelog_upstream_key": "sesame"})
-    first, second = listed = servers.servers(SETTINGS, instances)
-    assert "sesame" not in str(listed)
-    assert servers.secret_of(second, "wirelog_upstream_key", instances, "usual") == "sesame"
-    assert servers.secret_of(first, "wirelog_upstream_key", instances, "usual") == "usual"
+    instances = two(second={"wirelog_upstream_key": " sesame", "vllm_environment": {"A": "sesame"}})
+    assert "sesame" not in str(listed(instances))
+    keys = [server["wirelog_upstream_key"] for server in listed(instances, with_secrets=True)]
+    assert keys == ["", "sesame"]
+
+
+@pytest.mark.parametrize(
+    ("bound", "dialled"),
+    [("0.0.0.0", "127.0.0.1:8000"), ("::", "[::1]:8000"), ("100.64.0.7", "100.64.0.7:8000")],
+)
+def test_a_server_is_dialled_where_it_listens(bound, dialled):
+    [server] = listed([], host(listeners=[listener(8000, bound)]))
+    assert server["address"] == dialled
 
 
 @pytest.mark.parametrize(
@@ -65,13 +62,13 @@ def test_a_servers_secrets_stay_out_of_the_list_that_ansible_prints():
 )
 def test_a_variable_that_an_entry_cannot_have_is_not_ignored(name, advice):
     with pytest.raises(UserError, match=advice):
-        servers.servers(SETTINGS, two(second={name: 1}))
+        listed(two(second={name: 1}))
 
 
 def test_the_gate_lints_each_server_and_names_the_bad_one():
-    assert lint_servers(SETTINGS, two())["passed"]
+    assert lint_servers({"vllm_instances": two()})["passed"]
     incident = {"vllm_version": "0.19.0", "vllm_enable_thinking": False}
-    verdict = lint_servers(SETTINGS, two(second=incident))
+    verdict = lint_servers({"vllm_instances": two(second=incident)})
     assert not verdict["passed"]
     assert "tool-calls-gated-on-reasoning" in verdict["report"].partition("Server coder:")[2]
 
@@ -86,6 +83,7 @@ def test_preflight_passes_two_servers_on_two_gpus():
         (host(), two(), "vllm_gpus is [1], and the host has 1 GPUs"),
         (host(gpus=[gpu(), gpu(free_gb=3)]), two(), "and 3 are free"),
         (host(gpus=[gpu()] * 2, listeners=[listener(8010)]), two(), "Set vllm_port of coder"),
+        (host(gpus=[gpu()] * 2), two({"wirelog_port": 3000}), "and grafana_port are both 3000"),
         (host(units=["dgxlens-wirelog-coder.service"]), [], "dgxlens teardown --server coder"),
         (
             spark(),

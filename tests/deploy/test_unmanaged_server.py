@@ -1,8 +1,7 @@
 import pytest
 
-from dgxlens.deploy import unmanaged_server
-from dgxlens.deploy.filters import vllm_address
-from tests.deploy.machines import docker, host, listener
+from dgxlens.deploy import servers, unmanaged_server
+from tests.deploy.machines import docker, host, listener, spec
 from tests.deploy.test_roles import module
 
 FLAGS = [
@@ -26,14 +25,14 @@ SERVER = {"vllm_managed": True, "vllm_take_over": "mine", "vllm_port": 8000}
 
 
 def test_its_flags_are_linted_and_a_way_around_the_sidecar_is_said():
-    lint, around = unmanaged_server.notes(RUNNING, listener(8000), {})
+    lint, around = unmanaged_server.notes(RUNNING, listener(8000), spec())
     assert "tool-calls-gated-on-reasoning" in lint
     assert "is not logged" in around
-    assert len(unmanaged_server.notes(RUNNING, listener(8000, "127.0.0.1"), {})) == 1
+    assert len(unmanaged_server.notes(RUNNING, listener(8000, "127.0.0.1"), spec())) == 1
 
 
 def test_flags_that_cannot_be_found_are_said_to_be_unchecked():
-    [note] = unmanaged_server.notes({**RUNNING, "argv": None}, listener(8000, "::1"), {})
+    [note] = unmanaged_server.notes({**RUNNING, "argv": None}, listener(8000, "::1"), spec())
     assert "not linted" in note
 
 
@@ -46,14 +45,6 @@ def test_the_sidecar_is_told_what_follows_vllm_serve():
 def test_a_server_that_cannot_be_used_is_a_problem(status, words):
     assert words in unmanaged_server.problem({**RUNNING, "status": status}, 8000)
     assert unmanaged_server.problem(RUNNING, 8000) is None
-
-
-@pytest.mark.parametrize(
-    ("bound", "dialled"),
-    [("0.0.0.0", "127.0.0.1:8000"), ("::", "[::1]:8000"), ("100.64.0.7", "100.64.0.7:8000")],
-)
-def test_it_is_dialled_where_it_listens(bound, dialled):
-    assert vllm_address(host(listeners=[listener(8000, bound)]), "8000") == dialled
 
 
 @pytest.mark.parametrize(
@@ -94,13 +85,15 @@ def test_secrets_in_its_config_file_stay_on_the_host(setting, tmp_path):
 )
 def test_it_happens_only_while_the_named_container_runs(changes, running, expected):
     machine = host(docker=docker(containers=running))
-    assert unmanaged_server.takes_over(SERVER | changes, machine) is expected
+    assert servers.takes_over(spec(SERVER | changes), machine) is expected
 
 
 @pytest.mark.parametrize("address", ["", "0.0.0.0", "127.0.0.1"])
 def test_one_that_answers_on_loopback_will_do(address):
     assert (
-        unmanaged_server.takeover_problem({"status": 200}, listener(8000, address, "mine"), SERVER)
+        unmanaged_server.takeover_problem(
+            {"status": 200}, listener(8000, address, "mine"), spec(SERVER)
+        )
         is None
     )
 
@@ -116,4 +109,4 @@ def test_one_that_answers_on_loopback_will_do(address):
     ],
 )
 def test_any_other_is_refused_with_its_fix(found, status, words):
-    assert words in unmanaged_server.takeover_problem({"status": status}, found, SERVER)
+    assert words in unmanaged_server.takeover_problem({"status": status}, found, spec(SERVER))

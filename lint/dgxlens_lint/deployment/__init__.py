@@ -1,33 +1,29 @@
-"""What the `vllm` role's variables come to.
+"""What the `vllm` role's variables come to: variables ▶ `ServerSpec` ▶ `Plan`, one way.
 
-A *profile* is a kind of host. A *plan* is the image, the arguments and the client's request fields
-that the variables give under one profile. The role installs a plan and the linter checks one, so
-the two cannot disagree. A host has one *server*, or one for each entry of `vllm_instances`.
+A host has one *server*, or one for each entry of `vllm_instances`. A *profile* is a kind of host.
+A *plan* is the image, the arguments and the client's request fields that a spec gives under one
+profile. The role installs a plan and the linter checks one, so the two cannot disagree.
 """
 
-from dgxlens_lint.deployment._plan import Plan, plan_for
-from dgxlens_lint.deployment._profiles import PROFILES, Profile, weights_gb
-from dgxlens_lint.deployment._servers import (
-    DEFAULT_SERVER,
-    INSTANCES,
-    entries_of,
-    gpus_of,
-    servers_of,
-)
-from dgxlens_lint.deployment._variables import DEFAULTS, VariableError, boolean
+from dgxlens_lint.deployment._plan import Plan, plan_for, plan_of
+from dgxlens_lint.deployment._profiles import PROFILES, weights_gb
+from dgxlens_lint.deployment._servers import INSTANCES, entries_of, servers_of
+from dgxlens_lint.deployment._values import VariableError, boolean
+from dgxlens_lint.deployment.spec import DEFAULT_SERVER, DEFAULTS, SETTINGS, ServerSpec
 
 __all__ = [
     "DEFAULTS",
     "DEFAULT_SERVER",
     "INSTANCES",
     "PROFILES",
+    "SETTINGS",
     "Plan",
-    "Profile",
+    "ServerSpec",
     "VariableError",
     "boolean",
     "entries_of",
-    "gpus_of",
     "plan_for",
+    "plan_of",
     "servers_of",
     "weights_gb",
 ]

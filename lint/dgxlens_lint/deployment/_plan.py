@@ -1,12 +1,13 @@
-"""Role variables and a profile -> the image, arguments and request fields to install."""
+"""A server's spec and a profile -> the image, arguments and request fields to install."""
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dgxlens_lint.deployment._profiles import PROFILES, Profile, gpus_for
-from dgxlens_lint.deployment._variables import VariableError, Variables
+from dgxlens_lint.deployment._values import AUTO, VariableError
+from dgxlens_lint.deployment.spec import DEFAULTS, ServerSpec
 from dgxlens_lint.knowledge import Family, family_of
 from dgxlens_lint.knowledge.releases import Release
 
@@ -57,53 +58,55 @@ class _Flag(NamedTuple):
 def plan_for(
     variables: Mapping[str, Any], profile: str, gpus: int = 1, gpu_memory_gb: float | None = None
 ) -> Plan:
-    """Variables that are not given take the role's defaults. Raises VariableError."""
-    given, suits = Variables(variables), PROFILES[profile]
-    release = given.release()
-    image = given.text("vllm_image", f"{suits.repository}:v{release}")
-    model = given.text("vllm_model", suits.model)
+    """For the linter, which may not know the variables that a plan is not made of."""
+    given = {name: variables.get(name, default) for name, default in DEFAULTS.items()}
+    return plan_of(ServerSpec.parse(given), profile, gpus, gpu_memory_gb)
+
+
+def plan_of(
+    spec: ServerSpec, profile: str, gpus: int = 1, gpu_memory_gb: float | None = None
+) -> Plan:
+    """Decides each `auto`. Raises VariableError."""
+    suits, release = PROFILES[profile], spec.version
+    image = f"{suits.repository}:v{release}" if spec.image == AUTO else spec.image
+    model = suits.model if spec.model == AUTO else spec.model
     family = family_of(model)
-    served_name = given.text("vllm_served_model_name")
-    port = given.count("vllm_port", 65535)
-    share = given.share("vllm_gpu_memory_utilization", suits.memory_share)
-    if given.is_auto("vllm_tensor_parallel_size"):
-        usable_gb = gpu_memory_gb * share if gpu_memory_gb and share else None
-        parallel = gpus_for(model, gpus, usable_gb)
-    else:
-        parallel = given.count("vllm_tensor_parallel_size", 1024)
-    request = _request(given, family)
+    share = spec.gpu_memory_utilization
+    if share == AUTO:
+        share = suits.memory_share
+    parallel = spec.tensor_parallel_size
+    if parallel == AUTO:
+        parallel = gpus_for(model, gpus, gpu_memory_gb * share if gpu_memory_gb and share else None)
+    revision = None if spec.model_revision == AUTO else spec.model_revision
+    request = _request(spec, family)
     flags = [
         _Flag("--host", "127.0.0.1", "vllm_port"),
-        _Flag("--port", port, "vllm_port"),
-        _Flag("--revision", given.optional_text("vllm_model_revision"), "vllm_model_revision"),
-        _Flag("--served-model-name", served_name, "vllm_served_model_name"),
+        _Flag("--port", spec.port, "vllm_port"),
+        _Flag("--revision", revision, "vllm_model_revision"),
+        _Flag("--served-model-name", spec.served_model_name, "vllm_served_model_name"),
         _Flag("--gpu-memory-utilization", share, "vllm_gpu_memory_utilization"),
         _Flag("--tensor-parallel-size", parallel, "vllm_tensor_parallel_size"),
-        _Flag(
-            "--max-model-len",
-            given.optional_text("vllm_max_model_len", "auto"),
-            "vllm_max_model_len",
-        ),
-        *_parser_flags(given, family, _image_has_templates(image, release, suits)),
+        _Flag("--max-model-len", spec.max_model_len, "vllm_max_model_len"),
+        *_parser_flags(spec, family, _image_has_templates(image, release, suits)),
         *_request_defaults(request, release),
     ]
-    extra = _extra_arguments(given)
+    extra = _checked(spec.extra_args)
     return Plan(
         profile=profile,
         image=image,
         release=release,
         model=model,
-        served_name=served_name,
-        port=port,
+        served_name=spec.served_model_name,
+        port=spec.port,
         memory_share=share,
         tensor_parallel_size=parallel,
         arguments=(model, *_words(flags), *(family.flags if family else ()), *extra),
         request=request,
-        gpus=given.indexes("vllm_gpus"),
+        gpus=None if spec.gpus == "all" else spec.gpus,
         origins={
             "model": "vllm_model",
             "release": "vllm_version",
-            "image": "vllm_version" if given.is_auto("vllm_image") else "vllm_image",
+            "image": "vllm_version" if spec.image == AUTO else "vllm_image",
             "chat_template_kwargs": "vllm_enable_thinking",
             "skip_special_tokens": "vllm_skip_special_tokens",
             **{flag.name: flag.origin for flag in flags},
@@ -112,22 +115,23 @@ def plan_for(
     )
 
 
-def _request(given: Variables, family: Family | None) -> dict[str, Any]:
-    thinking = given.boolean("vllm_enable_thinking")
+def _request(spec: ServerSpec, family: Family | None) -> dict[str, Any]:
+    thinking = spec.enable_thinking
     switch = family.template_kwargs(thinking) if family else {"enable_thinking": thinking}
-    skip = {"skip_special_tokens": given.boolean("vllm_skip_special_tokens")}
+    skip = {"skip_special_tokens": spec.skip_special_tokens}
     return {"chat_template_kwargs": switch, **skip} if switch else skip
 
 
-def _parser_flags(given: Variables, family: Family | None, has_templates: bool) -> Iterator[_Flag]:
+def _parser_flags(spec: ServerSpec, family: Family | None, has_templates: bool) -> Iterator[_Flag]:
     usual = {
         "--reasoning-parser": family.reasoning_parser if family else None,
         "--tool-call-parser": family.tool_parser if family else None,
         "--chat-template": family.chat_template if family and has_templates else None,
     }
     for name, auto in usual.items():
-        variable = "vllm_" + name.removeprefix("--").replace("-", "_")
-        value = given.optional_text(variable, auto)
+        field = name.removeprefix("--").replace("-", "_")
+        variable, given = f"vllm_{field}", getattr(spec, field)
+        value = auto if given == AUTO else given
         yield _Flag(name, value, variable)
         if name == "--tool-call-parser":
             yield _Flag("--enable-auto-tool-choice", True if value else None, variable)
@@ -147,8 +151,7 @@ def _image_has_templates(image: str, release: str, suits: Profile) -> bool:
     return bool(official) and Release(release).is_from(suits.templates_since)
 
 
-def _extra_arguments(given: Variables) -> list[str]:
-    words = given.words("vllm_extra_args")
+def _checked(words: Sequence[str]) -> Sequence[str]:
     if words and not words[0].startswith("-"):
         raise VariableError("vllm_extra_args", "must begin with a flag, such as --max-num-seqs.")
     for name in _flag_names(words):
@@ -164,7 +167,7 @@ def _words(flags: list[_Flag]) -> Iterator[str]:
             yield from (name,) if value is True else (name, str(value))
 
 
-def _flag_names(words: list[str]) -> list[str]:
+def _flag_names(words: Sequence[str]) -> list[str]:
     return [re.split(r"[=.]", word)[0].replace("_", "-") for word in words if word[:2] == "--"]
 
 

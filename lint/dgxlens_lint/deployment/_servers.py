@@ -5,15 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
-from dgxlens_lint.deployment._variables import VariableError, Variables, boolean
+from dgxlens_lint.deployment._values import VariableError, share
+from dgxlens_lint.deployment.spec import DEFAULT_SERVER, SETTINGS, default_of
 
 INSTANCES = "vllm_instances"
-DEFAULT_SERVER = "default"
 MOST_SERVERS = 32
 # Each process also keeps a CUDA context outside its share.
 MOST_OF_A_GPU = 0.95
 
-_PORTS = {"vllm_port": 8000, "wirelog_port": 8001, "wirelog_admin_port": 8002}
+_PORTS = ("vllm_port", "wirelog_port", "wirelog_admin_port")
 _NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,30}[a-z0-9])?")
 _EXAMPLE = "[{name: coder, vllm_gpus: [0]}]"
 
@@ -50,9 +50,14 @@ def entries_of(listed: object) -> list[dict[str, Any]]:
     return entries
 
 
-def gpus_of(settings: Settings) -> tuple[int, ...] | None:
-    """By nvidia-smi's numbers. None is all."""
-    return Variables(settings).indexes("vllm_gpus")
+def _read(server: Settings, variable: str) -> Any:
+    """One at a time, as the linter may not know the others."""
+    return SETTINGS[variable].read(variable, server.get(variable, default_of(variable)))
+
+
+def _gpus_of(server: Settings) -> tuple[int, ...]:
+    """Empty is all."""
+    return () if (gpus := _read(server, "vllm_gpus")) == "all" else gpus
 
 
 def _shared_ports(servers: Sequence[Settings]) -> Iterator[str]:
@@ -65,16 +70,16 @@ def _shared_ports(servers: Sequence[Settings]) -> Iterator[str]:
 
 
 def _ports_of(server: Settings) -> set[str]:
-    return {str(server.get(name, usual)).strip() for name, usual in _PORTS.items()}
+    return {str(server.get(name, default_of(name))).strip() for name in _PORTS}
 
 
 def _shared_gpus(servers: Sequence[Settings]) -> Iterator[str]:
     """Servers may share a GPU only by shares that are written down, and that fit."""
     ours = [server for server in servers if _takes_gpus(server)]
-    indexes = sorted({index for server in ours for index in gpus_of(server) or ()}) or [0]
+    indexes = sorted({index for server in ours for index in _gpus_of(server)}) or [0]
     told = set()
     for index in indexes:
-        users = [server for server in ours if index in (gpus_of(server) or [index])]
+        users = [server for server in ours if index in (_gpus_of(server) or [index])]
         names = " and ".join(server["name"] for server in users)
         if len(users) < 2 or names in told:
             continue
@@ -94,12 +99,13 @@ def _shared_gpus(servers: Sequence[Settings]) -> Iterator[str]:
 
 def _share_of(server: Settings) -> float | None:
     """A flag among the extra arguments comes last, and so counts."""
-    name, given = "vllm_gpu_memory_utilization", Variables(server)
-    extra = " ".join(given.words("vllm_extra_args")).replace("_", "-")
+    name = "vllm_gpu_memory_utilization"
+    extra = " ".join(_read(server, "vllm_extra_args")).replace("_", "-")
     flags = re.findall(r"--gpu-mem[a-z-]*[ =](\S+)", extra)
-    return (Variables({name: flags[-1]}) if flags else given).share(name, None)
+    given = share(name, flags[-1]) if flags else _read(server, name)
+    return given if isinstance(given, float) else None
 
 
 def _takes_gpus(server: Settings) -> bool:
     on_the_cpu = str(server.get("vllm_profile")).strip().lower() == "cpu"
-    return boolean("vllm_managed", server.get("vllm_managed", True)) and not on_the_cpu
+    return _read(server, "vllm_managed") and not on_the_cpu

@@ -4,6 +4,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from dgxlens.deploy import bundle
+from dgxlens.errors import UserError
+
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     _requires_connection = False
@@ -11,10 +14,6 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        # Not at the top: in a bare checkout it is the filter plugin that makes these importable.
-        from dgxlens.deploy import bundle
-        from dgxlens.errors import UserError
-
         try:
             return {"changed": False, "path": str(bundle.build(self._task.args["architecture"]))}
         except UserError as error:

@@ -207,7 +207,6 @@ def main() -> None:
     if module.params["hf_cache"] != "auto":
         caches = [os.path.join(homes[0], module.params["hf_cache"].removeprefix("~/"))]
     host["hf_caches"] = [hf_cache(path) for path in dict.fromkeys(caches)]
-    host["has_stored_token"] = Path("/etc/dgxlens/vllm/hf-token").exists()
     host["stored_tokens"] = [path.parent.name for path in Path(OURS[0]).glob("vllm*/hf-token")]
     host["units"] = sorted(path.name for path in Path("/etc/systemd/system").glob("dgxlens-*"))
     host["folders"] = folders()

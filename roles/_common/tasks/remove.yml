@@ -1,5 +1,4 @@
 ---
-# Either `_common_names` lists services, or `_common_only` names one server. Left empty, it means all.
 - name: Find the installed units
   ansible.builtin.find:
     paths: [/etc/systemd/system, /run/systemd/transient]
@@ -8,7 +7,7 @@
 
 - name: Choose among them
   ansible.builtin.set_fact:
-    _common_going: >-
+    _common_removed: >-
       {{ _common_installed | dgxlens_units_to_remove(_common_only) if _common_names is not defined
          else _common_names | map('regex_replace', '.+', 'dgxlens-\g<0>.service') | select('in', _common_installed) }}
   vars:
@@ -17,12 +16,12 @@
 - name: Stop them
   ansible.builtin.command:
     argv: [sh, -c, 'systemctl stop "$0" || exit; systemctl disable "$0"; systemctl reset-failed "$0"; true', "{{ item }}"]
-  loop: "{{ _common_going }}"
+  loop: "{{ _common_removed }}"
   changed_when: true
 
 - name: Remove their files
   dgxlens_files:
-    prune: "{{ _common_going | map('regex_replace', '^', '/etc/systemd/system/') + _common_drop_ins }}"
+    prune: "{{ _common_removed | map('regex_replace', '^', '/etc/systemd/system/') + _common_drop_ins }}"
   vars:
     _common_drop_ins: >-
       {{ [] if _common_names is defined or _common_only else ['/etc/systemd/system/dgxlens-.service.d/*'] }}

@@ -2,6 +2,9 @@
 argument_specs:
   main: &main
     short_description: Run Alertmanager, which sends the alerts to people
+    description: >-
+      `_alertmanager_services` are the containers that it runs on a host that watches. It sets the
+      fact `_alertmanager_notes` to what the operator should know.
     options:
       alertmanager_managed:
         type: bool
@@ -48,4 +51,5 @@ argument_specs:
       alertmanager_email_tls:
         type: bool
         description: Whether the server must offer STARTTLS.
+      prometheus_managed: {type: bool, description: The prometheus role's.}
   preflight: *main

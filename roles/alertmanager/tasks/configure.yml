@@ -7,7 +7,7 @@
     prune: "{{ _alertmanager_files.prune }}"
 
 - name: Keep the way to it on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_files:
+  dgxlens_keep:
+    files:
       alertmanager.json: "{{ _common_way | combine(_alertmanager_record) | to_nice_json }}"
+  when: not ansible_check_mode

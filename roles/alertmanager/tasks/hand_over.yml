@@ -1,8 +1,8 @@
 ---
 - name: Write the routing on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_files: "{{ _alertmanager_settings | dgxlens_alertmanager_handover }}"
+  dgxlens_keep:
+    files: "{{ _alertmanager_files.to_hand_over }}"
+  when: not ansible_check_mode
 
 - name: Note where it is
   ansible.builtin.set_fact:

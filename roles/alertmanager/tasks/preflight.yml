@@ -5,10 +5,4 @@
 
 - name: Check the receivers, and note what is not set
   ansible.builtin.set_fact:
-    _alertmanager_notes: "{{ _alertmanager_settings | dgxlens_alertmanager_notes(_alertmanager_others_urls) }}"
-
-- name: Claim the port
-  ansible.builtin.import_role: {name: _common, tasks_from: claim}
-  vars:
-    _common_service: "{{ _alertmanager_service }}"
-  when: alertmanager_managed | bool
+    _alertmanager_notes: "{{ _alertmanager_files.notes }}"

@@ -3,7 +3,7 @@
   when: "'dgxlens-alertmanager.service' in _common_host.units"
   block:
     - name: Remove the service
-      ansible.builtin.import_role: {name: _common, tasks_from: remove}
+      ansible.builtin.include_role: {name: _common, tasks_from: remove}
       vars:
         _common_names: [alertmanager]
     - name: Stop `dgxlens alert test` from asking it

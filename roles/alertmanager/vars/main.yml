@@ -1,5 +1,6 @@
 ---
 _alertmanager_uid: 65534
+_alertmanager_services: "{{ [_alertmanager_service] if alertmanager_managed | bool else [] }}"
 _alertmanager_service:
   name: alertmanager
   description: Alertmanager

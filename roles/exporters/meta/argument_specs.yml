@@ -2,6 +2,10 @@
 argument_specs:
   main: &main
     short_description: Run the node exporter and a GPU exporter, and count containers' restarts
+    description: >-
+      `_exporters_services` are the containers that it runs on this host. `_exporters_addresses` has
+      each exporter's HOST:PORT by its job, and is empty for one that the host lacks. The entry point
+      `variables` gives both without a task.
     options:
       exporters_node_managed:
         type: bool
@@ -34,4 +38,5 @@ argument_specs:
       exporters_dcgm_image:
         type: str
         description: dcgm-exporter's image.
+      wirelog_image: {type: str, description: The wirelog role's.}
   preflight: *main

@@ -1,7 +1,7 @@
 ---
 - name: Preflight
   ansible.builtin.import_tasks: preflight.yml
-  when: _exporters_addresses is not defined
+  when: _exporters_checked is not defined
   tags: [preflight]
 
 - name: Configure
@@ -9,7 +9,7 @@
   tags: [configure]
 
 - name: Remove the exporters that are no longer wanted
-  ansible.builtin.import_role: {name: _common, tasks_from: remove}
+  ansible.builtin.include_role: {name: _common, tasks_from: remove, apply: {tags: [run]}}
   vars:
     _common_names: "{{ _exporters_leftovers }}"
   when: _exporters_leftovers is truthy

@@ -19,18 +19,6 @@
           or set exporters_gpu_kind to dcgm.
   when: _exporters_problems is truthy
 
-- name: Claim the node exporter's port
-  ansible.builtin.import_role: {name: _common, tasks_from: claim}
-  vars:
-    _common_service: "{{ _exporters_node }}"
-  when: exporters_node_managed | bool
-
-- name: Claim the GPU exporter's port
-  ansible.builtin.import_role: {name: _common, tasks_from: claim}
-  vars:
-    _common_service: "{{ _exporters_gpu }}"
-  when: _exporters_gpu_is_ours
-
-- name: Tell the other roles what to scrape
+- name: Note that the settings are checked
   ansible.builtin.set_fact:
-    _exporters_addresses: {node: "127.0.0.1:{{ exporters_node_port }}", gpu: "{{ exporters_gpu_address }}"}
+    _exporters_checked: true

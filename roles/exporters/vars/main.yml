@@ -1,4 +1,9 @@
 ---
+_exporters_addresses: {node: "127.0.0.1:{{ exporters_node_port }}", gpu: "{{ exporters_gpu_address }}"}
+_exporters_services: >-
+  {{ ([_exporters_node] if exporters_node_managed | bool else [])
+     + ([_exporters_gpu] if _exporters_gpu_is_ours else []) }}
+
 _exporters_node:
   name: node-exporter
   description: Node exporter

@@ -4,16 +4,15 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
+from dgxlens.deploy.monitoring.grafana import Grafana
+from dgxlens.errors import UserError
+
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     _requires_connection = False
 
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        # Not at the top: in a bare checkout it is the filter plugin that makes these importable.
-        from dgxlens.deploy.monitoring.grafana import Grafana
-        from dgxlens.errors import UserError
-
         given = self._task.args
         try:
             grafana = Grafana(given["url"], given["token"])

@@ -2,6 +2,9 @@
 argument_specs:
   main: &main
     short_description: Run Grafana with its data source and dashboards, or supply your own Grafana
+    description: >-
+      `_grafana_services` are the containers that it runs on this host. It sets the fact
+      `_grafana_notes` to what the operator should know.
     options:
       grafana_managed:
         type: bool
@@ -30,4 +33,8 @@ argument_specs:
         type: str
         no_log: true
         description: The token of a service account there, with the role Editor.
+      prometheus_managed: {type: bool, description: The prometheus role's.}
+      prometheus_port: {type: int, description: The prometheus role's.}
+      wirelog_listen_address: {type: str, description: The wirelog role's.}
+      wirelog_public_name: {type: str, description: The wirelog role's.}
   preflight: *main

@@ -1,7 +1,7 @@
 ---
 - name: Preflight
   ansible.builtin.import_tasks: preflight.yml
-  when: _common_claims.grafana is not defined
+  when: _grafana_checked is not defined
   tags: [preflight]
 
 - name: Provision Grafana
@@ -23,7 +23,7 @@
       tags: [configure]
 
 - name: Remove a Grafana that is no longer wanted here
-  ansible.builtin.import_role: {name: _common, tasks_from: remove}
+  ansible.builtin.include_role: {name: _common, tasks_from: remove, apply: {tags: [run]}}
   vars:
     _common_names: [grafana]
   when: not _grafana_runs_here and 'dgxlens-grafana' in _common_host.docker.containers

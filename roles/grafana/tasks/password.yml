@@ -11,6 +11,6 @@
     - _grafana_storing is changed or _grafana_kept_password not in ['', _grafana_password]
 
 - name: Keep the password on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_files: {grafana-password: "{{ _grafana_password }}"}
+  dgxlens_keep:
+    files: {grafana-password: "{{ _grafana_password }}"}
+  when: not ansible_check_mode

@@ -27,8 +27,6 @@
         otherwise: grafana_existing_url needs grafana_existing_token, or GRAFANA_TOKEN in the environment.
   when: _grafana_problems is truthy
 
-- name: Claim the port
-  ansible.builtin.import_role: {name: _common, tasks_from: claim}
-  vars:
-    _common_service: "{{ _grafana_service }}"
-  when: _grafana_runs_here
+- name: Note that the settings are checked
+  ansible.builtin.set_fact:
+    _grafana_checked: true

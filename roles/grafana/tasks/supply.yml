@@ -1,9 +1,10 @@
 ---
 - name: Write the dashboards on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_files: "{{ _grafana_dashboards }}"
-  when: not grafana_managed | bool
+  dgxlens_keep:
+    files: "{{ _grafana_dashboards }}"
+  when:
+    - not ansible_check_mode
+    - not grafana_managed | bool
 
 - name: Send the dashboards to your Grafana
   dgxlens_grafana:

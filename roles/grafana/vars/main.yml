@@ -1,6 +1,7 @@
 ---
 _grafana_uid: 472
 _grafana_address: "{{ wirelog_listen_address | default('0.0.0.0') }}"
+_grafana_dialled: "{{ {'0.0.0.0': '127.0.0.1', '::': '::1'}.get(_grafana_address, _grafana_address) }}"
 _grafana_name: "{{ wirelog_public_name | default(ansible_host) | default(inventory_hostname) }}"
 _grafana_source: >-
   {{ grafana_prometheus_url or 'http://127.0.0.1:' ~ prometheus_port | default(9090) }}
@@ -18,6 +19,7 @@ _grafana_texts: "{{ query('ansible.builtin.file', *_grafana_files) }}"
 _grafana_dashboards: >-
   {{ dict(_grafana_files | map('regex_replace', '^', 'dashboards/') | zip(_grafana_texts)) }}
 
+_grafana_services: "{{ [_grafana_service] if _grafana_runs_here else [] }}"
 _grafana_service:
   name: grafana
   description: Grafana
@@ -35,7 +37,7 @@ _grafana_service:
     - --volume=/etc/dgxlens/grafana:/etc/grafana:ro
     - --volume=/var/lib/dgxlens/grafana:/var/lib/grafana
   restart_on: [/etc/dgxlens/grafana/grafana.ini, /etc/dgxlens/grafana/provisioning]
-  health_url: http://{{ _grafana_address | dgxlens_dial(grafana_port) }}/api/health
+  health_url: http://{{ _grafana_dialled | dgxlens_authority(grafana_port) }}/api/health
   secret_files: [/etc/dgxlens/grafana/admin-password]
   # Its first start migrates a new database.
   start_seconds: 600

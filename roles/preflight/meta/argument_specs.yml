@@ -26,4 +26,18 @@ argument_specs:
         type: str
         no_log: true
         description: Its password or token. The host does not keep it.
+      wirelog_listen_address: {type: str, description: The wirelog role's.}
+      vllm_hf_token: {type: str, no_log: true, description: The vllm role's.}
+      _preflight_servers:
+        type: list
+        elements: dict
+        description: The servers that the host must have room for, as the vllm role lists them.
+      _preflight_services:
+        type: list
+        elements: dict
+        description: The other containers whose ports must be free.
+      _preflight_problems:
+        type: list
+        elements: str
+        description: Problems that were found elsewhere, to be reported with the host's own.
   preflight: *main

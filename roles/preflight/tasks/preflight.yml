@@ -7,8 +7,8 @@
   ansible.builtin.set_fact:
     _preflight_result: >-
       {{ _common_host | dgxlens_check_host(
-           servers=_common_servers | default([]),
-           services=_common_claims | default({}),
+           servers=_preflight_servers | default([]),
+           services=_preflight_services | default([]),
            listen_address=wirelog_listen_address | default('0.0.0.0'),
            token_given=vllm_hf_token | default('') is truthy,
            may_restart_docker=preflight_may_restart_docker,
@@ -20,10 +20,10 @@
   when: _preflight_result.unchecked is truthy
 
 - name: Stop for the host's problems
-  ansible.builtin.import_role: {name: _common, tasks_from: refuse}
+  ansible.builtin.include_role: {name: _common, tasks_from: refuse}
   vars:
-    _common_report: "{{ (_vllm_problems | default([]) + [_preflight_result.problems]) | select | join('\n') }}"
+    _common_report: "{{ _preflight_report }}"
     _common_refusal: >-
       The host is not ready. Each problem and its fix are just above.
       A check that is wrong about this host can go in preflight_skip.
-  when: _common_report is truthy
+  when: _preflight_report is truthy

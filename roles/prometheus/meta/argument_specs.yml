@@ -2,6 +2,9 @@
 argument_specs:
   main: &main
     short_description: Run Prometheus, with the scrape targets and the alert rules
+    description: >-
+      `_prometheus_services` are the containers that it runs on a host that watches. It sets the fact
+      `_prometheus_notes` to what the operator should know.
     options:
       prometheus_managed:
         type: bool
@@ -28,4 +31,8 @@ argument_specs:
       prometheus_alertmanager_config:
         type: raw
         description: More Alertmanagers to send to, as a list of Prometheus's own entries.
+      alertmanager_managed: {type: bool, description: The alertmanager role's.}
+      alertmanager_port: {type: int, description: The alertmanager role's.}
+      wirelog_budget: {type: str, description: The wirelog role's.}
+      wirelog_public_name: {type: str, description: The wirelog role's.}
   preflight: *main

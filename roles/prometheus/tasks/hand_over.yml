@@ -1,10 +1,11 @@
 ---
 - name: Write the scrape config and the rules on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_owner: "{{ _prometheus_first }}"
-    _common_files: "{{ _prometheus_settings | dgxlens_prometheus_handover(_prometheus_fleet) }}"
-  when: inventory_hostname == (ansible_play_hosts | intersect(groups.get('monitoring_hosts') or _prometheus_hosts) | min)
+  dgxlens_keep:
+    host: "{{ _prometheus_first }}"
+    files: "{{ _prometheus_files.to_hand_over }}"
+  when:
+    - not ansible_check_mode
+    - inventory_hostname == (ansible_play_hosts | intersect(groups.get('monitoring_hosts') or _prometheus_hosts) | min)
 
 - name: Note where they are
   ansible.builtin.set_fact:

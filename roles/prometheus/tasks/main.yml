@@ -6,11 +6,11 @@
 
 - name: List this host's own targets
   ansible.builtin.import_tasks: targets.yml
-  when: _common_servers is defined and _prometheus_targets is not defined
+  when: inventory_hostname in _prometheus_hosts and _prometheus_targets is not defined
 
 - name: Note what the operator should know
   ansible.builtin.set_fact:
-    _prometheus_notes: "{{ _prometheus_settings | dgxlens_prometheus_notes(_prometheus_fleet) }}"
+    _prometheus_notes: "{{ _prometheus_values.notes }}"
   tags: [configure]
 
 - name: Provision Prometheus

@@ -5,10 +5,4 @@
 
 - name: Check Prometheus's settings
   ansible.builtin.set_fact:
-    _prometheus_checked: "{{ _prometheus_settings | dgxlens_prometheus_notes({}) is sequence }}"
-
-- name: Claim the port
-  ansible.builtin.import_role: {name: _common, tasks_from: claim}
-  vars:
-    _common_service: "{{ _prometheus_service }}"
-  when: prometheus_managed | bool
+    _prometheus_checked: "{{ _prometheus_settings | dgxlens_prometheus_settings({}) is mapping }}"

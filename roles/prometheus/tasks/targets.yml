@@ -1,18 +1,30 @@
 ---
-# For a GPU host. The host that watches it reads the fact, or the record if a run leaves this out.
+- name: Know this host's servers
+  ansible.builtin.import_role: {name: vllm, tasks_from: variables}
+
+- name: Know its exporters
+  ansible.builtin.import_role: {name: exporters, tasks_from: variables}
+
+# A play of the user's own may leave that role out.
+- name: See whether the exporters role has provisioned this host
+  ansible.builtin.stat:
+    path: /etc/dgxlens/exporters
+  register: _prometheus_exporters
+
+# The host that watches it reads the fact, or the record if a run leaves this out.
 - name: List what there is to scrape
   ansible.builtin.set_fact:
     _prometheus_targets: >-
       {{ inventory_hostname | dgxlens_targets(
-           _common_host, _common_servers,
+           _vllm_servers,
            address=wirelog_public_name | default(ansible_host) | default(inventory_hostname),
-           exporters=_exporters_addresses | default({})) }}
+           exporters=_exporters_addresses if _prometheus_exporters.stat.exists or ansible_check_mode else {}) }}
 
 - name: Keep the list on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_files:
+  dgxlens_keep:
+    files:
       targets.json: "{{ _prometheus_targets | to_nice_json }}"
+  when: not ansible_check_mode
 
 - name: Note that a monitoring host is left out of this run
   ansible.builtin.set_fact:

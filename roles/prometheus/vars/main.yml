@@ -1,5 +1,6 @@
 ---
 _prometheus_uid: 65534
+_prometheus_services: "{{ [_prometheus_service] if prometheus_managed | bool else [] }}"
 _prometheus_service:
   name: prometheus
   description: Prometheus
@@ -44,18 +45,19 @@ _prometheus_budgets: >-
 # The host in whose folder on the controller the user finds the files for their own.
 _prometheus_first: "{{ (groups.get('monitoring_hosts') or _prometheus_hosts) | first }}"
 
+_prometheus_alertmanager: >-
+  {{ '127.0.0.1:' ~ alertmanager_port | default(9093) if alertmanager_managed | default(true) | bool else '' }}
 _prometheus_settings:
   managed: "{{ prometheus_managed | bool }}"
   host: "{{ inventory_hostname }}"
   budgets: "{{ _prometheus_budgets }}"
-  addresses:
-    prometheus: 127.0.0.1:{{ prometheus_port }}
-    alertmanager: >-
-      {{ '127.0.0.1:' ~ alertmanager_port | default(9093) if alertmanager_managed | default(true) | bool else '' }}
+  alertmanager: "{{ _prometheus_alertmanager }}"
   remote_write: "{{ prometheus_remote_write }}"
   external_labels: "{{ prometheus_external_labels }}"
   alertmanager_config: "{{ prometheus_alertmanager_config }}"
 
+_prometheus_values: "{{ _prometheus_settings | dgxlens_prometheus_settings(_prometheus_fleet) }}"
 _prometheus_files: >-
-  {{ _prometheus_settings
-     | dgxlens_prometheus_files(_prometheus_fleet, uid=_prometheus_uid, promtool=_prometheus_promtool) }}
+  {{ _prometheus_settings | dgxlens_prometheus_files(
+       _prometheus_fleet, config=lookup('ansible.builtin.template', 'prometheus.yml.j2'),
+       uid=_prometheus_uid, promtool=_prometheus_promtool) }}

@@ -8,15 +8,15 @@ from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from dgxlens.deploy import rollout_play
+from dgxlens.deploy.servers import spec_of
+from dgxlens.deploy.status import handover
+from dgxlens.errors import UserError
+
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Any = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
-        # Not at the top: in a bare checkout it is the filter plugin that makes these importable.
-        from dgxlens.deploy import rollout_play
-        from dgxlens.deploy.status import handover
-        from dgxlens.errors import UserError
-
         given, host = self._task.args, task_vars["inventory_hostname"]
         order = {**given["order"], "check": self._task.check_mode}
         program = rollout_play.packed()
@@ -45,7 +45,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 return {"survey": ask(order)}
             if order["do"] == "verify":
                 return rollout_play.verified(order, ask)
-            terms = rollout_play.terms_of(given["server"]) if "server" in given else {}
+            terms = rollout_play.terms_of(spec_of(given["server"])) if "server" in given else {}
             return rollout_play.see_through(order | terms, ask, show)
         except UserError as error:
             return {"failed": True, "msg": str(error)}

@@ -1,41 +1,41 @@
 ---
+# `make generated` writes this from lint/dgxlens_lint/deployment/spec.py.
 argument_specs:
-  main: &main
+  main: &id001
     short_description: Serve a model with vLLM on loopback, behind the lint gate
+    description: The entry point `variables` gives `_vllm_servers` and `_vllm_servers_with_secrets`
+      without a task, as dgxlens.deploy.servers lists them. After `preflight`, `_vllm_problems`
+      says why a hand-started server will not do. The facts `_vllm_misspelt` and `_vllm_notes`
+      hold what the operator should know, and `_vllm_rollout` how the last rollout went.
     options:
       vllm_managed:
         type: bool
-        description: >-
-          False leaves a hand-started vLLM alone, lints its flags and puts the sidecar in front.
+        description: False leaves a hand-started vLLM alone, lints its flags and puts the sidecar
+          in front.
       vllm_profile:
         type: str
-        description: >-
-          `spark`, `dgx`, `generic` or `cpu`. `auto` chooses from the host's facts.
+        description: '`spark`, `dgx`, `generic` or `cpu`. `auto` chooses from the host''s facts.'
       vllm_version:
         type: str
         description: The vLLM release. With `vllm_image`, the release inside that image.
       vllm_image:
         type: str
-        description: >-
-          `auto` is the official image of that release.
+        description: '`auto` is the official image of that release.'
       vllm_model:
         type: str
-        description: >-
-          A Hugging Face id, or an absolute path on the host. `auto` is the profile's.
+        description: A Hugging Face id, or an absolute path on the host. `auto` is the profile's.
       vllm_model_revision:
-        type: str
+        type: raw
         description: A commit or tag of the model on Hugging Face. `auto` is its main branch.
       vllm_served_model_name:
         type: str
         description: The name that clients ask for. It stays when the model changes.
       vllm_reasoning_parser:
         type: raw
-        description: >-
-          `auto` follows the model's family; `none` passes no parser.
+        description: '`auto` follows the model''s family; `none` passes no parser.'
       vllm_tool_call_parser:
         type: raw
-        description: >-
-          `auto` follows the model's family; `none` turns tool calls off.
+        description: '`auto` follows the model''s family; `none` turns tool calls off.'
       vllm_enable_thinking:
         type: bool
         description: Goes into the server's defaults and the client settings.
@@ -44,9 +44,9 @@ argument_specs:
         description: Goes into the client settings and, from vLLM 0.33.0, the server's defaults.
       vllm_chat_template:
         type: raw
-        description: >-
-          `auto` is the family's template if the image holds it, else the model's own; `none` is
-          the model's own. An absolute path outside `/vllm-workspace` is a file on the host.
+        description: '`auto` is the family''s template if the image holds it, else the model''s
+          own; `none` is the model''s own. An absolute path outside `/vllm-workspace` is a file
+          on the host.'
       vllm_gpus:
         type: raw
         description: The GPUs that vLLM may use, by `nvidia-smi`'s numbers, such as `[0, 1]`.
@@ -55,40 +55,29 @@ argument_specs:
         description: vLLM's share of the GPU's memory. `auto` is the profile's.
       vllm_tensor_parallel_size:
         type: raw
-        description: >-
-          `auto` is the fewest GPUs that hold the model with room to spare, or all if its size is
-          not known.
+        description: '`auto` is the fewest GPUs that hold the model with room to spare, or all
+          if its size is not known.'
       vllm_max_model_len:
         type: raw
-        description: >-
-          `auto` is the longest context that fits.
+        description: '`auto` is the longest context that fits.'
       vllm_port:
         type: int
         description: vLLM's port, on loopback.
       vllm_extra_args:
         type: raw
-        description: >-
-          More arguments for `vllm serve`, as a list or one string. They come last and are linted
-          with the rest.
+        description: More arguments for `vllm serve`, as a list or one string. They come last
+          and are linted with the rest.
       vllm_environment:
-        type: dict
-        description: More environment variables for vLLM. They are treated as secrets.
-      vllm_hf_token:
-        type: str
+        type: raw
         no_log: true
-        description: The Hugging Face token. The host keeps it, so later runs need none.
-      vllm_hf_cache:
-        type: str
-        description: >-
-          A Hugging Face cache on the host. `auto` takes the login user's or root's if it holds
-          the model, else `/var/lib/dgxlens/huggingface`.
+        description: More environment variables for vLLM. They are treated as secrets.
       vllm_start_timeout:
         type: int
         description: Seconds to wait for the model to load.
       vllm_verify:
         type: str
-        description: >-
-          `enforce` [takes a bad deploy back](rollout.md); `report` leaves it in place.
+        description: '`enforce` [takes a bad deploy back](rollout.md); `report` leaves it in
+          place.'
       vllm_verify_interval:
         type: int
         description: Seconds between two verifies on the host's timer. 0 removes the timer.
@@ -97,23 +86,42 @@ argument_specs:
         description: Seconds that open requests get to end before a restart.
       vllm_take_over:
         type: str
-        description: >-
-          The name of a hand-started container on `vllm_port`. The deploy replaces it, and keeps it
-          as the way back.
+        description: The name of a hand-started container on `vllm_port`. The deploy replaces
+          it, and keeps it as the rollback target.
       vllm_lint_waivers:
-        type: list
-        elements: dict
-        description: >-
-          Rules that the gate lets pass, each as `{rule: ID, reason: TEXT}`.
+        type: raw
+        description: 'Rules that the gate lets pass, each as `{rule: ID, reason: TEXT}`.'
       vllm_client_configs:
-        type: list
-        elements: path
+        type: raw
         description: Your clients' config files on the controller, to lint against this server.
+      wirelog_port:
+        type: int
+        description: The wirelog role's.
+      wirelog_admin_port:
+        type: int
+        description: The wirelog role's.
+      wirelog_upstream_key:
+        type: str
+        no_log: true
+        description: The wirelog role's.
+      vllm_hf_token:
+        type: str
+        no_log: true
+        description: The Hugging Face token. The host keeps it, so later runs need none.
+      vllm_hf_cache:
+        type: str
+        description: A Hugging Face cache on the host. `auto` takes the login user's or root's
+          if it holds the model, else `/var/lib/dgxlens/huggingface`.
       vllm_instances:
         type: list
         elements: dict
         no_log: true
-        description: >-
-          [Several servers on one host](fleet.md#many-models), each with a `name` and the variables
-          in which it differs.
-  preflight: *main
+        description: '[Several servers on one host](fleet.md#many-models), each with a `name`
+          and the variables in which it differs.'
+      preflight_registry:
+        type: str
+        description: The preflight role's.
+      _vllm_concludes_later:
+        type: bool
+        description: True leaves a failure to the play, which must import `conclude`.
+  preflight: *id001

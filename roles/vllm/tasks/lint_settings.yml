@@ -16,9 +16,8 @@
 # Settings that are made from the host's facts have to wait for the second gate.
 - name: Lint the settings under every profile
   ansible.builtin.set_fact:
-    _vllm_verdict: "{{ _vllm_settings | dgxlens_lint_servers(vllm_instances) }}"
-  when: '[_vllm_settings, vllm_instances] | to_json is defined'
+    _vllm_gate: "{{ _vllm_variables | dgxlens_lint_servers }}"
+  when: lookup('dgxlens_server_variables', errors='ignore') is mapping
 
 - name: Stop at the gate
-  ansible.builtin.import_tasks: stop.yml
-  when: not _vllm_verdict.passed | default(true)
+  ansible.builtin.import_tasks: gate.yml

@@ -4,13 +4,19 @@
   when: _vllm_notes is not defined
   tags: [preflight]
 
-- name: Provision each server
-  ansible.builtin.include_tasks: server.yml
-  loop: "{{ _vllm_servers }}"
-  loop_control:
-    loop_var: _common_server
-    label: "{{ _common_server.name }}"
-  tags: [always]  # the tasks inside have their own
+- name: Stop for a server that can be neither watched nor taken over
+  ansible.builtin.fail:
+    msg: "{{ _vllm_problems | join('\n') }}"
+  when: _vllm_problems is truthy
+  tags: [preflight]
+
+- name: Install
+  ansible.builtin.import_tasks: install.yml
+  tags: [install]
+
+- name: Configure and run
+  ansible.builtin.import_tasks: run.yml
+  tags: [configure, run]
 
 - name: Conclude
   ansible.builtin.import_tasks: conclude.yml

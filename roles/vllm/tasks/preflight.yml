@@ -2,18 +2,26 @@
 - name: Inspect the host
   ansible.builtin.import_role: {name: _common, tasks_from: inspect}
 
-- name: Check the servers that are to be installed
+- name: Lint the exact arguments
+  ansible.builtin.set_fact:
+    _vllm_gate: "{{ _vllm_variables | dgxlens_lint_servers(_common_host) }}"
+
+- name: Stop at the gate
   ansible.builtin.import_tasks: gate.yml
 
-- name: Check the servers that are running
-  ansible.builtin.include_tasks:
-    file: sense.yml
-    apply: {tags: [always]}
-  loop: "{{ _common_servers }}"
+# The filter refuses a bad token here, where no_log does not hide why.
+- name: Check the token, and note what the linter says
+  ansible.builtin.set_fact:
+    _vllm_notes: "{{ [_vllm_gate.report] | select }}"
+  when: _vllm_token is string
+
+- name: Check the servers that someone else started
+  ansible.builtin.include_tasks: examine.yml
+  loop: "{{ _vllm_servers }}"
   loop_control:
-    loop_var: _common_server
-    label: "{{ _common_server.name }}"
-  when: not _common_server.vllm_managed or _vllm_takes_over
+    loop_var: _vllm_server
+    label: "{{ _vllm_server.name }}"
+  when: not _vllm_server.managed or _vllm_server.takes_over
 
 - name: Show what the linter says
   ansible.builtin.debug:

@@ -1,3 +1,3 @@
 ---
-# No tasks. Importing this gives the role's defaults to a play that does not run the role.
+# No tasks. Importing this gives a role or a play what meta/argument_specs.yml says of it.
 []

@@ -20,7 +20,7 @@ description: Returns C(live) and C(client), or C(problem). The task needs C(no_l
 options:
   url: {description: The sidecar on loopback., type: str, required: true}
   upstream: {description: The server behind it., type: str, required: true}
-  upstream_key: {description: That server's key., type: str}
+  upstream_key_file: {description: Holds its key or nothing., type: path, required: true}
   keys_file: {description: Its first line has the key to use., type: path, required: true}
   deployment_file: {description: What is live., type: path, required: true}
 """
@@ -79,15 +79,15 @@ def for_clients(url: str, key: str, live: Any, upstream: str, upstream_key: str)
 def main() -> None:
     path = {"required": True, "type": "path", "no_log": False}
     urls = {"url": {"required": True}, "upstream": {"required": True}}
-    # Were it marked no_log, Ansible would blank a client's key that equals it in the result.
-    secret = {"upstream_key": {"default": "", "no_log": False}}
-    module = AnsibleModule({**urls, **secret, "keys_file": path, "deployment_file": path})
+    files = dict.fromkeys(("keys_file", "upstream_key_file", "deployment_file"), path)
+    module = AnsibleModule({**urls, **files})
     given, deadline = module.params, time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
             key = Path(given["keys_file"]).read_text().split()[1]
             live = json.loads(Path(given["deployment_file"]).read_text("utf-8"))
-            client = for_clients(given["url"], key, live, given["upstream"], given["upstream_key"])
+            upstream_key = Path(given["upstream_key_file"]).read_text().strip()
+            client = for_clients(given["url"], key, live, given["upstream"], upstream_key)
         except (OSError, http.client.HTTPException, LookupError, ValueError) as error:
             if time.monotonic() > deadline:
                 module.exit_json(problem=str(error))

@@ -91,4 +91,21 @@ argument_specs:
         type: list
         elements: str
         description: More arguments for `dgxlens proxy`, one an item.
+      _wirelog_comes_before_vllm:
+        type: bool
+        description: True leaves verifying and the client settings to the play.
   preflight: *main
+  clients:
+    short_description: Write the client settings
+    description: Sets the facts `_wirelog_summaries` and `_wirelog_notes`, for the play's summary.
+    options:
+      _wirelog_servers:
+        type: list
+        elements: dict
+        description: >-
+          Each with `name`, `suffix`, `address`, `wirelog_port` and `wirelog_admin_port`. By default
+          those of the vllm role.
+      _wirelog_scheme:
+        type: str
+        choices: [http, https]
+        description: By default it follows `wirelog_tls_cert`.

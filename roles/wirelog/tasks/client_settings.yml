@@ -1,19 +1,18 @@
 ---
 - name: Ask for the model through the sidecar, as a client would
   dgxlens_served:
-    url: "{{ _wirelog_scheme }}://127.0.0.1:{{ _common_server.wirelog_port }}"
+    url: "{{ _wirelog_scheme }}://127.0.0.1:{{ _wirelog_server.wirelog_port }}"
     upstream: "{{ _wirelog_upstream }}"
-    upstream_key: "{{ _wirelog_upstream_key }}"
+    upstream_key_file: "{{ _wirelog_etc }}/upstream-key"
     keys_file: "{{ _wirelog_etc }}/keys"
     deployment_file: "{{ _wirelog_live }}/deployment.json"
   register: _wirelog_served
   no_log: true
 
 - name: Keep the client settings on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _wirelog_client: "{{ _wirelog_served.client }}"
-    _common_files:
+  dgxlens_keep:
+    server: "{{ _wirelog_server.name }}"
+    files:
       api-key: "{{ _wirelog_client.key }}"
       clients/openclaw.json: "{{ lookup('ansible.builtin.template', 'clients/openclaw.json.j2') }}"
       clients/opencode.json: "{{ lookup('ansible.builtin.template', 'clients/opencode.json.j2') }}"
@@ -22,18 +21,20 @@
       clients/hermes.yaml: "{{ lookup('ansible.builtin.template', 'clients/hermes.yaml.j2') }}"
       clients/openai_sdk.py: "{{ lookup('ansible.builtin.template', 'clients/openai_sdk.py.j2') }}"
       clients/curl.sh: "{{ lookup('ansible.builtin.template', 'clients/curl.sh.j2') }}"
+  vars:
+    _wirelog_client: "{{ _wirelog_served.client }}"
   when: not _wirelog_served.problem
 
 # Noted first: in a delegated task the connection's variables would be the controller's.
 - name: Note what is served
   ansible.builtin.set_fact:
     _wirelog_outside_url: "{{ _wirelog_url }}"
-    _wirelog_servers: "{{ _wirelog_servers | default([]) + [_wirelog_summary] }}"
+    _wirelog_summaries: "{{ _wirelog_summaries | default([]) + [_wirelog_summary] }}"
   vars:
     _wirelog_summary:
-      name: "{{ _common_server.name }}"
+      name: "{{ _wirelog_server.name }}"
       url: "{{ _wirelog_url }}"
-      page: http://{{ wirelog_public_name | dgxlens_authority(_common_server.wirelog_admin_port) }}
+      page: http://{{ wirelog_public_name | dgxlens_authority(_wirelog_server.wirelog_admin_port) }}
       live: "{{ _wirelog_served.live | default(none) }}"
       problem: "{{ _wirelog_served.problem }}"
 

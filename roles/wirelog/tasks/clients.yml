@@ -4,9 +4,9 @@
     file: client_settings.yml
     # Also under --tags vllm, since the client settings must follow the server's.
     apply: {tags: [clients, vllm]}
-  loop: "{{ _common_servers }}"
+  loop: "{{ _wirelog_servers }}"
   loop_control:
-    loop_var: _common_server
-    label: "{{ _common_server.name }}"
+    loop_var: _wirelog_server
+    label: "{{ _wirelog_server.name }}"
   when: not ansible_check_mode
   tags: [clients, vllm]

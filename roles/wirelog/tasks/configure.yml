@@ -2,7 +2,7 @@
 - name: Generate the API key and the tokens
   dgxlens_files:
     folders: "{{ _wirelog_service.folders }}"
-    generate: "{{ wirelog_rotate | dgxlens_to_generate(_wirelog_etc, _wirelog_uid) }}"
+    generate: "{{ _wirelog_settings.generate }}"
   register: _wirelog_generation
   no_log: true
 
@@ -10,15 +10,15 @@
   dgxlens_files:
     secrets:
       - path: "{{ _wirelog_etc }}/keys"
-        content: "{{ _wirelog_keys | dgxlens_key_lines | join('\n') }}"
+        content: "{{ _wirelog_complete.key_lines | join('\n') }}"
         uid: &sidecar "{{ _wirelog_uid }}"
       - path: "{{ _wirelog_etc }}/tokens"
-        content: "{{ _wirelog_tokens | flatten | join('\n') }}"
+        content: "{{ _wirelog_complete.token_lines | join('\n') }}"
         uid: *sidecar
       - {path: "{{ _wirelog_etc }}/upstream-key", content: "{{ _wirelog_upstream_key }}", uid: *sidecar}
       - {path: "{{ _wirelog_etc }}/tls.pem", content: "{{ _wirelog_tls }}", uid: *sidecar}
       - path: "{{ _wirelog_etc }}/otlp-headers"
-        content: "{{ _wirelog_otlp_headers | join('\n') }}"
+        content: "{{ _wirelog_settings.header_lines | join('\n') }}"
         uid: *sidecar
     files:
       - {path: "{{ _wirelog_etc }}/budget.yml", content: "{{ wirelog_budget | dgxlens_budget_text }}"}
@@ -28,11 +28,15 @@
           docker run --rm --network none --volume %s:/candidate:ro
           {{ _wirelog_service.options | join(' ') }} {{ wirelog_image | quote }}
           python3 -m dgxlens proxy @/candidate --check
+  vars: &with_the_generated
+    _wirelog_complete: "{{ _wirelog_given | dgxlens_sidecar_settings(_wirelog_generation.generated) }}"
 
 - name: Keep what the commands need on the controller
-  ansible.builtin.import_role: {name: _common, tasks_from: keep}
-  vars:
-    _common_files: >-
-      {{ _wirelog_made | combine({
-           'api-key': _wirelog_keys.default,
+  dgxlens_keep:
+    server: "{{ _wirelog_server.name }}"
+    files: >-
+      {{ _wirelog_generation.generated | combine({
+           'api-key': _wirelog_complete.key_lines[0].split()[1],
            'host.json': _common_way | combine(_wirelog_record) | to_nice_json}) }}
+  vars: *with_the_generated
+  when: not ansible_check_mode

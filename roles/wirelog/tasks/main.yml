@@ -8,18 +8,27 @@
   ansible.builtin.import_tasks: install.yml
   tags: [install]
 
-- name: Configure and run a sidecar for each server
-  ansible.builtin.include_tasks: server.yml
-  loop: "{{ _common_servers }}"
-  loop_control:
-    loop_var: _common_server
-    label: "{{ _common_server.name }}"
-  tags: [always]  # the tasks inside have their own
+- name: Configure
+  ansible.builtin.include_tasks:
+    file: configure.yml
+    apply: {tags: [configure]}
+  loop: "{{ _wirelog_servers }}"
+  loop_control: &each_server
+    loop_var: _wirelog_server
+    label: "{{ _wirelog_server.name }}"
+  tags: [configure]
 
-- name: Write the client settings
-  when: not _wirelog_clients_come_later | default(false)
-  block:
-    - name: Write them
-      ansible.builtin.import_tasks: clients.yml
-    - name: Conclude
-      ansible.builtin.import_tasks: conclude.yml
+- name: Run
+  ansible.builtin.include_role:
+    name: _common
+    tasks_from: run
+    apply: {tags: [run]}
+  vars:
+    _common_service: "{{ _wirelog_service }}"
+  loop: "{{ _wirelog_servers }}"
+  loop_control: *each_server
+  tags: [run]
+
+- name: Verify vLLM, and write the client settings
+  ansible.builtin.import_tasks: finish.yml
+  when: not _wirelog_comes_before_vllm | default(false)

@@ -5,19 +5,17 @@ A *host* is what the inspection found on a machine. The *gate* lints a plan and 
 
 For the roles, to which `filters` hands them:
 
-    servers      a host's variables ▶ its servers; `container` and `units` word how one is run
-    sensor       a vLLM that someone else started; `takeover` is one that a deploy replaces
-    rollout/     runs on the host; `rollout_program` packs it, and `rollout_play` follows it
-    monitoring/  the files of Prometheus and Alertmanager, and the dashboards' upload
-    removal      what a teardown removes
-    addresses, credentials    values as people give them ▶ what a flag or a file needs
+    servers           a host's variables ▶ a `ServerSpec` for each server
+    unmanaged_server  a vLLM that someone else started, to be watched or taken over
+    sidecar           its keys, tokens and addresses, checked
+    rollout/          runs on the host; `rollout_play` packs it and follows it
+    monitoring/       the files of Prometheus and Alertmanager, and the dashboards' upload
+    removal           what a teardown removes
 
 For the commands:
 
-    playbooks    runs Ansible, with what `inventories` say; `revisit` does so on deployed hosts
-    hosts        what was deployed from here, and the way back to it, through a `tunnel`
-    starter      the inventory of `dgxlens init`, after `survey` has taken a first look
-    status/      what `dgxlens status` gathers
-
-Nothing here imports more than Ansible itself needs, so a checkout works with any Ansible.
+    playbooks  runs Ansible; `revisit` does so on the hosts that were deployed from here
+    hosts      those hosts, and how each is reached, through a `tunnel`
+    starter    the inventory of `dgxlens init`, after `survey` has taken a first look
+    status/    what `dgxlens status` gathers
 """

@@ -1,15 +1,18 @@
 """The gate: lint what will be installed, and let only a passing plan out."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dgxlens.deploy.host import Host, plan_on, profiles_allowed
+from dgxlens.deploy.host import Host, plan_on
+from dgxlens.deploy.servers import docker_options, spec_of, specs_of
 from dgxlens.errors import UserError
-from dgxlens_lint.deployment import Plan, plan_for
-from dgxlens_lint.findings import Report
+from dgxlens_lint.deployment import INSTANCES, PROFILES, Plan, ServerSpec, VariableError, plan_of
+from dgxlens_lint.findings import LintError, Report
 from dgxlens_lint.gate import RULE_IDS, check_plan, rejects
 from dgxlens_lint.report.text import render
+
+REFUSALS = (UserError, VariableError, LintError)
 
 _EXAMPLE = 'vllm_lint_waivers: [{rule: RULE, reason: "why this is safe here"}]'
 
@@ -21,26 +24,46 @@ class GateResult(NamedTuple):
     """Empty if there is nothing to say."""
 
 
-def before_connecting(settings: Mapping[str, Any]) -> GateResult:
+def lint_servers(variables: Mapping[str, Any], host: Host | None = None) -> dict[str, Any]:
+    """The result for all of a host's servers that are ours to start, for a play to show."""
+    try:
+        specs = specs_of(variables)
+    except REFUSALS as error:
+        return {"passed": False, "report": str(error)}
+    passed, reports = True, []
+    for spec in (spec for spec in specs if spec.managed):
+        try:
+            rejected, report = on_host(spec, host) if host else before_connecting(spec)
+            passed &= not rejected
+        except REFUSALS as error:
+            passed, report = False, str(error)
+        if report:
+            reports.append(f"Server {spec.name}:\n{report}" if variables.get(INSTANCES) else report)
+    return {"passed": passed, "report": "\n".join(reports)}
+
+
+def before_connecting(spec: ServerSpec) -> GateResult:
     """Rejects only if no profile could pass, as the host's is not known yet."""
-    verdicts = [_check(plan_for(settings, name), settings) for name in profiles_allowed(settings)]
-    return min(verdicts, key=lambda verdict: len(verdict.rejected))
+    profiles = PROFILES if spec.profile == "auto" else [spec.profile]
+    results = [_check(plan_of(spec, name), spec) for name in profiles]
+    return min(results, key=lambda result: len(result.rejected))
 
 
-def on_host(settings: Mapping[str, Any], host: Host) -> GateResult:
-    return _check(plan_on(settings, host), settings)
+def on_host(spec: ServerSpec, host: Host) -> GateResult:
+    return _check(plan_on(spec, host), spec)
 
 
-def passing_plan(settings: Mapping[str, Any], host: Host) -> Plan:
-    plan = plan_on(settings, host)
-    verdict = _check(plan, settings)
-    if verdict.rejected:
-        raise UserError(verdict.report)
-    return plan
+def passing_plan(server: Mapping[str, Any], host: Host) -> dict[str, Any]:
+    """The only way from the role's variables to vLLM's arguments. Fails unless the gate passes."""
+    spec = spec_of(server)
+    plan = plan_on(spec, host)
+    if (result := _check(plan, spec)).rejected:
+        raise UserError(result.report)
+    return {**plan._asdict(), "docker_options": docker_options(plan, host)}
 
 
-def judge(report: Report, settings: Mapping[str, Any]) -> GateResult:
-    waivers = _read_waivers(settings.get("vllm_lint_waivers") or [])
+def judge(report: Report, spec: ServerSpec) -> GateResult:
+    waivers = _read_waivers(spec.lint_waivers)
     standing = tuple(finding for finding in report.findings if finding.rule not in waivers)
     fired = {finding.rule for finding in report.findings}
     lines = []
@@ -60,20 +83,19 @@ def misspellings(names: Iterable[str], known: list[str]) -> list[str]:
     ]
 
 
-def _check(plan: Plan, settings: Mapping[str, Any]) -> GateResult:
-    paths = settings.get("vllm_client_configs") or []
-    verdict = judge(check_plan(plan, [paths] if isinstance(paths, str) else paths), settings)
-    if not verdict.rejected:
-        return verdict
-    return verdict._replace(report=f"{verdict.report}\n{_how_to_waive(verdict.rejected)}")
+def _check(plan: Plan, spec: ServerSpec) -> GateResult:
+    result = judge(check_plan(plan, spec.client_configs), spec)
+    if not result.rejected:
+        return result
+    return result._replace(report=f"{result.report}\n{_how_to_waive(result.rejected)}")
 
 
-def _read_waivers(entries: object) -> dict[str, str]:
+def _read_waivers(entries: Sequence[object]) -> dict[str, str]:
     """Rule -> reason."""
-    if not isinstance(entries, list) or not all(isinstance(one, Mapping) for one in entries):
-        raise UserError(f"vllm_lint_waivers must be a list such as this. {_EXAMPLE}")
     waivers = {}
     for entry in entries:
+        if not isinstance(entry, Mapping):
+            raise UserError(f"vllm_lint_waivers must be a list such as this. {_EXAMPLE}")
         rule, reason = str(entry.get("rule") or "").strip(), entry.get("reason")
         if rule not in RULE_IDS:
             nearest = difflib.get_close_matches(rule, RULE_IDS, n=1)

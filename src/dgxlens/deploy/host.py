@@ -1,10 +1,9 @@
 """What the `dgxlens_host` module reports, and what follows from it."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from typing import Any, TypedDict
 
-from dgxlens.errors import UserError
-from dgxlens_lint.deployment import PROFILES, Plan, gpus_of, plan_for
+from dgxlens_lint.deployment import Plan, ServerSpec, plan_of
 
 
 class Gpu(TypedDict):
@@ -62,23 +61,15 @@ class Host(TypedDict):
     driver_error: str | None
     docker: Docker
     hf_caches: list[Cache]
-    has_stored_token: bool
     disks: dict[str, Disk]
     listeners: list[Listener]
     has_listen_address: bool
-    stored_tokens: NotRequired[list[str]]
+    stored_tokens: list[str]
     """The servers' folders under /etc/dgxlens that hold one."""
-    units: NotRequired[list[str]]
-    folders: NotRequired[dict[str, list[int]]]
+    units: list[str]
+    folders: dict[str, list[int]]
     """Path -> owner and mode."""
-    bundle: NotRequired[str | None]
-
-
-def profiles_allowed(settings: Mapping[str, Any]) -> list[str]:
-    wanted = str(settings.get("vllm_profile", "auto")).strip().lower()
-    if wanted != "auto" and wanted not in PROFILES:
-        raise UserError(f"vllm_profile is {wanted!r}. Set it to auto, {', '.join(PROFILES)}.")
-    return list(PROFILES) if wanted == "auto" else [wanted]
+    bundle: str | None
 
 
 def profile_of(host: Host) -> str:
@@ -90,12 +81,11 @@ def profile_of(host: Host) -> str:
     return "cpu"
 
 
-def plan_on(settings: Mapping[str, Any], host: Host) -> Plan:
-    allowed = profiles_allowed(settings)
-    profile = allowed[0] if len(allowed) == 1 else profile_of(host)
-    gpus = [] if profile == "cpu" else gpus_on(host, gpus_of(settings))
+def plan_on(spec: ServerSpec, host: Host) -> Plan:
+    profile = profile_of(host) if spec.profile == "auto" else spec.profile
+    gpus = [] if profile == "cpu" else gpus_on(host, None if spec.gpus == "all" else spec.gpus)
     smallest = min((gpu["memory_gb"] or 0 for gpu in gpus), default=0)
-    return plan_for(settings, profile, len(gpus), smallest or None)
+    return plan_of(spec, profile, len(gpus), smallest or None)
 
 
 def gpus_on(host: Host, wanted: Sequence[int] | None) -> list[Gpu]:
@@ -107,7 +97,7 @@ def unmade_on(folders: Sequence[Mapping[str, Any]], host: Host) -> list[str]:
     return [
         folder["path"]
         for folder in folders
-        if host.get("folders", {}).get(folder["path"])
+        if host["folders"].get(folder["path"])
         != [int(folder.get("uid", 0)), int(folder.get("mode", "0700"), 8)]
     ]
 

@@ -15,6 +15,7 @@ from urllib.parse import quote, unquote
 
 from dgxlens.deploy.tunnel import free_port, tunnel
 from dgxlens.errors import UserError
+from dgxlens.inputs import read_text
 
 DEFAULT_SERVER = "default"
 
@@ -111,9 +112,9 @@ class DeployedHost:
     def admin_token(self) -> str:
         path = self.folder / "admin-token"
         try:
-            return path.read_text("utf-8-sig").strip()
-        except OSError as error:
-            raise UserError(f"{path}: {error.strerror}. Deploy again to fetch it.") from None
+            return read_text(path).strip()
+        except UserError as error:
+            raise UserError(f"{error} Deploy again to fetch it.") from None
 
     @contextlib.contextmanager
     def admin_tunnel(self, *, prompting: bool = True) -> Iterator[str | None]:
@@ -146,6 +147,6 @@ def _hosts_folder() -> Path:
 
 def _read(record: Path) -> DeployedHost:
     try:
-        return DeployedHost(**json.loads(record.read_text("utf-8-sig")))
-    except (OSError, TypeError, ValueError) as error:
+        return DeployedHost(**json.loads(read_text(record)))
+    except (TypeError, ValueError) as error:
         raise UserError(f"{record} cannot be read ({error}). Delete it and deploy again.") from None

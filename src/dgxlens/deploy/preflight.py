@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from dgxlens.deploy.host import Host, cache_for, gpus_on, listener_on
-from dgxlens.deploy.servers import suffix_of
+from dgxlens.deploy.host import Host, cache_for, gpus_on, listener_on, plan_on
+from dgxlens.deploy.servers import spec_of, suffix_of
 from dgxlens.errors import UserError
-from dgxlens_lint.deployment import DEFAULT_SERVER, Plan, weights_gb
+from dgxlens_lint.deployment import DEFAULT_SERVER, Plan, ServerSpec, boolean, weights_gb
 from dgxlens_lint.knowledge.reported import most_memory_share_on_spark
 
 _OLDEST_SYSTEMS = {"ubuntu": 22, "debian": 12}
@@ -21,27 +21,66 @@ _WORKING_ROOM_GB = 3
 
 
 class Needs(NamedTuple):
-    plan: Plan | None
-    """None where vLLM is not ours to start."""
+    servers: Mapping[str, Plan | None]
+    """By name. None where vLLM is not ours to start."""
     ports: Mapping[str, tuple[int, str]]
     """Role variable -> the port, and the container that is to hold it."""
     listen_address: str
     token_given: bool
     may_restart_docker: bool
-    servers: Mapping[str, Plan | None] = MappingProxyType({})
-    """In place of `plan`, by name."""
     taken_over: Mapping[str, str] = MappingProxyType({})
     """Our container -> the hand-started one that it is to replace."""
 
     @property
     def plans(self) -> dict[str, Plan]:
-        named = self.servers or {DEFAULT_SERVER: self.plan}
-        return {name: plan for name, plan in named.items() if plan}
+        return {name: plan for name, plan in self.servers.items() if plan}
 
 
 class Problem(NamedTuple):
     what: str
     fix: str
+
+
+def check_host(
+    host: Host,
+    *,
+    servers: Sequence[Mapping[str, Any]],
+    services: Sequence[Mapping[str, Any]],
+    listen_address: str,
+    token_given: bool,
+    may_restart_docker: object,
+    skip: Sequence[str],
+) -> dict[str, Any]:
+    """`services` are the other containers, each with its `name` and its `ports` by variable."""
+    specs = [spec_of(server) for server in servers]
+    ports = dict(_ports_of_servers(specs)) | {
+        variable: (int(port), f"dgxlens-{service['name']}")
+        for service in services
+        for variable, port in service["ports"].items()
+    }
+    needs = Needs(
+        servers={spec.name: plan_on(spec, host) if spec.managed else None for spec in specs},
+        ports=ports,
+        listen_address=listen_address,
+        token_given=token_given,
+        may_restart_docker=boolean("preflight_may_restart_docker", may_restart_docker),
+        taken_over={
+            f"dgxlens-vllm{suffix_of(spec.name)}": spec.take_over
+            for spec in specs
+            if spec.take_over
+        },
+    )
+    return {"problems": report(host, needs, skip), "unchecked": unchecked(host, needs, skip)}
+
+
+def _ports_of_servers(specs: Sequence[ServerSpec]) -> Iterator[tuple[str, tuple[int, str]]]:
+    for spec in specs:
+        suffix = suffix_of(spec.name)
+        whose = f" of {spec.name}" if suffix else ""
+        if spec.managed:
+            yield f"vllm_port{whose}", (spec.port, f"dgxlens-vllm{suffix}")
+        yield f"wirelog_port{whose}", (spec.wirelog_port, f"dgxlens-wirelog{suffix}")
+        yield f"wirelog_admin_port{whose}", (spec.wirelog_admin_port, f"dgxlens-wirelog{suffix}")
 
 
 def report(host: Host, needs: Needs, skip: Sequence[str] = ()) -> str:
@@ -220,9 +259,8 @@ def _memory_for(plan: Plan, host: Host, making_way: set[str]) -> Iterator[Proble
 
 
 def _token(host: Host, needs: Needs) -> Iterator[Problem]:
-    stored = host.get("stored_tokens", ["vllm"] if host["has_stored_token"] else [])
     for name, plan in needs.plans.items():
-        has_token = needs.token_given or f"vllm{suffix_of(name)}" in stored
+        has_token = needs.token_given or f"vllm{suffix_of(name)}" in host["stored_tokens"]
         if not (
             has_token or _has_weights(host, plan.model) or cache_for(host, plan.model)["has_token"]
         ):
@@ -234,7 +272,7 @@ def _token(host: Host, needs: Needs) -> Iterator[Problem]:
 
 def _servers(host: Host, needs: Needs) -> Iterator[Problem]:
     """A server is never removed unasked: the inventory may simply be the wrong one."""
-    for unit in host.get("units", ()) if needs.servers else ():
+    for unit in host["units"] if needs.servers else ():
         found = re.fullmatch(r"dgxlens-wirelog(?:-(.+))?\.service", unit)
         if found and (name := found[1] or DEFAULT_SERVER) not in needs.servers:
             yield Problem(

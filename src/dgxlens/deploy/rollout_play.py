@@ -1,7 +1,9 @@
 """The play's side of a rollout: pack the program, give it its order, and word the outcome."""
 
 import io
-import zipfile
+import shutil
+import tempfile
+import zipapp
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,11 @@ import dgxlens
 from dgxlens.deploy.rollout.changes import spelt
 from dgxlens.deploy.rollout.paths import NOTHING_DEPLOYED
 from dgxlens.errors import UserError
+from dgxlens_lint.deployment import ServerSpec
 
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
 """Hands an order to the program on the host, and returns its answer."""
 
-_MOST_SECONDS = 31 * 86400
 _AS_IT_STANDS = {
     "inconclusive": "Unverified: the probes of its last deploy were inconclusive.",
     "unprobed": "Unverified: no sidecar runs on this host to send the probes through.",
@@ -29,20 +31,19 @@ _LAST_WORDS = {
 
 _PACKAGE = Path(dgxlens.__path__[0])
 _BESIDES = ("__init__.py", "errors.py", "deploy/__init__.py")
-_MAIN = "from dgxlens.deploy.rollout.__main__ import main\n\nmain()\n"
+_MAIN = "dgxlens.deploy.rollout.__main__:main"
 
 
-def terms_of(server: Mapping[str, Any]) -> dict[str, Any]:
-    """A server's role variables -> the parts of an order that say how it is carried out."""
+def terms_of(spec: ServerSpec) -> dict[str, Any]:
+    """The parts of an order that say how it is carried out."""
     terms = {
-        "port": _number(server, "vllm_port"),
-        "admin_port": _number(server, "wirelog_admin_port"),
-        "start_seconds": _number(server, "vllm_start_timeout"),
-        "drain_seconds": _number(server, "vllm_drain_timeout"),
-        "only_reports": _only_reports(server["vllm_verify"]),
+        "port": spec.port,
+        "admin_port": spec.wirelog_admin_port,
+        "start_seconds": spec.start_timeout,
+        "drain_seconds": spec.drain_timeout,
+        "only_reports": spec.verify == "report",
     }
-    interval = _number(server, "vllm_verify_interval")
-    return {"server": server["name"], "terms": terms, "verify_interval": interval}
+    return {"server": spec.name, "terms": terms, "verify_interval": spec.verify_interval}
 
 
 def see_through(order: dict[str, Any], ask: Ask, show: Callable[[str], None]) -> dict[str, Any]:
@@ -121,32 +122,17 @@ def _report(entry: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _only_reports(policy: object) -> bool:
-    word = str(policy).strip().lower()
-    if word not in ("enforce", "report"):
-        raise UserError(
-            f"vllm_verify is {policy!r}. Set it to enforce, which takes a bad deploy back, or to"
-            " report, which leaves it in place."
-        )
-    return word == "report"
-
-
-def _number(server: Mapping[str, Any], name: str) -> int:
-    text = str(server[name]).strip()
-    if not (text.isascii() and text.isdigit() and len(text) < 10 and int(text) <= _MOST_SECONDS):
-        kind = "a port's number" if name.endswith("port") else "seconds, up to 31 days' worth"
-        raise UserError(f"{name} is {text!r}. Set it to {kind}.")
-    return int(text)
-
-
 def sources() -> list[Path]:
     return [*(_PACKAGE / name for name in _BESIDES), *sorted(_PACKAGE.glob("deploy/rollout/*.py"))]
 
 
 def packed() -> bytes:
+    """The `rollout` package as one file that any host's Python can run."""
     archive = io.BytesIO()
-    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as program:
-        program.writestr("__main__.py", _MAIN)
+    with tempfile.TemporaryDirectory() as folder:
         for path in sources():
-            program.writestr(path.relative_to(_PACKAGE.parent).as_posix(), path.read_bytes())
+            copy = folder / path.relative_to(_PACKAGE.parent)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+        zipapp.create_archive(folder, archive, main=_MAIN, compressed=True)
     return archive.getvalue()

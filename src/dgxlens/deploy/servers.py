@@ -2,46 +2,72 @@
 
 import difflib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from dgxlens.deploy.host import Host, cache_for
+from dgxlens.deploy.addresses import LOOPBACK, dial
+from dgxlens.deploy.host import Host, cache_for, listener_on
+from dgxlens.deploy.sidecar import one_word
 from dgxlens.errors import UserError
-from dgxlens_lint.deployment import DEFAULT_SERVER, INSTANCES, Plan, boolean, entries_of, servers_of
+from dgxlens_lint.deployment import (
+    DEFAULT_SERVER,
+    INSTANCES,
+    SETTINGS,
+    Plan,
+    ServerSpec,
+    entries_of,
+    servers_of,
+)
+from dgxlens_lint.deployment.spec import field_of
 
-# An entry may set these, and they stay out of what Ansible prints.
-_SECRETS = ("vllm_environment", "wirelog_upstream_key")
-
+_SECRETS = {field_of(name) for name, setting in SETTINGS.items() if setting.is_secret}
 _IN_THE_IMAGE = "/vllm-workspace/"
 
 
-def servers(settings: Mapping[str, Any], instances: object) -> list[dict[str, Any]]:
-    """`settings` holds each variable that may differ between servers, as the host has it."""
-    for entry in entries_of(instances):
-        _refuse_strangers(entry, ["name", *settings, *_SECRETS])
+def specs_of(variables: Mapping[str, Any]) -> list[ServerSpec]:
+    for entry in entries_of(variables.get(INSTANCES)):
+        _refuse_unknown_variables(entry, ["name", *SETTINGS])
+    specs = map(ServerSpec.parse, servers_of(variables))
     return [
-        {name: value for name, value in server.items() if name not in _SECRETS}
-        | {"suffix": suffix_of(server["name"])}
-        | {"vllm_managed": boolean("vllm_managed", server.get("vllm_managed", True))}
-        for server in servers_of({**settings, INSTANCES: instances})
+        spec._replace(
+            wirelog_upstream_key=one_word(spec.wirelog_upstream_key, "wirelog_upstream_key")
+        )
+        for spec in specs
     ]
 
 
-def secret_of(server: Mapping[str, Any], variable: str, instances: object, usual: object) -> object:
-    entry = next(entry for entry in entries_of(instances) if entry["name"] == server["name"])
-    return entry.get(variable, usual)
+def servers_on(
+    variables: Mapping[str, Any], host: Host, with_secrets: bool = False
+) -> list[dict[str, Any]]:
+    """Each spec's fields, and where that server stands on this host.
+
+    Ansible prints what a task loops over, so the secrets are left out unless they are asked for.
+    """
+    return [
+        {name: one for name, one in spec._asdict().items() if with_secrets or name not in _SECRETS}
+        | _place_of(spec, host)
+        for spec in specs_of(variables)
+    ]
 
 
-def claims(
-    servers: Sequence[Mapping[str, Any]], service: str, *variables: str
-) -> dict[str, dict[str, object]]:
-    """For preflight: each server's service, with its ports by the variable that sets them."""
+def spec_of(server: Mapping[str, Any]) -> ServerSpec:
+    """Of one that `servers_on` listed, and a play has handed back."""
+    return ServerSpec(**{name: server[name] for name in ServerSpec._fields if name in server})
+
+
+def takes_over(spec: ServerSpec, host: Host) -> bool:
+    """Only while that container runs, so the variable may stay in the inventory."""
+    return spec.managed and spec.take_over in host["docker"]["containers"]
+
+
+def _place_of(spec: ServerSpec, host: Host) -> dict[str, Any]:
+    listener = listener_on(host, spec.port)
     return {
-        service + server["suffix"]: {
-            f"{name} of {server['name']}" if server["suffix"] else name: server[name]
-            for name in variables
-        }
-        for server in servers
+        "suffix": suffix_of(spec.name),
+        # Loopback, unless a hand-started server is bound to one other address.
+        "address": dial(listener["address"] if listener else LOOPBACK, spec.port),
+        "pids": listener["pids"] if listener else [],
+        "takes_over": takes_over(spec, host),
     }
 
 
@@ -50,7 +76,7 @@ def suffix_of(name: str) -> str:
     return "" if name == DEFAULT_SERVER else f"-{name}"
 
 
-def _refuse_strangers(entry: Mapping[str, Any], known: list[str]) -> None:
+def _refuse_unknown_variables(entry: Mapping[str, Any], known: list[str]) -> None:
     for name in map(str, entry.keys() - set(known)):
         meant = [one for one in known if one.partition("_")[2] == name]
         meant = meant or difflib.get_close_matches(name, known, n=1, cutoff=0.85)

@@ -8,7 +8,7 @@ import yaml
 
 from dgxlens.deploy import gate
 from dgxlens.errors import UserError
-from dgxlens_lint.deployment import DEFAULTS, PROFILES, VariableError, plan_for
+from dgxlens_lint.deployment import DEFAULTS, PROFILES, ServerSpec, VariableError, plan_for
 
 WHEN_UNKNOWN = "generic"
 """Its model is small enough for a Spark, a DGX and most single GPUs."""
@@ -74,7 +74,7 @@ def pins_for(profile: str | None, model: str | None, version: str | None) -> Pin
         "vllm_image": plan.image,
         "vllm_model": plan.model,
     }
-    verdict = gate.before_connecting(pins)
+    verdict = gate.before_connecting(ServerSpec.parse(pins))
     if verdict.rejected:
         raise UserError(f"a deploy would refuse this, so nothing was written.\n{verdict.report}")
     # One edit then moves the image, and the release that the linter checks it as.

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from dgxlens.deploy.gate import judge
-from dgxlens.deploy.host import Host, Listener
+from dgxlens.deploy.host import Host, Listener, listener_on
+from dgxlens.deploy.servers import spec_of, takes_over
+from dgxlens_lint.deployment import ServerSpec
 from dgxlens_lint.gate import check_running
 
 # Where the sidecar finds both the container and what replaces it.
@@ -20,6 +22,22 @@ class Running(TypedDict):
     model: str | None
     argv: list[str] | None
     config_text: str | None
+
+
+def examine(running: Running, server: Mapping[str, Any], host: Host) -> dict[str, Any]:
+    """For the play: what stops the deploy, what the operator should know, and what is live."""
+    spec = spec_of(server)
+    listener = listener_on(host, spec.port)
+    is_replaced = takes_over(spec, host)
+    # A server that is not ours keeps its own thinking switch.
+    request = {"request": {"skip_special_tokens": spec.skip_special_tokens}}
+    return {
+        "problem": takeover_problem(running, listener, spec)
+        if is_replaced
+        else problem(running, spec.port),
+        "notes": notes(running, listener, spec) if listener and not is_replaced else [],
+        "deployment": listener and deployment(running, listener) | request,
+    }
 
 
 def problem(running: Running, port: int) -> str | None:
@@ -37,7 +55,7 @@ def problem(running: Running, port: int) -> str | None:
     return None
 
 
-def notes(running: Running, listener: Listener, settings: Mapping[str, Any]) -> list[str]:
+def notes(running: Running, listener: Listener, spec: ServerSpec) -> list[str]:
     found = []
     if running["argv"] is None:
         found.append("vLLM's flags were not linted: no `vllm serve` was found behind its port.")
@@ -48,7 +66,7 @@ def notes(running: Running, listener: Listener, settings: Mapping[str, Any]) -> 
             release=running["release"],
             config_text=running["config_text"],
         )
-        if text := judge(report, settings).report:
+        if text := judge(report, spec).report:
             found.append(f"The flags that vLLM runs with:\n{text}")
     if not ipaddress.ip_address(listener["address"] or "0.0.0.0").is_loopback:
         found.append(
@@ -76,15 +94,8 @@ def _after_serve(argv: list[str]) -> list[str] | None:
     return None
 
 
-def takes_over(server: Mapping[str, Any], host: Host) -> bool:
-    """Only while that container runs, so the variable may stay in the inventory."""
-    return server["vllm_managed"] and server["vllm_take_over"] in host["docker"]["containers"]
-
-
-def takeover_problem(
-    running: Running, listener: Listener | None, server: Mapping[str, Any]
-) -> str | None:
-    port, name = server["vllm_port"], server["vllm_take_over"]
+def takeover_problem(running: Running, listener: Listener | None, spec: ServerSpec) -> str | None:
+    port, name = spec.port, spec.take_over
     if not listener or listener["container"] != name:
         why, fix = f"does not listen on port {port}", "Set vllm_port to the port that it has"
     elif listener["address"] not in _ON_LOOPBACK:

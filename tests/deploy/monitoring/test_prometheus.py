@@ -8,16 +8,20 @@ from pathlib import Path
 
 import pytest
 import yaml
+from ansible.template import Templar, trust_as_template
 
 from dgxlens.deploy import hosts
 from dgxlens.deploy.monitoring import prometheus, targets
+from dgxlens.deploy.servers import servers_on
 from dgxlens.errors import UserError
 from dgxlens.monitor.alerts.ruleset import alerts_in
 from tests.deploy import machines
+from tests.deploy.test_roles import ROLES
 from tests.monitor.alerts import running
 from tests.programs import program
 from tests.sidecar.running import Sidecar, wait_until
 
+PORTS = ("vllm_port", "wirelog_port", "wirelog_admin_port")
 PASSWORD = "correct horse"
 HASHED = "$2b$04$abcdefghijklmnopqrstuujydOTSfIH/d5oUHpsygqV5X9xJLQc6e"  # by bcrypt
 
@@ -27,7 +31,7 @@ def settings(**changes):
         "managed": True,
         "host": "monitor",
         "budgets": {},
-        "addresses": {"prometheus": "127.0.0.1:9090", "alertmanager": "127.0.0.1:9093"},
+        "alertmanager": "127.0.0.1:9093",
         "remote_write": [],
         "external_labels": {},
         "alertmanager_config": [],
@@ -37,23 +41,44 @@ def settings(**changes):
 
 def deployed(name, *, address="192.0.2.1", listeners=(), **admin_ports):
     """Its targets, with a token for each server kept as a deploy would."""
-    servers = [
-        {"name": server, "wirelog_admin_port": port, "vllm_port": port - 2}
+    instances = [
+        {
+            "name": server,
+            "vllm_managed": False,
+            **dict(zip(PORTS, range(port - 2, port + 1), strict=True)),
+        }
         for server, port in (admin_ports or {"default": 8002}).items()
     ]
+    servers = servers_on({"vllm_instances": instances}, machines.host(listeners=list(listeners)))
     for server in servers:
         hosts.keep(name, server["name"], {"scrape-token": token_of(name, server["name"])})
     exporters = {"node": "127.0.0.1:9100", "gpu": ""}
-    host = machines.host(listeners=list(listeners))
-    return targets.describe(name, host, servers, address=address, exporters=exporters)
+    return targets.describe(name, servers, address=address, exporters=exporters)
 
 
 def token_of(host, server="default"):
     return f"the-scrape-token-of-{host}-{server}"
 
 
-def files(given, fleet):
-    return prometheus.files(given, fleet, uid=7, promtool=program("promtool"))
+def config(given, port):
+    """The role's template, as Ansible renders it."""
+    template = (ROLES / "prometheus/templates/prometheus.yml.j2").read_text()
+    variables = {
+        "inventory_hostname": given["host"],
+        "prometheus_port": port,
+        "_prometheus_alertmanager": given["alertmanager"],
+        "_prometheus_values": prometheus.checked(given, {}),
+    }
+    return Templar(variables=variables).template(trust_as_template(template))
+
+
+def files(given, fleet, port=9090):
+    text = config(given, port)
+    return prometheus.files(given, fleet, config=text, uid=7, promtool=program("promtool"))
+
+
+def notes(given, fleet):
+    return prometheus.checked(given, fleet)["notes"]
 
 
 def texts(made, kind="files"):
@@ -128,7 +153,7 @@ def test_a_host_that_a_run_leaves_out_is_still_watched():
 def test_a_host_that_only_a_colleague_has_deployed_keeps_its_files_and_is_named():
     fleet = {"a": deployed("a"), "theirs": None}
     assert f"{prometheus.FOLDER}/scrape/*" not in files(settings(), fleet)["prune"]
-    [note] = prometheus.notes(settings(), fleet)
+    [note] = notes(settings(), fleet)
     assert "never deployed from this machine: theirs." in note
 
 
@@ -151,20 +176,26 @@ def test_hosts_that_share_a_budget_share_its_rules_and_others_do_not_get_them(tm
     assert any('host="b"' in one["expr"] for one in alerts)
 
 
-def test_an_ansible_that_cannot_compile_the_budget_says_so_and_loads_the_rest(monkeypatch):
-    monkeypatch.setattr(prometheus, "find_spec", lambda name: None)
-    given = settings(budgets={"a": ""})
-    [note] = prometheus.notes(given, {})
-    assert "The error budget and heartbeats raise no alerts" in note
-    assert "LeakOnTheWire" in texts(files(given, {}))["rules/alerts.yml"]
+@pytest.mark.parametrize("ours", ["127.0.0.1:9093", ""])
+@pytest.mark.parametrize("theirs", [[], [{"static_configs": [{"targets": ["192.0.2.7:9093"]}]}]])
+def test_the_config_passes_promtool_and_holds_the_users_values_as_given(tmp_path, ours, theirs):
+    labels = {"on": 'lab: "1" # \N{ROCKET}', "rack": "010"}
+    made = files(
+        settings(alertmanager=ours, alertmanager_config=theirs, external_labels=labels), {}
+    )
+    install(tmp_path, made)
+    written = yaml.safe_load(texts(made)["prometheus.yml"])
+    assert written["global"]["external_labels"] == {"monitor": "monitor", **labels}
+    own = [{"static_configs": [{"targets": [ours]}]}] if ours else []
+    assert (written["alerting"]["alertmanagers"] or []) == own + theirs
 
 
 def test_with_no_alertmanager_at_all_it_says_that_alerts_reach_no_one():
-    alone = settings(addresses={"prometheus": "127.0.0.1:9090", "alertmanager": ""})
-    [note] = prometheus.notes(alone, {})
+    alone = settings(alertmanager="")
+    [note] = notes(alone, {})
     assert "Alerts reach no one" in note
     theirs = [{"static_configs": [{"targets": ["192.0.2.7:9093"]}]}]
-    assert prometheus.notes({**alone, "alertmanager_config": theirs}, {}) == []
+    assert notes({**alone, "alertmanager_config": theirs}, {}) == []
 
 
 @pytest.mark.parametrize(
@@ -199,7 +230,7 @@ def test_no_secret_of_remote_write_is_in_a_file_that_a_diff_shows(entry):
 )
 def test_a_bad_setting_is_refused_by_name_and_no_secret_is_repeated(variable, wrong):
     with pytest.raises(UserError, match=f"prometheus_{variable}") as refusal:
-        prometheus.notes(settings(**{variable: wrong}), {})
+        notes(settings(**{variable: wrong}), {})
     assert "hunter2" not in str(refusal.value)
 
 
@@ -228,12 +259,12 @@ def test_a_second_prometheus_receives_all_that_the_monitoring_host_scrapes(tmp_p
             "queue_config": {"batch_send_deadline": "1s"},
         }
         given = settings(
-            addresses={"prometheus": f"127.0.0.1:{port}"},
+            alertmanager="",
             budgets={"spark": ""},
             remote_write=[remote_write],
             external_labels={"site": "lab"},
         )
-        install(near, files(given, {"spark": spark}))
+        install(near, files(given, {"spark": spark}, port))
         with run_in(near, port=port) as sender:
             expected = {("spark", job) for job in ("vllm", "wirelog", "node")}
             expected.add(("monitor", "prometheus"))
@@ -254,7 +285,7 @@ def test_a_prometheus_of_ones_own_watches_two_hosts_with_the_lines_from_the_manu
     own = f"http://127.0.0.1:{(port := running.free_port())}"
     with gpu_host("a", tmp_path, own) as a, gpu_host("b", tmp_path, own) as b:
         given = settings(managed=False, budgets={"a": "", "b": ""})
-        for path, text in prometheus.files_to_hand_over(given, {"a": a, "b": b}).items():
+        for path, text in files(given, {"a": a, "b": b})["to_hand_over"].items():
             write(tmp_path, path.replace("prometheus/", "dgxlens/"), text)
         with run_in(tmp_path, port=port) as client:
             expected = {(host, job) for host in "ab" for job in ("vllm", "wirelog", "node")}

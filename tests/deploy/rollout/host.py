@@ -31,15 +31,24 @@ def order(*flags, image="vllm:1", model="org/model", port=8000, environment="", 
     paths = [word for word in arguments if word.startswith("/")]
     options = ["--rm", "--volume=/cache:/root/.cache/huggingface"]
     options += [f"--mount=type=bind,ro,src={path},dst={path}" for path in paths]
-    line = command_line(["docker", "run", *options, image, "serve", *arguments])
+    command = {"options": ["docker", "run", *options], "image": image, "arguments": arguments}
+    line = command_line([*command["options"], image, "serve", *arguments])
     request = more.pop("request", {"skip_special_tokens": False})
     terms = {"port": port, "drain_seconds": 60, "only_reports": more.pop("only_reports", False)}
     return {
         "do": "deploy",
         "server": "default",
-        "unit": f"# {more.pop('comment', '')}\n[Service]\nExecStart={line}\nRestart=always\n",
-        "environment": f"PYTHONUNBUFFERED=1\n{environment}\n",
-        "deployment": {"model": model, "image": image, "arguments": arguments, "request": request},
+        "config": {
+            "command": command,
+            "unit": f"# {more.pop('comment', '')}\n[Service]\nExecStart={line}\nRestart=always\n",
+            "environment": f"PYTHONUNBUFFERED=1\n{environment}\n",
+            "deployment": {
+                "model": model,
+                "image": image,
+                "arguments": arguments,
+                "request": request,
+            },
+        },
         "terms": terms,
         "token": TOKEN,
         "verify_interval": 3600,
@@ -66,6 +75,7 @@ class Host(Machine):
         self.write("etc/dgxlens/wirelog/arguments", "--upstream=http://127.0.0.1:8000\n")
         self.registry = {"vllm:1": "sha256:111", "vllm:2": "sha256:222"}
         self.hub = {"org/model": "commit1", "org/other": "commit9"}
+        self.cache_folder = "cache"
         self.images, self.containers = {}, {}
         self.active, self.enabled = {SIDECAR}, set()
         self.events, self.shown = [], []
@@ -109,7 +119,7 @@ class Host(Machine):
         (self.root / path).write_text(text)
 
     def cache(self, model, commit):
-        repository = f"cache/hub/models--{model.replace('/', '--')}"
+        repository = f"{self.cache_folder}/hub/models--{model.replace('/', '--')}"
         self.write(f"{repository}/snapshots/{commit}/model.safetensors", "")
         self.write(f"{repository}/refs/main", commit)
 

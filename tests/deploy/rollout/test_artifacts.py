@@ -44,7 +44,7 @@ class Hub(BaseHTTPRequestHandler):
 
 
 def cached_revision(host):
-    return Artifacts(host, host.paths).cached_revision(Config({}, order()["unit"]))
+    return Artifacts(host, host.paths).cached_revision(Config.from_json(order()["config"]))
 
 
 def test_weights_of_which_a_shard_is_missing_are_not_there(bare):

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -66,6 +67,38 @@ def test_a_server_is_verified_once_its_sidecar_has_come(bare):
     bare.active.add(SIDECAR)
     assert bare.deploy()["result"] == "passed"
     assert bare.events.count("start") == 1
+
+
+def test_a_server_that_came_before_its_sidecar_is_verified_when_asked_and_only_then(bare):
+    pending = order() | {"do": "verify-pending"}
+    bare.active.remove(SIDECAR)
+    bare.deploy()
+    bare.active.add(SIDECAR)
+    assert bare.play(pending)["result"] == "passed"
+    assert not bare.play(pending)["changed"]
+    assert (bare.events.count("start"), bare.events.count("verify")) == (1, 1)
+
+
+def test_a_takeover_that_fails_once_the_sidecar_has_come_gives_the_container_back(by_hand):
+    by_hand.active.remove(SIDECAR)
+    by_hand.deploy(LEAKS, take_over=THEIRS)
+    by_hand.active.add(SIDECAR)
+    assert by_hand.play(order() | {"do": "verify-pending"})["result"] == "rolled-back"
+    assert by_hand.serving.image == "vllm:0"
+
+
+def test_a_journal_of_format_1_shows_no_drift_restarts_nothing_and_rolls_back(host):
+    """The sample was written by dgxlens 0.1.0, on this model of a host and by these same steps."""
+    host.deploy("--second", '--json={"a": "50%"}')
+    host.deploy(LEAKS)
+    shutil.copy(
+        Path(__file__).with_name("journal-format-1.json"), host.paths.state / "journal.json"
+    )
+    host.events.clear()
+    assert host.ask({"do": "survey"})["servers"][0]["drift"] == []
+    assert not host.deploy("--second", '--json={"a": "50%"}', check=True)["changed"]
+    assert host.roll_back()["changes"] == ["- --second", '- --json {"a": "50%"}']
+    assert host.serving.words == ["serve", "org/model", "--port", "8000", "--revision", "commit1"]
 
 
 def test_what_report_left_in_place_is_taken_back_under_enforce(host):
@@ -192,9 +225,11 @@ def test_a_rollback_tells_the_play_where_the_sidecar_listens(host):
     host.deploy("--second")
     unit = "ExecStart=x '--listen=[::1]:9001' \\\n --admin=0.0.0.0:9002"
     host.write("etc/systemd/system/dgxlens-wirelog.service", unit)
-    host.write("etc/dgxlens/wirelog/arguments", "--admin-name=a.b\n--admin-name=c\n--tls-cert=/x\n")
+    arguments = "--upstream=http://[::1]:80\n--admin-name=a.b\n--admin-name=c\n--tls-cert=/x\n"
+    host.write("etc/dgxlens/wirelog/arguments", arguments)
     told = host.roll_back()["sidecar"]
     assert (told["scheme"], told["public_name"], told["wirelog_port"]) == ("https", "a.b", 9001)
+    assert told["address"] == "[::1]:80"
 
 
 def test_each_rollback_by_hand_goes_one_further_back(host):
@@ -218,7 +253,7 @@ def test_a_rollback_by_hand_first_undoes_drift(host):
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [('{"format": 2}', "newer dgxlens"), ('{"format": 1', "Delete it"), ("[]", "Delete it")],
+    [('{"format": 3}', "newer dgxlens"), ('{"format": 1', "Delete it"), ("[]", "Delete it")],
 )
 def test_a_journal_that_cannot_be_trusted_stops_the_play(host, text, words):
     (host.paths.state / "journal.json").write_text(text)

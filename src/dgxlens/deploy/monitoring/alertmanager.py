@@ -15,7 +15,7 @@ Urls = Mapping[str, object]  # the dead man's URL of each other host that runs a
 
 
 def files(settings: Settings, others: Urls, *, uid: int, amtool: str) -> dict[str, Any]:
-    """As the `dgxlens_files` module takes them."""
+    """As the `dgxlens_files` module takes them, with the `notes` and the files `to_hand_over`."""
     receivers = receivers_in(settings)
     names = [receiver.name for receiver in receivers]
     state = {
@@ -40,6 +40,8 @@ def files(settings: Settings, others: Urls, *, uid: int, amtool: str) -> dict[st
             {"path": STATE, "content": json.dumps(state, indent=2)},
         ],
         "prune": [f"{FOLDER}/*-url", f"{FOLDER}/*-password"],
+        "notes": state["notes"],
+        "to_hand_over": files_to_hand_over(settings),
     }
 
 

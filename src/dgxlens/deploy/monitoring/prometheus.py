@@ -1,6 +1,6 @@
 """The `prometheus` role's files, by their paths from the config's folder.
 
-prometheus.yml      finds the others by pattern
+prometheus.yml      finds the others by pattern; the role's template writes it
 rules/alerts.yml    the alerts that hold for every host
 rules/budgets.yml   the error budgets and their heartbeats, compiled
 scrape/HOST.yml     a GPU host's jobs, with HOST@SERVER.token beside them
@@ -11,12 +11,12 @@ import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from dgxlens.deploy.monitoring import targets
 from dgxlens.deploy.monitoring.receivers import checked_url
+from dgxlens.deploy.sidecar import pasted
 from dgxlens.errors import UserError
 from dgxlens.monitor.alerts import ruleset
 
@@ -55,16 +55,37 @@ class _Watched(NamedTuple):
     unknown: list[str]  # hosts that this controller has never deployed
 
 
-def files(settings: Settings, fleet: Fleet, *, uid: int, promtool: str) -> dict[str, Any]:
+class _Clients(NamedTuple):
+    entries: list[dict[str, Any]]
+    secrets: dict[str, str]  # by path, from the config's folder
+    are_private: bool  # something secret may have stayed in the entries
+
+
+def checked(settings: Settings, fleet: Fleet) -> dict[str, Any]:
+    """The values for the template of prometheus.yml, and `notes` for the operator."""
+    writes, theirs = _remote_writes(settings), _alertmanagers(settings)
+    return {
+        "external_labels": {"monitor": settings["host"], **dict(_labels(settings))},
+        "alertmanagers": theirs.entries,
+        "remote_write": writes.entries,
+        "notes": list(_notes(settings, fleet, bool(settings["alertmanager"] or theirs.entries))),
+    }
+
+
+def files(
+    settings: Settings, fleet: Fleet, *, config: str, uid: int, promtool: str
+) -> dict[str, Any]:
     """As the `dgxlens_files` module takes them. No file comes before one that it names."""
+    if not settings["managed"]:
+        return {"to_hand_over": _files_to_hand_over(settings, fleet)}
 
     def entry(path: str, text: str, check: str = "") -> dict[str, Any]:
         validate = f"{promtool} check {check} %s" if check else None
         return {"path": f"{FOLDER}/{path}", "content": text, "uid": uid, "validate": validate}
 
     watched = _watched(fleet, settings["host"])
-    config, credentials, is_private = _config(settings)
-    secrets = [entry(path, text) for path, text in credentials.items()]
+    clients = _remote_writes(settings), _alertmanagers(settings)
+    secrets = [entry(path, text) for one in clients for path, text in one.secrets.items()]
     secrets += [entry(f"scrape/{name}", token) for name, token in watched.tokens.items()]
     plain = [entry(f"rules/{name}", text, "rules") for name, text in _rules(settings).items()]
     plain += [
@@ -72,13 +93,13 @@ def files(settings: Settings, fleet: Fleet, *, uid: int, promtool: str) -> dict[
         for name, jobs in watched.jobs.items()
     ]
     # The other files may not be there yet, or may still name a token that is gone.
-    main = entry("prometheus.yml", ruleset.as_yaml(config), "config --syntax-only")
-    (secrets if is_private else plain).append(main)
+    main = entry("prometheus.yml", config, "config --syntax-only")
+    (secrets if any(one.are_private for one in clients) else plain).append(main)
     prune = ["alerts.yml", "secrets/*", *([] if watched.unknown else ["scrape/*"])]
     return {"secrets": secrets, "files": plain, "prune": [f"{FOLDER}/{one}" for one in prune]}
 
 
-def files_to_hand_over(settings: Settings, fleet: Fleet) -> dict[str, str]:
+def _files_to_hand_over(settings: Settings, fleet: Fleet) -> dict[str, str]:
     """For a Prometheus that dgxlens does not run."""
     watched = _watched(fleet, local=None)
     jobs = [job for listed in watched.jobs.values() for job in listed]
@@ -90,26 +111,17 @@ def files_to_hand_over(settings: Settings, fleet: Fleet) -> dict[str, str]:
     return {f"prometheus/{path}": text for path, text in handed.items()}
 
 
-def notes(settings: Settings, fleet: Fleet) -> list[str]:
-    """What the operator should know. A setting that cannot be used is refused."""
-    config, _, _ = _config(settings)
-    said = []
-    if settings["managed"] and not config["alerting"]["alertmanagers"]:
-        said.append(
+def _notes(settings: Settings, fleet: Fleet, has_alertmanager: bool) -> Iterator[str]:
+    if settings["managed"] and not has_alertmanager:
+        yield (
             "Alerts reach no one: Prometheus knows no Alertmanager. Name yours in"
             " prometheus_alertmanager_config."
         )
     if unknown := _watched(fleet, settings["host"] if settings["managed"] else None).unknown:
-        said.append(
+        yield (
             f"Not in this run, and never deployed from this machine: {', '.join(unknown)}."
             " Prometheus may not be watching there. Deploy once without --limit."
         )
-    if not _can_compile():
-        said.append(
-            "The error budget and heartbeats raise no alerts: this Ansible lacks the libraries"
-            " that compile them. Deploy with `dgxlens deploy`."
-        )
-    return said
 
 
 def _watched(fleet: Fleet, local: str | None) -> _Watched:
@@ -127,8 +139,7 @@ def _watched(fleet: Fleet, local: str | None) -> _Watched:
 
 
 def _rules(settings: Settings) -> dict[str, str]:
-    budgets = tuple(settings["budgets"].items()) if _can_compile() else ()
-    return dict(_compiled(budgets))
+    return dict(_compiled(tuple(settings["budgets"].items())))
 
 
 @functools.cache  # Ansible evaluates a variable anew at each use
@@ -137,35 +148,6 @@ def _compiled(budgets: tuple[tuple[str, str], ...]) -> dict[str, str]:
     for host, path in budgets:
         hosts_of[Path(path).expanduser().resolve() if path else None].append(host)
     return ruleset.rule_files(hosts_of)
-
-
-def _can_compile() -> bool:
-    """A checkout also works with an Ansible that was installed apart from dgxlens."""
-    return all(map(find_spec, ("msgspec", "cronsim")))
-
-
-def _config(settings: Settings) -> tuple[dict[str, Any], dict[str, str], bool]:
-    """Also the files of its secrets, and whether one may have stayed in it."""
-    writes = _remote_writes(settings["remote_write"])
-    theirs = _clients(settings["alertmanager_config"], "prometheus_alertmanager_config")
-    own = {job: address for job, address in settings["addresses"].items() if address}
-    ours = [{"static_configs": [{"targets": [own[job]]}]} for job in own if job == "alertmanager"]
-    config = {
-        "global": {
-            "scrape_interval": "10s",
-            "evaluation_interval": "10s",
-            "external_labels": {"monitor": settings["host"], **dict(_labels(settings))},
-        },
-        "rule_files": ["rules/*.yml"],
-        "alerting": {"alertmanagers": [*ours, *theirs.entries]},
-        "scrape_config_files": ["scrape/*.yml"],
-        "scrape_configs": [
-            targets.job({"host": settings["host"], "job": job}, address)
-            for job, address in own.items()
-        ],
-        **({"remote_write": writes.entries} if writes.entries else {}),
-    }
-    return config, writes.secrets | theirs.secrets, writes.are_private or theirs.are_private
 
 
 def _labels(settings: Settings) -> Iterator[tuple[str, str]]:
@@ -179,12 +161,6 @@ def _labels(settings: Settings) -> Iterator[tuple[str, str]]:
                 f" underscores, and none of: {', '.join(sorted(_ALERTS_LABELS))}."
             )
         yield name, str(value)
-
-
-class _Clients(NamedTuple):
-    entries: list[dict[str, Any]]
-    secrets: dict[str, str]  # by path, from the config's folder
-    are_private: bool  # something secret may have stayed in the entries
 
 
 def _clients(given: object, variable: str) -> _Clients:
@@ -216,8 +192,12 @@ def _clients(given: object, variable: str) -> _Clients:
     return _Clients(entries, secrets, private)
 
 
-def _remote_writes(given: object) -> _Clients:
-    found = _clients(given, "prometheus_remote_write")
+def _alertmanagers(settings: Settings) -> _Clients:
+    return _clients(settings["alertmanager_config"], "prometheus_alertmanager_config")
+
+
+def _remote_writes(settings: Settings) -> _Clients:
+    found = _clients(settings["remote_write"], "prometheus_remote_write")
     for number, entry in enumerate(found.entries):
         name = f"prometheus_remote_write.{number}.url"
         entry["url"] = checked_url(entry.get("url"), name)
@@ -227,7 +207,7 @@ def _remote_writes(given: object) -> _Clients:
 
 
 def _text(value: object, name: str) -> str:
-    text = str(value if value is not None else "").strip("\ufeff \t\r\n")
+    text = pasted(value)
     if not text or isinstance(value, Mapping | list):
         raise UserError(f"{name} is empty or is not text. Set it, or leave it out.")
     return text

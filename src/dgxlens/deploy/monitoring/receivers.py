@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from email.utils import parseaddr
 from typing import Any
-from urllib.parse import urlsplit
 
-from dgxlens.deploy.credentials import one_word
+from dgxlens.deploy.sidecar import one_word, pasted
 from dgxlens.errors import UserError
+from dgxlens.inputs import parse_url
 from dgxlens.monitor.alerts.routing import DEAD_MANS_SWITCH, Receiver
 from dgxlens_lint.deployment import boolean
 
@@ -22,14 +22,9 @@ def receivers_in(settings: Settings) -> list[Receiver]:
 
 
 def checked_url(value: object, variable: str) -> str:
-    url = one_word(value, variable)
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if url and not usable:
-        raise UserError(f"{variable} must begin with http:// or https:// and name a host.")
+    """Empty if it is not set."""
+    if url := one_word(value, variable):
+        parse_url(url, variable, login=True)
     return url
 
 
@@ -97,7 +92,7 @@ def _mail_server(value: object) -> str:
 
 
 def _one_line(settings: Settings, key: str) -> str:
-    text = str(settings.get(key) or "").strip("\ufeff \t\r\n")
+    text = pasted(settings.get(key) or "")
     if not text.isprintable():
         raise UserError(f"alertmanager_{key} must be one line.")
     return text

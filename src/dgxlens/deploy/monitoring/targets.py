@@ -7,8 +7,8 @@ from typing import Any
 from urllib.parse import quote
 
 from dgxlens.deploy import addresses, hosts
-from dgxlens.deploy.host import Host, listener_on
 from dgxlens.errors import UserError
+from dgxlens.inputs import read_text
 
 RECORD = "targets.json"  # in the controller's folder for the host
 FORMAT = 1
@@ -39,22 +39,11 @@ class Targets:
 
 
 def describe(
-    name: str,
-    host: Host,
-    servers: Sequence[Mapping[str, Any]],
-    *,
-    address: str,
-    exporters: Mapping[str, str],
+    name: str, servers: Sequence[Mapping[str, Any]], *, address: str, exporters: Mapping[str, str]
 ) -> dict[str, Any]:
     """Plain data, to be a host's fact and its record."""
-
-    def vllm_at(port: int) -> str:
-        listener = listener_on(host, port)
-        return addresses.dial(listener["address"] if listener else addresses.LOOPBACK, port)
-
     listed = [
-        ScrapeTarget(one["name"], int(one["wirelog_admin_port"]), vllm_at(int(one["vllm_port"])))
-        for one in servers
+        ScrapeTarget(one["name"], one["wirelog_admin_port"], one["address"]) for one in servers
     ]
     return {
         "format": FORMAT,
@@ -73,26 +62,26 @@ def described(record: Mapping[str, Any]) -> Targets:
 def kept_for(host: str) -> Targets | None:
     """As the host's last deploy from this controller left it."""
     path = hosts.folder_of(host) / RECORD
+    if not path.exists():
+        return None
     try:
-        record = json.loads(path.read_text("utf-8-sig"))
+        record = json.loads(read_text(path))
         if record["format"] != FORMAT:
             raise UserError(f"{path} was written by a newer dgxlens. Upgrade this one.")
         return described(record)
-    except FileNotFoundError:
-        return None
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise UserError(f"{path} cannot be read ({error}). Delete it and deploy again.") from None
 
 
 def on_loopback(targets: Targets) -> list[Job]:
-    return [job(labels, address) for labels, address, _ in _jobs(targets)]
+    return [_job(labels, address) for labels, address, _ in _jobs(targets)]
 
 
 def through_admin_ports(targets: Targets) -> list[Job]:
     """Each job names its token's file, which must lie beside the file that holds the job."""
     return [
         {
-            **job(labels, addresses.authority(targets.address, server.admin_port)),
+            **_job(labels, addresses.authority(targets.address, server.admin_port)),
             "metrics_path": _path_of(labels["job"]),
             "authorization": {"credentials_file": _token_file(targets, server)},
         }
@@ -105,16 +94,13 @@ def tokens(targets: Targets) -> dict[str, str] | None:
     found = {}
     for server in targets.servers:
         path = hosts.folder_of(targets.host, server.name) / "scrape-token"
-        try:
-            found[_token_file(targets, server)] = path.read_text("utf-8-sig").strip()
-        except FileNotFoundError:
+        if not path.exists():
             return None
-        except (OSError, ValueError) as error:
-            raise UserError(f"{path} cannot be read ({error}). Deploy that host again.") from None
+        found[_token_file(targets, server)] = read_text(path).strip()
     return found
 
 
-def job(labels: Mapping[str, str], address: str) -> Job:
+def _job(labels: Mapping[str, str], address: str) -> Job:
     """A job's name must be unique, and its `job` label is what the rules read."""
     return {
         "job_name": "/".join(["dgxlens", *labels.values()]),

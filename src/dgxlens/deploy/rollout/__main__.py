@@ -47,11 +47,13 @@ def _change(order: dict[str, Any], machine: Machine, paths: HostPaths) -> dict[s
     with nullcontext() if check else launcher.one_at_a_time(paths):
         if order["do"] == "roll-back":
             return asdict(orders.roll_back())
+        if order["do"] == "verify-pending":
+            return asdict(orders.verify_pending())
         terms, interval = Terms(**order["terms"]), order["verify_interval"]
         if order["do"] == "watch":
             return asdict(orders.watch(order["deployment"], terms, interval))
         given = orders.deploy(
-            Config(order["deployment"], order["unit"], order["environment"]),
+            Config.from_json(order["config"]),
             terms,
             token=order["token"],
             verify_interval=interval,

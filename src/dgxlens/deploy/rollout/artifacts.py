@@ -9,7 +9,7 @@ from pathlib import Path
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.machine import NOT_FOUND, Machine
 from dgxlens.deploy.rollout.paths import HostPaths, read, write
-from dgxlens.deploy.rollout.unit_file import value_of
+from dgxlens.deploy.rollout.unit_file import Command, value_of
 from dgxlens.errors import UserError
 
 _CACHE_IN_THE_IMAGE = ":/root/.cache/huggingface"
@@ -59,7 +59,7 @@ class Artifacts:
             self._download(config, config.command.image, _asked_revision(config), say)
         return self.resolved(config)
 
-    def pinned_unit(self, config: Config, say: Callable[[str], None]) -> str:
+    def pinned_command(self, config: Config, say: Callable[[str], None]) -> Command:
         """Fetch again what an earlier config ran with, if need be. Raises UserError."""
         for path in config.mounted:
             if path != config.template_path:
@@ -70,7 +70,7 @@ class Artifacts:
         copy = None
         if config.template_path and read(self._here(config.template_path)) != config.template:
             copy = str(self._paths.template_copy)
-        return config.pinned_unit(image, copy)
+        return config.pinned_command(image, copy)
 
     def image(self, name: str) -> tuple[str | None, str | None]:
         """Its id and its digest. One that was built on the host has no digest."""

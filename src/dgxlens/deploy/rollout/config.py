@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from dgxlens.deploy.rollout.unit_file import Command, command_of, value_of, with_command
+from dgxlens.deploy.rollout.unit_file import Command, value_of, with_command
 
 VerifyState = Literal[
     "untried",  # started, and not judged yet
@@ -13,19 +13,22 @@ VerifyState = Literal[
     "unprobed",  # the probes could not run
     "failed",
 ]
+_NO_COMMAND = Command()
 
 
 @dataclass(frozen=True)
 class Config:
     deployment: dict[str, Any]
     """What the sidecar and the client settings are told."""
+    command: Command = _NO_COMMAND
     unit: str = ""
+    """The text of a unit that runs that command."""
     environment: str = ""
     container: str | None = None
-    """A container that someone started by hand. Such a config has no unit."""
+    """A container that someone started by hand. Such a config has no command and no unit."""
     restart_policy: str = "no"
 
-    # What the names in the unit stood for on this host.
+    # What the names in the command stood for on this host.
     image_id: str | None = None
     image_digest: str | None = None
     revision: str | None = None
@@ -36,9 +39,9 @@ class Config:
     standing: VerifyState = "untried"
     judged_at: float = 0
 
-    @property
-    def command(self) -> Command:
-        return command_of(self.unit)
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Config":
+        return cls(**{**fields, "command": Command.from_json(fields["command"])})
 
     @property
     def variables(self) -> dict[str, str]:
@@ -68,17 +71,22 @@ class Config:
     def is_like(self, other: "Config") -> bool:
         return self.starts_like(other) and self.deployment == other.deployment
 
+    def with_command(self, command: Command) -> "Config":
+        if command == self.command:
+            return self
+        return replace(self, command=command, unit=with_command(self.unit, command))
+
     def on_port(self, port: int) -> "Config":
         """The port is never taken back, since the sidecar has moved with it."""
         words = list(self.command.arguments)
         if "--port" not in words[:-1] or value_of("--port", words) == str(port):
             return self
         words[words.index("--port") + 1] = str(port)
-        unit = with_command(self.unit, self.command._replace(arguments=tuple(words)))
-        return replace(self, unit=unit, deployment={**self.deployment, "arguments": words})
+        moved = self.with_command(self.command._replace(arguments=tuple(words)))
+        return replace(moved, deployment={**self.deployment, "arguments": words})
 
-    def pinned_unit(self, image: str, template_copy: str | None) -> str:
-        """A unit that runs what this config once ran, wherever its names point by now."""
+    def pinned_command(self, image: str, template_copy: str | None) -> Command:
+        """One that runs what this config once ran, wherever its names point by now."""
         options, _, arguments = self.command
         if template_copy:
             old, new = (f",src={path}," for path in (self.template_path, template_copy))
@@ -90,7 +98,7 @@ class Config:
             ):
                 arguments += ("--tokenizer-revision", value_of("--revision", arguments) or "main")
             arguments += ("--revision", self.revision)
-        return with_command(self.unit, Command(options, image, arguments))
+        return Command(options, image, arguments)
 
     @property
     def _process(self) -> tuple[object, ...]:

@@ -6,9 +6,10 @@ from typing import Any, Literal
 
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.paths import HostPaths, read, write
+from dgxlens.deploy.rollout.unit_file import Command, command_of
 from dgxlens.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 MAX_KEPT = 8
 _PROVEN = ("passed", "inherited")
 
@@ -41,11 +42,11 @@ class Journal:
     terms: Terms = Terms()
     live: Config | None = None
     """None while its files are being replaced, so that half a change is never trusted."""
-    installed_unit: str = ""
-    """The live config's, with the pins that a rollback adds."""
+    installed: Command = field(default_factory=Command)
+    """The live config's command, with the pins that a rollback adds."""
     kept: list[Config] = field(default_factory=list)
     """Those that started and failed no probe, newest first."""
-    attempt: Rollout | None = None
+    rollout: Rollout | None = None
 
     @classmethod
     def load(cls, paths: HostPaths) -> "Journal":
@@ -56,7 +57,7 @@ class Journal:
             stored = json.loads(text)
             if stored["format"] > FORMAT:
                 raise UserError(f"{path} was written by a newer dgxlens. Deploy with that one.")
-            return cls._from(stored)
+            return cls._from(_from_format_1(stored) if stored["format"] == 1 else stored)
         except (ValueError, TypeError, KeyError) as error:
             raise UserError(
                 f"{path} is damaged ({error!r}). Delete it and deploy again: what is running will"
@@ -64,7 +65,7 @@ class Journal:
             ) from None
 
     def save(self, paths: HostPaths) -> None:
-        text = json.dumps({"format": FORMAT, **asdict(self)}, indent=1)
+        text = json.dumps({"format": FORMAT, **asdict(self, dict_factory=_as_object)}, indent=1)
         write(paths.state / "journal.json", text, 0o600)
 
     def keep(self, config: Config) -> None:
@@ -80,6 +81,11 @@ class Journal:
     def forget(self, config: Config) -> None:
         self.kept = [one for one in self.kept if not one.is_like(config)]
 
+    def forget_unprobed(self, config: Config) -> None:
+        """It was kept only because no probe had reached it yet."""
+        if any(one.standing == "unprobed" and one.is_like(config) for one in self.kept):
+            self.forget(config)
+
     def rollback_target(self, away_from: Config | None) -> Config | None:
         """The last config that passed. Where none ever did, the last that ran unverified."""
         others = [
@@ -92,14 +98,28 @@ class Journal:
     @classmethod
     def _from(cls, stored: dict[str, Any]) -> "Journal":
         def config(fields: dict[str, Any] | None) -> Config | None:
-            return Config(**fields) if fields else None
+            return Config.from_json(fields) if fields else None
 
-        if rollout := stored["attempt"]:
+        if rollout := stored["rollout"]:
             rollout |= {name: config(rollout[name]) for name in ("wanted", "before")}
         return cls(
             terms=Terms(**stored["terms"]),
             live=config(stored["live"]),
-            installed_unit=stored["installed_unit"],
-            kept=[Config(**fields) for fields in stored["kept"]],
-            attempt=Rollout(**rollout) if rollout else None,
+            installed=Command.from_json(stored["installed"]),
+            kept=[Config.from_json(fields) for fields in stored["kept"]],
+            rollout=Rollout(**rollout) if rollout else None,
         )
+
+
+def _as_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: one._asdict() if isinstance(one, Command) else one for name, one in fields}
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """It held each command only as the text of a unit."""
+    rollout = stored["attempt"] or {}
+    for config in (stored["live"], *stored["kept"], rollout.get("wanted"), rollout.get("before")):
+        if config:
+            config["command"] = command_of(config["unit"])._asdict()
+    installed = command_of(stored["installed_unit"])._asdict()
+    return {**stored, "rollout": rollout, "installed": installed}

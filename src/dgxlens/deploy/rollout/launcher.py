@@ -39,7 +39,7 @@ def is_under_way(machine: Machine, paths: HostPaths) -> bool:
 
 def launch(machine: Machine, paths: HostPaths, journal: Journal, rollout: Rollout) -> None:
     machine.run("systemctl", "stop", paths.name("rollout"))  # the last one may be just leaving
-    journal.attempt = rollout
+    journal.rollout = rollout
     journal.save(paths)
     write(paths.state / "progress", "")
     # Ansible deletes this copy of the program when its task ends.
@@ -57,10 +57,10 @@ def cut_short(machine: Machine, paths: HostPaths) -> Journal:
     was_alive = is_under_way(machine, paths)
     machine.run("systemctl", "stop", paths.name("rollout"))
     journal = Journal.load(paths)
-    if journal.attempt:
+    if journal.rollout:
         why = "A later play took its place." if was_alive else "It was stopped, or the host was."
-        history.record(paths, journal.attempt, Ending("interrupted", why))
-        journal.attempt = None
+        history.record(paths, journal.rollout, Ending("interrupted", why))
+        journal.rollout = None
         journal.save(paths)
     return journal
 

@@ -13,7 +13,6 @@ from dgxlens.deploy.rollout.machine import Machine
 from dgxlens.deploy.rollout.paths import HostPaths, read, write
 from dgxlens.deploy.rollout.service import VllmService
 from dgxlens.deploy.rollout.sidecar import has_sidecar
-from dgxlens.deploy.rollout.unit_file import command_of, with_command
 from dgxlens.errors import UserError
 
 
@@ -60,17 +59,28 @@ class Orders:
         live, on_disk = journal.live, server.on_disk()
         if live and live.is_like(wanted) and self._needs_nothing(live, journal, server):
             changed |= self._refresh(journal, server, replace(live, unit=wanted.unit))
-            diff = file_diffs(self._paths, on_disk, replace(wanted, unit=journal.installed_unit))
+            diff = file_diffs(self._paths, on_disk, wanted.with_command(journal.installed))
             return Answer(changed or bool(diff), standing=live.standing, diff=diff)
         rollout = launcher.new_rollout("deploy", wanted, self._what_runs(journal, server))
         rollout = replace(rollout, wanted=replace(wanted, deploy=rollout.id))
         return self._launch(journal, rollout, on_disk)
 
+    def verify_pending(self) -> Answer:
+        """Finish the deploy of a server that was started before it had a sidecar."""
+        journal = Journal.load(self._paths)
+        live = journal.live
+        if journal.rollout or not live or live.standing != "unprobed":
+            return Answer()
+        if live.container or journal.installed != live.command:  # a rollback put it there
+            return Answer()
+        rollout = launcher.new_rollout("deploy", live, live)
+        return self._launch(journal, rollout, live)
+
     def roll_back(self) -> Answer:
         journal = Journal.load(self._paths)
         if (rollout := self._living(journal)) and rollout.kind == "rollback":
             return Answer(changed=True, follow=None if self._check else rollout.id)
-        cut_off = journal.attempt
+        cut_off = journal.rollout
         told = VllmService(self._machine, self._paths, journal.terms).on_disk().deployment
         if told.get("managed") is False and not (journal.live or cut_off):
             raise UserError("This server is not managed by dgxlens, which never stops it.")
@@ -78,7 +88,7 @@ class Orders:
         server = VllmService(self._machine, self._paths, journal.terms)
         live = journal.live
         # After drift, or in the midst of a deploy, it is the live config that is to come back.
-        is_in_doubt = live and not cut_off and server.runs(live, journal.installed_unit)
+        is_in_doubt = live and not cut_off and server.runs(live, journal.installed)
         earlier = journal.rollback_target(live if is_in_doubt else None)
         if not earlier:
             raise UserError(
@@ -100,11 +110,11 @@ class Orders:
         return Answer(changed)
 
     def _living(self, journal: Journal) -> Rollout | None:
-        is_alive = journal.attempt and launcher.is_under_way(self._machine, self._paths)
-        return journal.attempt if is_alive else None
+        is_alive = journal.rollout and launcher.is_under_way(self._machine, self._paths)
+        return journal.rollout if is_alive else None
 
     def _cleared(self, journal: Journal) -> Journal:
-        if journal.attempt and not self._check:
+        if journal.rollout and not self._check:
             return launcher.cut_short(self._machine, self._paths)
         return journal
 
@@ -120,7 +130,7 @@ class Orders:
     ) -> None:
         if take_over:
             found = _adopted_container(server, take_over["name"], take_over["deployment"])
-        elif journal.live or journal.installed_unit:
+        elif journal.live or journal.installed.image:
             return
         else:
             found = _adopted_unit(server, self._artifacts)
@@ -128,7 +138,7 @@ class Orders:
             return
         adoption = launcher.new_rollout("adoption", found, None)
         journal.live = replace(found, deploy=adoption.id)
-        journal.installed_unit = found.unit
+        journal.installed = found.command
         if found.standing == "inherited":
             journal.keep(journal.live)
         if not self._check:
@@ -142,19 +152,21 @@ class Orders:
             "failed": journal.terms.only_reports,
             "unprobed": live.standing == "unprobed" and not has_sidecar(self._machine, self._paths),
         }.get(live.standing, True)
-        return is_judged and server.runs(live, journal.installed_unit) and server.answers()
+        return is_judged and server.runs(live, journal.installed) and server.answers()
 
     def _refresh(self, journal: Journal, server: VllmService, live: Config) -> bool:
         """Mend what the process does not depend on, such as the unit's other lines."""
-        journal.installed_unit = with_command(live.unit, command_of(journal.installed_unit))
-        journal.live, files = live, server.on_disk()
-        is_stale = (files.unit, files.deployment) != (
-            journal.installed_unit,
-            live.deployment,
-        ) or self._machine.unit(self._paths.name("vllm")).get("UnitFileState") != "enabled"
+        journal.live, installed, files = (
+            live,
+            live.with_command(journal.installed),
+            server.on_disk(),
+        )
+        is_enabled = self._machine.unit(self._paths.name("vllm")).get("UnitFileState") == "enabled"
+        is_stale = (files.unit, files.deployment) != (installed.unit, live.deployment)
+        is_stale |= not is_enabled
         if not self._check:
             if is_stale:
-                server.write_files(live, journal.installed_unit)
+                server.write_files(installed)
                 server.publish(live.deployment)
             journal.save(self._paths)
         return is_stale
@@ -162,9 +174,11 @@ class Orders:
     def _what_runs(self, journal: Journal, server: VllmService) -> Config | None:
         """For the diff, which should show a hand's edit being undone too."""
         live = journal.live
-        if live and not server.runs(live, journal.installed_unit) and (real := server.as_it_runs()):
+        if live and not server.runs(live, journal.installed) and (real := server.as_it_runs()):
             return replace(
-                live, unit=real.unit, environment=real.environment, image_id=real.image_id
+                live.with_command(real.command),
+                environment=real.environment,
+                image_id=real.image_id,
             )
         return live
 

@@ -10,7 +10,7 @@ from dgxlens.deploy.rollout.journal import Terms
 from dgxlens.deploy.rollout.machine import PROGRESS_SECONDS, Machine
 from dgxlens.deploy.rollout.paths import HostPaths, as_json, read, write
 from dgxlens.deploy.rollout.secrets import secrets_in, shown_lines
-from dgxlens.deploy.rollout.unit_file import command_of, with_command
+from dgxlens.deploy.rollout.unit_file import Command, command_of
 
 LAST_LINES = 40
 _POLL_SECONDS = 0.3
@@ -56,8 +56,8 @@ class VllmService:
             deployment = dict(json.loads(read(self._paths.deployment) or "{}"))
         except (ValueError, TypeError):
             deployment = {}
-        unit, environment = read(self._paths.unit), read(self._paths.environment)
-        return Config(deployment, unit or "", environment or "")
+        unit, environment = read(self._paths.unit) or "", read(self._paths.environment) or ""
+        return Config(deployment, command_of(unit), unit, environment)
 
     def as_it_runs(self) -> Config | None:
         """The files, with the container's own image and arguments in place of the unit's."""
@@ -65,16 +65,16 @@ class VllmService:
         if not (files.unit and container and container.running):
             return None
         real = files.command._replace(image=container.image, arguments=container.words[1:])
-        return replace(files, unit=with_command(files.unit, real), image_id=container.image_id)
+        return replace(files.with_command(real), image_id=container.image_id)
 
-    def runs(self, config: Config, unit: str) -> bool:
-        """Whether the process is the one that `unit` starts for this config, and would be again."""
+    def runs(self, config: Config, command: Command) -> bool:
+        """Whether the process is this config's, started by `command`, and would be again."""
         container = self.container(config.container)
         if not (container and container.running):
             return False
         if config.container:
             return True
-        files, command = self.on_disk(), command_of(unit)
+        files = self.on_disk()
         return (
             (files.command, files.variables) == (command, config.variables)
             and (container.image_id, container.words[1:]) == (config.image_id, command.arguments)
@@ -105,13 +105,13 @@ class VllmService:
                 say(f"open requests: {still_open}")
                 next_word = machine.clock() + PROGRESS_SECONDS
 
-    def write_files(self, config: Config, unit: str) -> None:
+    def write_files(self, config: Config) -> None:
         paths = self._paths
         write(paths.environment, config.environment, 0o600)
         write(paths.settings / "deployment.json", as_json(config.deployment))
-        if str(paths.template_copy) in unit:
+        if str(paths.template_copy) in config.mounted:
             write(paths.template_copy, config.template or "")
-        write(paths.unit, unit)
+        write(paths.unit, config.unit)
         self._machine.must("systemctl", "daemon-reload")
         self._machine.must("systemctl", "enable", self._name)
 
@@ -120,13 +120,13 @@ class VllmService:
         if self.on_disk().deployment != deployment:
             write(self._paths.deployment, as_json(deployment))
 
-    def start(self, config: Config, unit: str, instead_of: Config | None) -> None:
+    def start(self, config: Config, instead_of: Config | None) -> None:
         must = self._machine.must
         if instead_of and instead_of.container and self.container(instead_of.container):
             must("docker", "stop", instead_of.container)
             must("docker", "update", "--restart=no", instead_of.container)
         if not config.container:
-            self.write_files(config, unit)
+            self.write_files(config)
             must("systemctl", "restart", self._name)
             return
         if self._paths.unit.exists():

@@ -43,6 +43,7 @@ def address(paths: HostPaths) -> dict[str, Any] | None:
     return {
         "name": paths.server,
         "suffix": paths.suffix,
+        "address": (_argument(paths, "upstream") or "").removeprefix("http://"),
         "wirelog_port": int(relay[1]),
         "wirelog_admin_port": int(admin[1]),
         "public_name": name,

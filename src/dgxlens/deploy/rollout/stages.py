@@ -13,15 +13,15 @@ from dgxlens.deploy.rollout.paths import HostPaths
 from dgxlens.deploy.rollout.secrets import shown_lines
 from dgxlens.deploy.rollout.service import VllmService
 from dgxlens.deploy.rollout.sidecar import VerifyResult, probe
-from dgxlens.deploy.rollout.unit_file import command_of, with_command
+from dgxlens.deploy.rollout.unit_file import Command
 from dgxlens.errors import UserError
 
 
 def carry_out(machine: Machine, paths: HostPaths) -> None:
     """The rollout that the journal holds, to its end."""
     journal = Journal.load(paths)
-    if journal.attempt:
-        _Stages(machine, paths, journal, journal.attempt).finish()
+    if journal.rollout:
+        _Stages(machine, paths, journal, journal.rollout).finish()
 
 
 class _Stages:
@@ -46,7 +46,7 @@ class _Stages:
         ending = ending._replace(summary=summary, evidence=evidence, restarted=self._restarted)
         print(f"{ending.result}: {summary}", *evidence, sep="\n", flush=True)
         history.record(self._paths, self._rollout, ending)
-        self._journal.attempt = None
+        self._journal.rollout = None
         self._journal.save(self._paths)
 
     def _ending(self) -> Ending:
@@ -54,14 +54,14 @@ class _Stages:
         self._enter("fetching")
         try:
             if rollout.kind == "rollback":
-                wanted, unit = rollout.wanted, self._exact_unit(rollout.wanted)
+                wanted, command = rollout.wanted, self._exact_command(rollout.wanted)
             else:
                 wanted = self._artifacts.fetched(rollout.wanted, self._say)
-                unit = wanted.unit
+                command = wanted.command
         except UserError as error:
             why, *advice = str(error).splitlines()
             return Ending("refused", f"{why.rstrip('.')}. Nothing was changed.", evidence=advice)
-        wanted, judged = self._put_in_service(wanted, unit, rollout.kind)
+        wanted, judged = self._put_in_service(wanted, command, rollout.kind)
         self._rollout = replace(rollout, wanted=wanted)
         ending = Ending("failed", judged.summary, verdict=judged.verdict, evidence=judged.evidence)
         if judged.standing == "failed":
@@ -91,14 +91,14 @@ class _Stages:
         earlier, name = earlier.on_port(journal.terms.port), _name_of(earlier)
         self._enter("restoring", f"{failure.summary} Going back to {name}.")
         try:
-            unit = self._exact_unit(earlier)
+            command = self._exact_command(earlier)
         except UserError as error:
             return ending(f"It stays, since {name} cannot be restored. {error}")
         # A time limit that is too short may be the very setting that failed.
         patience = max(journal.terms.start_seconds, Terms.start_seconds)
         terms = replace(journal.terms, start_seconds=patience)
         self._server = VllmService(self._machine, self._paths, terms)
-        _, judged = self._put_in_service(earlier, unit, "rollback")
+        _, judged = self._put_in_service(earlier, command, "rollback")
         if judged.standing == "failed":
             evidence = [*failure.evidence, f"And of {name}:", *judged.evidence]
             words = f"Went back to {name}, which fails too: {judged.summary}"
@@ -107,18 +107,18 @@ class _Stages:
         words = f"Went back to {name}, {proof}: {judged.summary}"
         return ending(words)._replace(result="rolled-back", restored=earlier.deploy)
 
-    def _exact_unit(self, config: Config) -> str:
+    def _exact_command(self, config: Config) -> Command:
         if not config.container:
-            return self._artifacts.pinned_unit(config, self._say)
+            return self._artifacts.pinned_command(config, self._say)
         if not self._server.container(config.container):
             raise UserError(f"The container {config.container} has been removed.")
-        return ""
+        return config.command
 
     def _put_in_service(
-        self, config: Config, unit: str, reason: str
+        self, config: Config, command: Command, reason: str
     ) -> tuple[Config, VerifyResult]:
         try:
-            self._install(config, unit)
+            self._install(config, command)
             judged = self._judge(config, reason)
         except (UserError, OSError) as error:
             judged = VerifyResult("failed", f"vLLM could not be started: {error}")
@@ -129,26 +129,28 @@ class _Stages:
             self._journal.live = config
         if judged.standing != "failed":
             self._journal.keep(config)
+        elif judged.verdict == "fail":
+            self._journal.forget_unprobed(config)
         self._journal.save(self._paths)
         return config, judged
 
-    def _install(self, config: Config, unit: str) -> None:
+    def _install(self, config: Config, command: Command) -> None:
         journal, server, live = self._journal, self._server, self._journal.live
-        if live and live.starts_like(config) and server.runs(live, journal.installed_unit):
+        if live and live.starts_like(config) and server.runs(live, journal.installed):
             if not config.container:
                 # The process keeps whatever pins it was started with.
-                unit = with_command(config.unit, command_of(journal.installed_unit))
-                server.write_files(config, unit)
+                command = journal.installed
+                server.write_files(config.with_command(command))
         else:
             self._drain()
             journal.live = None
             journal.save(self._paths)
             self._restarted = True
-            server.start(config, unit, instead_of=live)
+            server.start(config.with_command(command), instead_of=live)
             # Only now, since the relay holds new requests off for as long as it is "draining".
             self._enter("starting", config.container or config.command.image)
         server.publish(config.deployment)
-        journal.live, journal.installed_unit = replace(config, standing="untried"), unit
+        journal.live, journal.installed = replace(config, standing="untried"), command
         journal.save(self._paths)
 
     def _drain(self) -> None:

@@ -15,6 +15,7 @@ from dgxlens.deploy.rollout.machine import Machine
 from dgxlens.deploy.rollout.paths import NOTHING_DEPLOYED, HostPaths, read
 from dgxlens.deploy.rollout.service import VllmService
 from dgxlens.deploy.rollout.sidecar import has_sidecar, in_the_sidecar, upstream_status
+from dgxlens.deploy.rollout.unit_file import Command
 from dgxlens.errors import UserError
 
 LAST_DEPLOYS = 5
@@ -49,10 +50,10 @@ def _server(machine: Machine, paths: HostPaths) -> dict[str, Any]:
     marker = _parsed(read(paths.live / "rollout.json")) or {}
     is_under_way = launcher.is_under_way(machine, paths)
     drift = []
-    if journal.attempt and not is_under_way:
-        drift.append(f"Deploy {journal.attempt.id} was cut off. Deploy again, or roll back.")
+    if journal.rollout and not is_under_way:
+        drift.append(f"Deploy {journal.rollout.id} was cut off. Deploy again, or roll back.")
     if live and not is_under_way:
-        drift += _drift(machine, paths, server, live, journal.installed_unit)
+        drift += _drift(machine, paths, server, live, journal.installed)
     elif not is_under_way:
         why = "is not managed" if deployment.get("managed") is False else "has no deploy on record"
         unchecked.append(f"Drift, as this server {why}.")
@@ -85,7 +86,7 @@ def _answers(machine: Machine, paths: HostPaths, server: VllmService) -> bool:
 
 
 def _drift(
-    machine: Machine, paths: HostPaths, server: VllmService, live: Config, unit: str
+    machine: Machine, paths: HostPaths, server: VllmService, live: Config, installed: Command
 ) -> Iterator[str]:
     name = live.container or paths.name("vllm")
     container = server.container(name)
@@ -93,9 +94,9 @@ def _drift(
         yield f"{name} is stopped."
     if live.container:
         return
-    deployed, files = replace(live, unit=unit), server.on_disk()
+    deployed, files = live.with_command(installed), server.on_disk()
     for path, edited in (
-        (paths.unit, replace(deployed, unit=files.unit)),
+        (paths.unit, replace(deployed, command=files.command, unit=files.unit)),
         (paths.environment, replace(deployed, environment=files.environment)),
     ):
         if edited != deployed:
@@ -111,10 +112,10 @@ def _drift(
     if state.get("UnitFileState") != "enabled":
         yield f"{name} is not enabled, so it will not start at boot."
     if real := server.as_it_runs():
-        running = replace(deployed, unit=real.unit, image_id=real.image_id)
+        running = replace(deployed.with_command(real.command), image_id=real.image_id)
         if running.command[1:] != deployed.command[1:] or real.image_id != live.image_id:
             yield _sentence("The container is not the one deployed", deployed, running)
-    if unit == live.unit:  # else it is pinned
+    if installed == live.command:  # else it is pinned
         now = Artifacts(machine, paths).resolved(live)
         if not now.starts_like(live):
             yield _sentence("The next start would differ", live, now)

@@ -1,8 +1,11 @@
-"""The command lines of a systemd unit, written and read back."""
+"""The command lines of a systemd unit.
+
+They are read back only to find drift, and to adopt a server that no journal of this format knows.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _EXEC_START = re.compile(r"^ExecStart=((?:.*\\\n)*.*)", re.MULTILINE)
 _WORD = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|(\S+)""")
@@ -18,6 +21,10 @@ class Command(NamedTuple):
     arguments: tuple[str, ...] = ()
     """What follows `serve`."""
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Command":
+        return cls(tuple(fields["options"]), fields["image"], tuple(fields["arguments"]))
+
 
 def command_of(unit: str) -> Command:
     """Of a unit that was edited out of shape, all the words come back as `options`."""
@@ -31,8 +38,6 @@ def command_of(unit: str) -> Command:
 
 
 def with_command(unit: str, command: Command) -> str:
-    if command == command_of(unit):
-        return unit
     line = command_line([*command.options, command.image, "serve", *command.arguments])
     return _EXEC_START.sub(lambda _: f"ExecStart={line}", unit, count=1)
 

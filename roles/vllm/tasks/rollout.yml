@@ -1,0 +1,14 @@
+---
+- name: Go on only while every server before this one has passed
+  when: _vllm_failure is not defined
+  block:
+    - name: Roll out the settings, and roll back if they fail
+      dgxlens_rollout:
+        order: "{{ _vllm_order }}"
+        server: "{{ _vllm_server }}"
+      vars:
+        _common_service: "{{ _vllm_service }}"
+      register: _vllm_rollout
+
+    - name: Note how it went
+      ansible.builtin.import_tasks: outcome.yml

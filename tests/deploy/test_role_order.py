@@ -1,0 +1,29 @@
+"""The roles in a user's own play, in the order that the manual shows."""
+
+import re
+
+import pytest
+
+from tests.deploy.plays import ROOT, Site
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("site"))
+    manual = (ROOT / "docs/install.md").read_text()
+    [play] = re.findall(r"```yaml\n(- name: Serve a model.*?)```", manual, re.S)
+    (site.folder / "play.yml").write_text(play.replace("dgxlens.dgxlens.", ""))
+    site.play(site.folder / "play.yml")
+    return site
+
+
+def test_a_first_deploy_is_verified_once_the_sidecar_is_up(site):
+    host = site.host()
+    assert host.history.deploys[0].result == "passed"
+    assert host.events.count("start") == 1
+
+
+def test_the_sidecar_has_a_scrape_route_to_each_exporter(site):
+    arguments = site.files()["/etc/dgxlens/wirelog/arguments"].split()
+    assert "--scrape=node=http://127.0.0.1:9100/metrics" in arguments
+    assert "--scrape=gpu=http://127.0.0.1:9401/metrics" in arguments

@@ -1,0 +1,65 @@
+import pytest
+
+from dgxlens.deploy import sidecar
+from dgxlens.errors import UserError
+
+
+@pytest.mark.parametrize("pasted", ["hf_abc", "hf_abc\r\n", "\ufeffhf_abc\n", "  hf_abc "])
+def test_a_token_is_the_same_however_it_was_saved(pasted):
+    assert sidecar.one_word(pasted, "vllm_hf_token") == "hf_abc"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: sidecar.one_word("open sesame", "vllm_hf_token"),
+        lambda: sidecar.key_lines({"a": "sesame\nroot sesame"}),
+        lambda: sidecar.key_lines({"two words": "sesame"}),
+        lambda: sidecar.key_lines({"a": "sesame", "b": "sesame"}),
+        lambda: sidecar.key_lines({"a": None}),
+        lambda: sidecar.token_lines({"a": "sesame\nb operate x"}, "read", "tokens"),
+        lambda: sidecar.header_lines({"Key": "sesame\r\nHost: x"}, "headers"),
+    ],
+)
+def test_a_bad_secret_is_refused_without_being_repeated(call):
+    with pytest.raises(UserError) as raised:
+        call()
+    assert "sesame" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("rotate", "renewed"),
+    [([], []), ("api-key, read-token", ["api-key", "read-token"]), ("all", sidecar.GENERATED)],
+)
+def test_only_the_named_secrets_are_made_anew(rotate, renewed):
+    entries = sidecar.to_generate(rotate, "/etc", 1)
+    assert [one["path"] for one in entries if one["anew"]] == [f"/etc/{name}" for name in renewed]
+
+
+def test_a_misspelt_rotation_is_refused_rather_than_skipped():
+    with pytest.raises(UserError, match="Use all, or api-key"):
+        sidecar.to_generate(["api_key"], "/etc", 1)
+
+
+@pytest.mark.parametrize(
+    ("address", "bound"),
+    [
+        ("0.0.0.0", ["0.0.0.0"]),
+        ("127.0.0.1", ["127.0.0.1"]),
+        ("100.64.0.7", ["100.64.0.7", "127.0.0.1"]),
+        ("fd7a::7", ["fd7a::7", "127.0.0.1"]),
+    ],
+)
+def test_loopback_is_always_bound_and_never_twice(address, bound):
+    assert sidecar.addresses_to_bind(address) == bound
+
+
+def test_a_name_is_no_listen_address():
+    with pytest.raises(UserError, match="wirelog_public_name"):
+        sidecar.addresses_to_bind("spark.local")
+
+
+def test_networks_may_be_one_string_and_a_bad_one_is_named():
+    assert sidecar.networks("10.0.0.0/8, fd7a::/48") == ["10.0.0.0/8", "fd7a::/48"]
+    with pytest.raises(UserError, match="/33"):
+        sidecar.networks(["10.0.0.0/33"])
