@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from dgxlens.replay.judging import try_of
 from tests.known_clients.shapes import (
     OpenClaw,
     Session,
@@ -110,6 +111,7 @@ def test_what_only_the_client_can_tell_is_found_in_its_refusal(wirelog, words, k
     ops.ask("Go", wrapped("cal__add", wrong=1))
     after, later = ops.answer(refusal(words)), ops.ask("Thanks")
     assert (after.outcome, kinds(after), kinds(later)) == ("ok", [kind], [])
+    assert try_of(after, [kind]).result == "unjudged"  # any replay would send the refusal again
     ops.ask("Read the log", wrapped("memory_get", path="log"))
     assert kinds(ops.answer(envelope("memory_get", {"text": words}))) == []
 

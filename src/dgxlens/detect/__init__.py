@@ -116,9 +116,7 @@ def findings_in(
 
 
 def spoil_the_reply(findings: Iterable[Finding]) -> bool:
-    """A fault that the history shows is an earlier reply's."""
-    own = (each for each in findings if not (each.evidence and each.evidence.field == "messages"))
-    return any(finding.kind in _SPOILING for finding in own)
+    return any(each.kind in _SPOILING and not each.is_of_the_history for each in findings)
 
 
 def _searches(

@@ -11,7 +11,8 @@ from dgxlens.known_clients.context import last_question
 from dgxlens.known_clients.table import CLIENTS, KnownClient, Sign
 from dgxlens.records import Exchange, Message, Request, ToolCall, TurnKind
 
-_MOST_QUOTED = 32  # replies, and calls in one
+_MOST_QUOTED = 32
+_LONGEST_LINE = 4000
 _CALL = re.compile(r"(?:; )?([\w.-]+)\(")
 _ARGUMENT = re.compile(r"(?:, )?([^=()\s]+)=")
 
@@ -30,6 +31,7 @@ def sender_of(exchange: Exchange) -> Sender:
     probes = (sign for client in CLIENTS for sign in client.probes)
     probe = exchange.method != "POST" or _shows(probes, places)
     for client in CLIENTS:
+        places["status"] = _status_line(client, places) if client.status_line else ""
         found = [said for sign in client.signs if (said := _captured(sign, places)) is not None]
         if found:
             names = {key: value for said in reversed(found) for key, value in said.items()}
@@ -83,16 +85,23 @@ def _places(exchange: Exchange) -> dict[str, str]:
     }
 
 
+def _status_line(client: KnownClient, places: dict[str, str]) -> str:
+    """On chat it may end the first user message. Files that are pasted in may quote another."""
+    last_line = places["opening"][-_LONGEST_LINE:].rstrip().rpartition("\n")[2]
+    if last_line.startswith(client.status_line) and "/chat/" in places["path"]:
+        return last_line
+    start = max(map(places["system"].rfind, client.status_line))
+    return places["system"][start : start + _LONGEST_LINE].partition("\n")[0] if start >= 0 else ""
+
+
 def _shows(signs: Iterable[Sign], places: dict[str, str]) -> bool:
     return any(_captured(sign, places) is not None for sign in signs)
 
 
 def _captured(sign: Sign, places: dict[str, str]) -> dict[str, str] | None:
-    """The last match counts, because a file that is pasted in above it may quote another."""
     said: dict[str, str] = {}
     for place, expression in sign.items():
-        found = list(re.finditer(expression, places[place])) if place in places else []
-        if not found:
+        if not (found := place in places and re.search(expression, places[place])):
             return None
-        said |= {name: value for name, value in found[-1].groupdict().items() if value}
+        said |= {name: value for name, value in found.groupdict().items() if value}
     return said

@@ -29,6 +29,7 @@ class KnownClient(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     signs: tuple[Sign, ...]
     turns: dict[TurnKind, tuple[Sign, ...]] = {}
+    status_line: tuple[str, ...] = ()  # how the line begins in which it says who it is
     probes: tuple[Sign, ...] = ()  # beside any request that is not a POST
     outranks_user: bool = False  # its name goes before the request's `user` and the key's agent
     library: bool = False  # any number of programs, each with tools of its own, share its name

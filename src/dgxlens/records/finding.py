@@ -63,6 +63,11 @@ class Finding(Struct, frozen=True, kw_only=True):
     muted: str | None = None  # the reason, if its kind was muted for the agent
     circle: Circle | None = None  # for `stuck`
 
+    @property
+    def is_of_the_history(self) -> bool:
+        """The request's messages show it, and so it is no fault of this reply."""
+        return self.evidence is not None and self.evidence.field == "messages"
+
 
 class Mute(Struct, frozen=True, kw_only=True):
     """One kind of finding raises no alert for one agent, until a set time."""

@@ -40,14 +40,15 @@ def kinds_to_seek(original: Entry, wanted: str | None = None) -> tuple[str, ...]
 def beyond_judging(kinds: Sequence[str], replied: Exchange) -> tuple[str, ...]:
     """Those of the kinds whose absence from this reply means nothing."""
     unseen = NEED_A_HISTORY if flags_are_known(replied) else NEED_A_HISTORY | {_NEEDS_THE_FLAGS}
-    found = {finding.kind for finding in replied.findings}
+    unseen |= {each.kind for each in replied.findings if each.is_of_the_history}
+    found = {each.kind for each in replied.findings if not each.is_of_the_history}
     return tuple(kind for kind in kinds if kind in unseen and kind not in found)
 
 
 def try_of(replied: Exchange, kinds: Sequence[str], beside: Entry | None = None) -> Try:
     """A fault that the original, `beside`, had as well has not taken the sought one's place."""
     error, known = _error_in(replied), kinds_to_seek(beside) if beside else ()
-    if any(finding.kind in kinds for finding in replied.findings):
+    if any(each.kind in kinds and not each.is_of_the_history for each in replied.findings):
         result = Presence.PRESENT  # even in a reply that then broke off
     elif error:
         result = Presence.ERROR
@@ -96,10 +97,10 @@ def tally_of(tries: Sequence[Try], kinds: Sequence[str]) -> Tally:
 def caveats(tries: Sequence[Try], kinds: Sequence[str], unjudged: Sequence[str]) -> Iterator[str]:
     """What a reader of the tally alone would get wrong. They quote nothing of the replies."""
     for kind in unjudged:
-        if kind in NEED_A_HISTORY:
-            yield f"No replay can judge {kind}: it shows only in a history. Watch the log for it."
-        else:
+        if kind == _NEEDS_THE_FLAGS:
             yield f"{kind} can be judged only through a sidecar that has --deployment."
+        else:
+            yield f"No replay can judge {kind}: it shows only in a history. Watch the log for it."
     results = {each.result for each in tries}
     if Presence.UNJUDGED in results and len(unjudged) < len(kinds):
         yield "The token limit ended the reply too early for it to be judged."
