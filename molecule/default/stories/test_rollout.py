@@ -89,7 +89,7 @@ def test_a_waived_bad_config_is_taken_back_unaided():
     # The probes ask for the model by this name, so it has come through systemd unharmed.
     odd = 'it\'s "100%" $HOME \\n; %h'
     output = roll_out(expect=1, **WAIVED, vllm_served_model_name=odd)
-    assert "The new settings failed, and were taken back." in output
+    assert "The new settings failed, and were rolled back." in output
     assert re.search(rf"saw: \S*<\|tool_call>call:exec.* cause: .*\[{RULE}\]", output)
     assert assert_that_clients_get_good_replies()["reasoning"]
 
@@ -231,7 +231,7 @@ def test_the_timer_verifies_as_its_own_agent_also_after_keys_rotate():
 
 
 @slow
-def test_a_container_that_is_taken_over_is_the_way_back():
+def test_a_container_that_is_taken_over_is_the_rollback_target():
     def theirs():
         return on_host(
             "docker inspect -f '{{.State.Status}} {{.HostConfig.RestartPolicy.Name}}' theirs"
@@ -242,7 +242,7 @@ def test_a_container_that_is_taken_over_is_the_way_back():
     assert "vllm_take_over: theirs replaces it" in roll_out(expect=1)
 
     output = roll_out(expect=1, vllm_take_over="theirs", vllm_tensor_parallel_size=2)
-    assert "Went back to the container theirs, which passed" in output
+    assert "rolled back to the container theirs, which passed" in output
     assert theirs() == "running always"
     assert_that_clients_get_good_replies()
 

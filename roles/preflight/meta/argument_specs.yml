@@ -7,7 +7,8 @@ argument_specs:
         type: list
         elements: str
         description: >-
-          Checks to leave out, of `os`, `driver`, `docker`, `ports`, `disk`, `memory` and `token`.
+          Checks to leave out, of `os`, `driver`, `docker`, `ports`, `disk`, `memory`, `token` and
+          `servers`.
       preflight_may_restart_docker:
         type: bool
         description: >-

@@ -17,14 +17,14 @@ from dgxlens_lint.deployment import ServerSpec
 Ask = Callable[[dict[str, Any]], dict[str, Any]]
 """Hands an order to the program on the host, and returns its answer."""
 
-_AS_IT_STANDS = {
-    "inconclusive": "Unverified: the probes of its last deploy were inconclusive.",
-    "unprobed": "Unverified: no sidecar runs on this host to send the probes through.",
-    "failed": "It failed the probes of its last deploy, and stays, as vllm_verify is report.",
+_DOUBTS = {
+    "inconclusive": "The server is unverified: the probes of its last deploy were inconclusive.",
+    "unprobed": "The server is unverified: it has no sidecar to send the probes through.",
+    "failed": "The server failed the probes at its deploy. It stays, as vllm_verify is report.",
 }
 _LAST_WORDS = {
-    "rolled-back": "The new settings failed, and were taken back.",
-    "failed": "The server failed, and nothing that works has taken its place.",
+    "rolled-back": "The new settings failed, and were rolled back.",
+    "failed": "The server failed, and was not rolled back to a working configuration.",
     "refused": "The settings could not be put in service, and nothing was changed.",
     "interrupted": "The rollout was cut short.",
 }
@@ -56,9 +56,9 @@ def see_through(order: dict[str, Any], ask: Ask, show: Callable[[str], None]) ->
         "sidecar": answer.get("sidecar"),
         "changes": changes,
         "ok": True,
-        "in_doubt": answer["standing"] in _AS_IT_STANDS,
+        "in_doubt": answer["standing"] in _DOUBTS,
         "result": None,
-        "report": _of(server, _AS_IT_STANDS.get(answer["standing"], "")),
+        "report": _of(server, _DOUBTS.get(answer["standing"], "")),
     }
     if not answer["follow"]:
         forecast = "\n  ".join(["It would change:", *changes])

@@ -41,7 +41,7 @@ def test_with_nothing_to_change_nothing_is_started_probed_or_written(bare, flags
     before = files_of(bare)
     outcome = bare.deploy(*flags, token="")
     assert (outcome["changed"], bare.events, files_of(bare)) == (False, [], before)
-    assert ("Unverified" in outcome["report"]) == bool(flags)
+    assert ("is unverified" in outcome["report"]) == bool(flags)
 
 
 def test_a_change_that_the_process_does_not_see_restarts_nothing(host):
@@ -184,7 +184,7 @@ def test_a_server_from_before_there_were_journals_is_kept_as_the_rollback_target
 
 def test_a_takeover_that_fails_gives_the_container_back_as_it_was(by_hand):
     outcome = by_hand.deploy(LEAKS, take_over=THEIRS)
-    assert "Went back to the container mine" in outcome["report"]
+    assert "rolled back to the container mine" in outcome["report"]
     assert (by_hand.serving.image, by_hand.serving.policy) == ("vllm:0", "always")
     assert by_hand.history.live.model == "their/model"
     assert not by_hand.paths.unit.exists()
@@ -240,7 +240,7 @@ def test_each_rollback_by_hand_goes_one_further_back(host):
     host.roll_back()
     assert "--second" in host.serving.words
     assert host.roll_back()["changes"] == ["- --second"]
-    with pytest.raises(UserError, match="nothing to go back to"):
+    with pytest.raises(UserError, match="nothing to roll back to"):
         host.roll_back()
 
 

@@ -142,7 +142,7 @@ def test_a_first_deploy_has_nothing_to_go_back_to_and_fails_again_unchanged(bare
     for _ in range(2):
         outcome = bare.deploy(LEAKS)
         assert not outcome["ok"]
-        assert "nothing to go back to" in outcome["report"]
+        assert "nothing to roll back to" in outcome["report"]
     assert bare.events.count("start") == 1
 
 
@@ -157,7 +157,7 @@ def test_settings_that_worked_are_not_blamed_when_they_fail_unchanged(host):
     host.deploy("--new")
     host.run("systemctl", "stop", "dgxlens-vllm")
     host.sidecar_says = Done(1, '{"result": "fail", "summary": "No.", "probes": []}')
-    assert "look beyond them" in host.deploy("--new")["report"]
+    assert "the cause lies elsewhere" in host.deploy("--new")["report"]
     assert "--new" in host.serving.words
 
 

@@ -96,7 +96,7 @@ def test_a_rollout_under_way_is_no_fault_and_a_dead_one_is(host):
         (verdict("fail", -timedelta(days=1)), 1, "The last verdict is a failure: So."),
         (verdict("fail", timedelta(days=1)), 0, "That was before the last restart."),
         (verdict("inconclusive", -timedelta(days=1)), 0, "inconclusive"),
-        (Done(2, "", "no such command"), 0, "Verdicts and agents, as the sidecar said: no such"),
+        (Done(2, "", "no such command"), 0, "were not read. The sidecar said: no such"),
     ],
 )
 def test_only_a_failure_of_what_now_runs_counts(host, said, expected, words):
@@ -122,7 +122,7 @@ def test_a_stopped_service_is_wrong(host):
 
 def test_without_a_journal_it_says_that_drift_was_not_checked(host):
     shutil.rmtree(host.paths.state)
-    assert "Drift, as this server has no deploy on record" in status(host)[1]
+    assert "Drift was not checked, as this server has no deploy on record" in status(host)[1]
     assert "Drift      none" not in status(host)[1]
 
 

@@ -92,7 +92,7 @@ class Orders:
         earlier = journal.rollback_target(live if is_in_doubt else None)
         if not earlier:
             raise UserError(
-                "There is nothing to go back to: no other settings have worked on this server."
+                "There is nothing to roll back to: no other settings have worked on this server."
             )
         before = self._what_runs(journal, server)
         rollout = launcher.new_rollout("rollback", earlier.on_port(journal.terms.port), before)

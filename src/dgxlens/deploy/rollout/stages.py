@@ -85,11 +85,11 @@ class _Stages:
         if journal.terms.only_reports:
             return ending("It stays, as vllm_verify is report.")
         if before and before.is_like(wanted) and any(map(wanted.is_like, journal.kept[:1])):
-            return ending("It stays: the same settings worked before, so look beyond them.")
+            return ending("It stays: the same settings worked before, so the cause lies elsewhere.")
         if not (earlier := journal.rollback_target(wanted)):
-            return ending("There is nothing to go back to: no other settings have worked here.")
+            return ending("There is nothing to roll back to: no other settings have worked here.")
         earlier, name = earlier.on_port(journal.terms.port), _name_of(earlier)
-        self._enter("restoring", f"{failure.summary} Going back to {name}.")
+        self._enter("restoring", f"{failure.summary} Rolling back to {name}.")
         try:
             command = self._exact_command(earlier)
         except UserError as error:
@@ -100,11 +100,11 @@ class _Stages:
         self._server = VllmService(self._machine, self._paths, terms)
         _, judged = self._put_in_service(earlier, command, "rollback")
         if judged.standing == "failed":
-            evidence = [*failure.evidence, f"And of {name}:", *judged.evidence]
-            words = f"Went back to {name}, which fails too: {judged.summary}"
+            evidence = [*failure.evidence, f"The evidence against {name}:", *judged.evidence]
+            words = f"It was rolled back to {name}, which fails too: {judged.summary}"
             return ending(words)._replace(evidence=evidence, restored=earlier.deploy)
-        proof = "which passed" if judged.standing == "passed" else "unverified"
-        words = f"Went back to {name}, {proof}: {judged.summary}"
+        proof = "which passed" if judged.standing == "passed" else "which is unverified"
+        words = f"It was rolled back to {name}, {proof}: {judged.summary}"
         return ending(words)._replace(result="rolled-back", restored=earlier.deploy)
 
     def _exact_command(self, config: Config) -> Command:

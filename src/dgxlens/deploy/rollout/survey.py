@@ -56,7 +56,7 @@ def _server(machine: Machine, paths: HostPaths) -> dict[str, Any]:
         drift += _drift(machine, paths, server, live, journal.installed)
     elif not is_under_way:
         why = "is not managed" if deployment.get("managed") is False else "has no deploy on record"
-        unchecked.append(f"Drift, as this server {why}.")
+        unchecked.append(f"Drift was not checked, as this server {why}.")
     sidecar = has_sidecar(machine, paths)
     if not sidecar and (paths.units / f"{paths.name('wirelog')}.service").exists():
         drift.append(f"{paths.name('wirelog')} is stopped, so no client gets through.")
@@ -74,7 +74,8 @@ def _server(machine: Machine, paths: HostPaths) -> dict[str, Any]:
         "drift": drift,
         "deploys": history.entries(paths)[: -LAST_DEPLOYS - 1 : -1],
         "traffic": _from_the_sidecar(machine, paths, unchecked) if sidecar else None,
-        "unchecked": unchecked + ([] if sidecar else ["Verdicts and agents, as no sidecar runs."]),
+        "unchecked": unchecked
+        + ([] if sidecar else ["Verdicts and agents were not read, as no sidecar runs."]),
     }
 
 
@@ -130,7 +131,7 @@ def _from_the_sidecar(machine: Machine, paths: HostPaths, unchecked: list[str]) 
     data = f"/{paths.log.relative_to(paths.root)}"
     done = machine.run(*in_the_sidecar(paths, "status", "--data", data, "--format", "json"))
     if (traffic := _parsed(done.output)) is None:
-        unchecked.append(f"Verdicts and agents, as the sidecar said: {done.complaint}")
+        unchecked.append(f"Verdicts and agents were not read. The sidecar said: {done.complaint}")
     return traffic
 
 
