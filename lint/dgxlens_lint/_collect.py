@@ -23,7 +23,9 @@ NOT_READ = (
 SET_ASIDE = "this launch is among tests or in an archive; name its file or folder to have it linted"
 
 _CONTAINER = "docker:"
-_ASIDE_FOLDER = re.compile(r"_*(tests?|testdata|fixtures?|archived?|deprecated|attic)_*", re.I)
+_ASIDE_FOLDER = re.compile(
+    r"_*(tests?|testdata|fixtures?|archived?([-_].*)?|deprecated|attic)_*", re.I
+)
 _TEST_FILE = re.compile(r"test_.*\.py|conftest\.py|.*(_test\.(py|go)|\.(test|spec)\.\w+|\.bats)")
 
 
@@ -110,6 +112,7 @@ def _beside(server: Server, like: Server) -> Server:
         image=like.image,
         release=like.release or (None if like.image else server.release),
         is_patched=like.is_patched,
+        patch=like.patch,
         network=like.network,
         ports=like.ports,
         environment={**like.environment, **server.environment},

@@ -155,6 +155,9 @@ class Arguments:
             self.unresolved.append(word)
         elif self._positional is None:
             self._positional = word
+        elif self._positional == UNKNOWN:  # It may have been nothing, or the program.
+            self.unresolved.append(self._positional)
+            self._positional = word
         elif not self.unresolved:
             self.mistakes.append(Mistake("stray", word))
 

@@ -42,6 +42,8 @@ class Server(NamedTuple):
     """Named by something other than the image, such as a pip pin."""
     is_patched: bool = False
     """Another Transformers is installed on top of the image's."""
+    patch: Text | None = None
+    """What changes vLLM's own code, so that it may not behave as its release does."""
     model_hints: Sequence[Text] = ()
     """Names for a model that the command gives only as a path."""
     environment: Mapping[str, Text] = MappingProxyType({})

@@ -146,6 +146,10 @@ class Text(str):
         at = self.find(separator)
         return (self, None) if at < 0 else (self[:at], self[at + len(separator) :])
 
+    def fields(self) -> list["Text"]:
+        """As `split()`."""
+        return [self[one.start() : one.end()] for one in re.finditer(r"\S+", self)]
+
     def trimmed(self) -> "Text":
         return self[len(self) - len(self.lstrip()) : len(self.rstrip())]
 

@@ -1,4 +1,4 @@
-"""Commands in other tools' YAML: llama-swap, Spark launchers' recipes, and whatever holds one."""
+"""Commands in other tools' files: llama-swap, Spark launchers' recipes, supervisord, any YAML."""
 
 import re
 from collections.abc import Iterator
@@ -31,6 +31,16 @@ def read(document: Node, reading: Reading) -> Iterator[Server]:
     # The tool that reads this file decides where it runs, and with what in its environment.
     outer = Server(document.at, find_file=reading.find, environment_is_whole=False)
     return _anywhere(document, outer, reading)
+
+
+def read_supervisord(text: Text, reading: Reading) -> Iterator[Server]:
+    for found in re.finditer(r"^command *=(.*(?:\n[ \t]+\S.*)*)", text, re.MULTILINE):
+        command = text[found.start(1) : found.end(1)].without(re.compile(r"(?m)\s[;#].*|\\$"))
+        command = command.replaced(
+            re.compile(r"%\(\w+\)\d*[sd]"), lambda at, _: at.unknown(f"supervisord fills in {at}")
+        )
+        outer = process.on_host(command, reading)._replace(environment_is_whole=False)
+        yield from process.servers_of(words.split(command), outer, reading)
 
 
 def _recipe(recipe: Node, reading: Reading) -> Iterator[Server]:

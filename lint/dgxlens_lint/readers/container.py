@@ -35,6 +35,9 @@ class Container(NamedTuple):
 def servers_of(container: Container, reading: Reading) -> Iterator[Server]:
     outer = container.outer
     outer = outer._replace(find_file=outer.find_file or _finder(container.mounts, reading))
+    paths = [one.source.derive(one.target) for one in container.mounts]
+    paths += [one.source for one in container.mounts if not one.is_content]
+    outer = outer._replace(patch=outer.patch or process.patch_in(paths))
     for server in _started(container, outer, reading):
         yield server._replace(
             model_hints=[*server.model_hints, *_mounted_models(server, container)]

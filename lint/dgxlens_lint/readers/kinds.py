@@ -26,6 +26,7 @@ Kind = Literal[
     "ini",
     "makefile",
     "python",
+    "supervisord",
 ]
 
 _BY_NAME: dict[Kind, str] = {
@@ -63,7 +64,7 @@ _SURELY_MATTERS = re.compile(
     rf"vllm(/| serve|\.entry)|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs"
     r"|openai-completions|@ai-sdk/|model_providers|custom_providers|anthropic_base_url"
 )
-_SAMPLE = re.compile(r"\.(example|sample|template|dist|in)$")
+_SAMPLE = re.compile(r"\.(example|sample|template|dist|in|j2|tpl|tmpl)$")
 _PROSE_OR_DATA = re.compile(
     r"(readme|changelog|changes|notes?|todo|install|news|history|faq|license|\.dgxlens-lint.*)"
     r"|.*\.(mdx?|rst|adoc|txt|tex|html?|css|log|out|err|[ct]sv|jsonl|lock|patch|diff|svg|map|pdf"
@@ -76,6 +77,8 @@ _NAMES_ANOTHER_CARD = re.compile(r"\b(rtx|[345]0[6-9]0(?=\W*(x|s\b|cards?\b))|[a
 
 
 def read(text: Text, reading: Reading) -> list[Server | Client]:
+    if _is_template(text, reading.path):
+        return _from_template(text, reading) if _MAY_MATTER.search(text.lower()) else []
     kind = _kind_of(text, reading)
     records = _read_as(kind, text, reading) if kind else []
     if not records and kind in ("json", "yaml", "toml", "env"):
@@ -101,13 +104,35 @@ def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
     ]
 
 
+def _is_template(text: Text, path: Path) -> bool:
+    is_a_charts = "templates" in path.parts and re.search(r"\{\{-? *(\.Values|include)\b", text)
+    return bool(is_a_charts or (_SAMPLE.search(path.name) and re.search(r"\{\{ |\{%", text)))
+
+
+def _from_template(text: Text, reading: Reading) -> list[Server | Client]:
+    """What cannot be read of it is listed with the other launches that were missed."""
+    from dgxlens_lint.readers import template
+
+    try:
+        text = template.outline(text, reading)
+        kind = _kind_of(text, reading)
+        records = _read_as(kind, text, reading) if kind else []
+    except Unreadable:
+        return []
+    reading.is_script = False
+    # What was left out may hold flags, or another entrypoint.
+    return [
+        one._replace(is_partial=True, doubled_command=(), lacks_command=False, cut_off=None)
+        for one in records
+        if isinstance(one, Server) and one.words
+    ]
+
+
 def _kind_of(text: Text, reading: Reading) -> Kind | None:
-    path = reading.path
-    if re.search(r"\.(j2|tpl|tmpl)$", path.name) or (_SAMPLE.search(path.name) and "{{ " in text):
-        return _by_content(text, reading) if reading.is_named else None
-    return _by_name(path.with_name(_SAMPLE.sub("", path.name) or path.name)) or _by_content(
-        text, reading
-    )
+    name = _SAMPLE.sub("", reading.path.name)
+    if name.endswith((".conf", ".ini")) and "[program:" in text:
+        return "supervisord"
+    return _by_name(reading.path.parent / name) or _by_content(text, reading)
 
 
 def _is_for_a_spark(text: str, path: Path) -> bool:
@@ -220,6 +245,10 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
         yield from records
         if not any(isinstance(one, Server) for one in records):
             yield from _commands(documents, text, reading)
+    elif kind == "supervisord":
+        from dgxlens_lint.readers import commands
+
+        yield from commands.read_supervisord(text, reading)
     else:
         yield from _inventory(reading)
 

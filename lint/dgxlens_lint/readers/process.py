@@ -6,7 +6,7 @@ ports, environment and release.
 
 import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dgxlens_lint.arguments import config_path
@@ -30,6 +30,7 @@ _PLACEHOLDER = re.compile(
 )
 _PIN = re.compile(r"vllm(\[.*\])?(?:(==|@(?=\d))|(?=>=\d))")
 _UNPINNED = re.compile(r"vllm(\[.*\])?([<>~].*)?")
+_PATCH = re.compile(r"(-packages/vllm/|(?<![a-z])patch(es)?(\b|_)(?!$))(?!.*\.jinja$)|\.patch$")
 _FROM_SOURCE = re.compile(r"/vllm(\.git|@|-\d)")
 _LOCKED = r'^name = "vllm"\nversion = "([^"]+)"'
 _REQUIRED = r"^[^#\n]*?(?<![\w-])vllm(?:\[.*\])? *(?:== *|(?=>=))([\w.+>= ]*\w)"
@@ -43,6 +44,7 @@ _PINNING_FILES = {
     "pyproject.toml": _REQUIRED,
     "environment.yml": _REQUIRED,
 }
+_ESCAPED_JSON = re.compile(r"""['"\\]*\{ ?\\.*?\}['"\\]*(?=\s+--|\s*$)""")
 _BARE_JSON = re.compile(r"""(?<=[\s=])\{ ?".*?\}(?=\s+--|\s*$)""")
 
 
@@ -107,6 +109,9 @@ def servers_in_script(
 
 def loose_words(arguments: Text) -> list[Text]:
     """For a string that may or may not go through a shell: JSON stands, with quotes or without."""
+    arguments = arguments.replaced(
+        _ESCAPED_JSON, lambda at, _: at.unknown("it is quoted for a shell")
+    )
     quoted = arguments.replaced(_BARE_JSON, lambda at, _: at.derive("'") + at + "'")
     try:
         return split(quoted)
@@ -116,6 +121,8 @@ def loose_words(arguments: Text) -> list[Text]:
 
 def with_installs(words: Sequence[Text], outer: Server) -> Server:
     """What a command such as `pip install vllm==0.31.0` changes."""
+    if patch := patch_in(words):
+        outer = outer._replace(patch=patch)
     if not any(word in ("install", "add", "--with", "--from") or word == "uvx" for word in words):
         return outer
     replaces = any(word in ("-U", "--upgrade", "--pre", "--force-reinstall") for word in words)
@@ -127,6 +134,10 @@ def with_installs(words: Sequence[Text], outer: Server) -> Server:
         elif re.search(r"(^|/)transformers\b", word):
             outer = outer._replace(is_patched=True)
     return outer
+
+
+def patch_in(paths: Iterable[Text]) -> Text | None:
+    return next((path for path in paths if " " not in path and _PATCH.search(path)), None)
 
 
 def _pin_for(project: Project, folder: Path) -> Text | None:

@@ -65,6 +65,7 @@ class _Program:
         self._line_starts = [0, *(end.end() for end in re.finditer("\n", text)), len(text)]
         self._variables: dict[str, Value] = {}
         self._functions: list[_Function] = []
+        self._globals = set(re.findall(r"\w+", " ".join(re.findall(r"\bglobal (.*)", text))))
 
     def surroundings(self, module: ast.Module, outer: Server) -> Server:
         """A Modal app and its like name their image and their packages in the same file."""
@@ -83,7 +84,9 @@ class _Program:
         self._block(body)
         variables = self._variables
         for function in list(self._functions):
-            self._variables = dict(variables)
+            self._variables = {
+                name: one for name, one in variables.items() if name not in self._globals
+            }
             for node in ast.walk(function.args) if hasattr(function, "args") else ():
                 if isinstance(node, ast.arg):
                     self._variables.pop(node.arg, None)
@@ -107,6 +110,11 @@ class _Program:
             case ast.Expr(ast.Call(ast.Attribute(target, "append" | "extend" as how), [value])):
                 added = [self._word(value)] if how == "append" else self._words(value)
                 self._set(target, [*self._words(target), *added])
+            case ast.If() if (holds := self._holds(node.test)) is not None and not any(
+                launches.COMMAND.search(self._at(one))
+                for one in (node.orelse if holds else node.body)
+            ):
+                self._block(node.body if holds else node.orelse)
             case ast.If():
                 self._either(node.test, node.body, node.orelse)
             case ast.For() | ast.AsyncFor():
@@ -127,6 +135,20 @@ class _Program:
                 self._note(self._value(value), is_run=False)
             case _:
                 self._forget(node)
+
+    def _holds(self, test: ast.expr) -> bool | None:
+        """None if that cannot be told. Values are known only as they would be printed."""
+        match test:
+            case ast.UnaryOp(ast.Not(), operand):
+                return None if (holds := self._holds(operand)) is None else not holds
+            case ast.Compare(
+                left, [ast.Eq() | ast.NotEq() | ast.Is() | ast.IsNot() as sign], [right]
+            ):
+                one, other = self._word(left), self._word(right)
+                is_same = isinstance(sign, ast.Eq | ast.Is)
+                return (one == other) is is_same if one.is_known and other.is_known else None
+        value = self._word(test)
+        return value not in ("", "None", "False") if value.is_known and value != "0" else None
 
     def _either(self, condition: ast.expr, *ways: Sequence[ast.stmt]) -> None:
         before, ends = self._variables, []
@@ -168,6 +190,8 @@ class _Program:
                 return self._formatted(node)
             case ast.BinOp(left, ast.Add(), right):
                 return _sum(self._value(left), self._value(right))
+            case ast.IfExp(test, one, other) if (holds := self._holds(test)) is not None:
+                return self._value(one if holds else other)
             case ast.Await(value):
                 return self._value(value)
             case ast.Call() if (result := self._call(node)) is not None:
@@ -192,8 +216,7 @@ class _Program:
                 return words.split(self._word(given[0]))
             return joined(map(_quoted, self._words(given[0])), " ")
         elif name == "split" and owner and not given:
-            text = self._word(owner)
-            return [text[one.start() : one.end()] for one in re.finditer(r"\S+", text)]
+            return self._word(owner).fields()
         elif name == "join" and isinstance(owner, ast.Constant) and given:
             return joined(self._words(given[0]), str(owner.value))
         else:
@@ -246,7 +269,7 @@ class _Program:
     def _unknown(self, node: ast.expr) -> Text:
         return self._at(node).unknown(f"{ast.unparse(node)[:40]} is worked out when it runs")
 
-    def _at(self, node: ast.expr) -> Text:
+    def _at(self, node: ast.expr | ast.stmt) -> Text:
         start = self._offset(node.lineno, node.col_offset)
         return self._text[start : self._offset(node.end_lineno or 1, node.end_col_offset or 0)]
 

@@ -31,6 +31,7 @@ _MAY_EXPORT_THE_KEY = re.compile(
 _REDIRECTS = ("file_redirect", "herestring_redirect")
 _TO_A_FILE = re.compile(r"""(?<![\d<>])>>?\s*((?:"[^"]*"|[^\s"'(&`])+)(?!\S)""")
 _OUTPUT_OF_A_LAUNCH = re.compile(r'"?\$\((.*\b(?:run|serve)\s.*)\)"?', re.DOTALL)
+_SPLITS_A_LINE = re.compile(r"read( -r)? -r?ar? \w+")
 _LOCAL = re.compile(r"\blocal +(?:-\w+ +)*(\w+(?: +\w+\b)*)")
 _SETS = re.compile(
     r"(?<![\w$-])(\w+)(?:\[.*\])?(?:\+|:)?=(?![=~])|\b(?:for|unset|printf -v) +(\w+)"
@@ -192,6 +193,11 @@ class Shell(Flow):
             self._feed(argv, heredoc, script.between(redirects[0], redirects[-1]))
         elif redirects and argv[:1] in (["echo"], ["printf"]):
             self._print(argv, script.between(redirects[0], redirects[-1]))
+        elif redirects and not prefix and _SPLITS_A_LINE.fullmatch(" ".join(argv)):
+            line = script[redirects[0]].cut("<<<")[1]
+            if line is not None:
+                self.variables[argv[-1]] = joined(self._words(line), " ").fields()
+                return None
         settings = [words.expand_word(script[one], self.variables) for one in prefix]
         earlier = len(self._servers)
         outcome = self._execute(argv, settings) if argv else None

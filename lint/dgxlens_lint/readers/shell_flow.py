@@ -18,6 +18,7 @@ from dgxlens_lint.text import Text
 Way = Callable[[], object]
 
 _MOST_TURNS = 50
+_GIVES_UP = re.compile(r"\b(exit|return [1-9]|die|usage|fail|fatal)\b")
 _BEFORE_A_DEFAULT = re.compile(r"""\$\{(\w+):?[-=]["']?$""")
 
 
@@ -80,7 +81,9 @@ class Flow(ABC):
         outcome = self._statement(script, left)
         way = partial(self._statement, script, right)
         if outcome is goes_on_if:
-            return way()
+            outcome = way()
+            self._require(script, [right], script[left])
+            return outcome
         if outcome is not None:
             self._pass_by(script, [right], way, script[left])
             return outcome
@@ -106,6 +109,7 @@ class Flow(ABC):
         else:
             self._pass_by(script, otherwise if outcome else body, ways[outcome], condition)
             ways[not outcome]()
+            self._require(script, body if outcome else otherwise, condition)
 
     def _case(self, script: Script, node: Statement) -> None:
         at = script[node.named_children[0]]
@@ -162,10 +166,19 @@ class Flow(ABC):
             return
         self._passed_by.add(nodes[0])
         if launches.may_start(script.between(nodes[0], nodes[-1])):
-            variables = dict(self.variables)
-            for name in re.findall(r"\$\{?([A-Za-z_]\w*)", test):
-                variables[name] = test.unknown(f"${name} depends on this")
-            self._not_taken.append((variables, way))
+            self._not_taken.append((self.variables | _unknown_in(test), way))
+
+    def _require(self, script: Script, taken: Sequence[Statement], test: Text) -> None:
+        """A script that gives up over an empty variable goes on only once that is set."""
+        if taken and _GIVES_UP.search(script.between(taken[0], taken[-1])):
+            for name, value in _unknown_in(test).items():
+                if self.variables.get(name) == "":
+                    self.variables[name] = value
+
+
+def _unknown_in(test: Text) -> dict[str, words.Value]:
+    names = re.findall(r"\$\{?([A-Za-z_]\w*)", test)
+    return {name: test.unknown(f"${name} depends on this") for name in names}
 
 
 def _choices(subject: Text, patterns: Sequence[Text], body: str) -> Iterator[Choice]:

@@ -18,6 +18,16 @@ from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import Place
 
+# What these find is a fault of one release's code, and not of the settings as such.
+_OF_THE_RELEASE = (
+    "parser-unknown",
+    "quantization-unknown",
+    "release-breaks-model",
+    "thinking-switch-unset",
+    "tool-calls-gated-on-reasoning",
+    "unknown-flag",
+)
+
 
 class Rule(NamedTuple):
     id: str
@@ -49,8 +59,17 @@ def check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:
             if isinstance(result, Unchecked):
                 unchecked.append(result)
             else:
-                findings.append(_finding(rule, result, setup))
+                findings.append(_finding(rule, _unless_patched(rule, result, setup), setup))
     return [*findings, *_if_unset(setup, findings)], unchecked
+
+
+def _unless_patched(rule: Rule, fault: Fault, setup: Setup) -> Fault:
+    if not (setup.server.patch and fault.severity == "error" and rule.id in _OF_THE_RELEASE):
+        return fault
+    message = (
+        f"{fault.message} But vLLM is patched here ({setup.server.patch}), which may mend that."
+    )
+    return Fault("warning", fault.at, message, fault.fix)
 
 
 def _if_unset(setup: Setup, certain: list[Finding]) -> Iterator[Finding]:

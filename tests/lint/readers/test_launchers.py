@@ -18,6 +18,7 @@ PROGRAMS = [
     'c = ["vllm serve", "m", "--a 1"]\nsubprocess.run(" ".join(c), shell=True)',
     'subprocess.run(shlex.split("vllm serve m --k \'a b\'") + "--c d".split())',
     'c = ["vllm", "serve", "it\'s m"]\nsubprocess.run(["bash", "-c", shlex.join(c)])',
+    'FAST, Q = 1, 2\nFAST = True\nQ = None\nc = ["vllm", "serve", "--a" if FAST else "--b"]\nif Q is not None:\n    c += ["--q", Q]\nif not Q:\n    c += ["m"]\nsubprocess.run(c)',
     'c = ["vllm", "serve", "m"]\nos.execvp(c[0], c)',
 ]
 MAKEFILES = [
@@ -80,6 +81,8 @@ def test_a_command_that_may_get_more_flags_lacks_none(name, text, folder):
         ("app.yaml", "workers:\n- command: [vllm, serve, m, --max-model-len, '1']\n"),
         ("models.yaml", "- name: a\n  args: [m, --max-model-len 1]\n"),
         ("swap.yaml", "macros: {n: 1, v: vllm serve}\nmodels:\n m:\n  cmd: |\n   ${v} ${MODEL_ID}\n   # why\n   --max-model-len ${n}\n"),
+        ("llm.conf", "[program:llm]\ncommand=vllm serve m\n  --max-model-len 1 ; why\nuser=llm\n"),
+        ("llm.service.j2", "[Service]\n{# why #}\nExecStart=vllm serve m --max-model-len 1\n{% if a %}\nUser=a\n{% endif %}\n"),
         ("up.sh.example", "vllm serve m --max-model-len 1\n"),
         ("up.job", "#SBATCH --gpus=1\nvllm serve m --max-model-len 1\n"),
         ("Dockerfile", "FROM python\nRUN cat > /up.sh <<EOF\nvllm serve m --max-model-len 1\nEOF\nCMD /up.sh"),
@@ -87,6 +90,40 @@ def test_a_command_that_may_get_more_flags_lacks_none(name, text, folder):
 )  # fmt: skip
 def test_a_command_is_found_in_whatever_holds_it(name, text, folder):
     assert folder.words({name: text}) == ["m", "--max-model-len", "1"]
+
+
+CHART = """\
+apiVersion: v1
+kind: Pod
+metadata:
+  labels:
+    {{- include "labels" . | nindent 4 }}
+spec:
+  containers:
+  - image: "vllm/vllm-openai:{{ .Values.tag }}"
+    args:
+    - {{ .Values.model.id | quote }}
+    {{- if .Values.off }}
+    - --off
+    {{- else }}
+    - --on
+    {{- end }}
+    {{- range .Values.more }}
+    {{- if .Values.tag }}
+    - {{ . }}
+    {{- end }}
+    {{- end }}
+    - --port={{ add .Values.port 1 }}
+"""
+
+
+def test_a_chart_is_read_with_its_plain_values(folder):
+    values = "tag: v0.31.0\nmodel: {id: a/b}\noff: false\nmore: [--x]\n"
+    files = {"c/templates/pod.yaml": CHART, "c/values.yaml": values}
+    assert folder.words(files) == ["a/b", "--on", "--port=?"]
+    [server] = folder.servers(files)
+    assert (server.image, server.is_partial) == ("vllm/vllm-openai:v0.31.0", True)
+    assert server.words[0][1:].place.path == "c/values.yaml"
 
 
 def test_sglangs_flags_and_a_description_are_no_server(folder):

@@ -37,6 +37,7 @@ SCRIPTS = [
     "cat <<-EOF | bash\n\tvllm serve m\n\tEOF",
     "for ((i = 0; i < 1; i++)); do { if true; then vllm serve m; fi }; done",
     'M=m; f() { local M=x; N=$M; }; log() { local t=$1; : "$t"; }; f; log a; vllm serve $M $N',
+    'P="vllm serve"; read -r -a A <<< "$P m"; "${A[@]}" --a',
     'retry() { local n=1; "$@"; }; retry vllm serve m',
     "# é ü\nM='modèle'; true && vllm serve \"$M\" | cat # --not",
 ]
@@ -64,6 +65,7 @@ def test_the_arguments_are_those_that_bash_gives(script, folder, tmp_path_factor
         ("A=(m --a); [ -f x ] && A+=(--chat-template x); vllm serve ${A[@]}", ["m", "--a", "?"]),
         ('A=m; [ -n "$K" ] && A="$A --api-key $K"; vllm serve $A', ["m", "--api-key", "?"]),
         ("M=m; if [ -f x ]; then M=x; exit 1; fi; vllm serve $M", ["m"]),
+        ('M=""; [ -z "$M" ] && exit 1; vllm serve --model "$M"', ["--model", "?"]),
         ("M=m; read -r M; vllm serve $M", ["?"]),
         ("for P in {1..3}; do vllm serve m --port 800$P; done", ["m", "--port", "800?"]),
         ("vllm serve <MODEL> --port {{PORT}}", ["?", "--port", "?"]),

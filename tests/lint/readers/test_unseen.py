@@ -18,10 +18,9 @@ OPEN = "open-port-without-key"
     [
         ("justfile", f"up:\n  docker run {IMAGE} a/b\n", 2),
         ("up.nix", "# dgxlens-lint: nonsense\n{\n  script = ''vllm serve a/b'';\n}", 3),
-        ("llm.conf", "[program:vllm]\ncommand=vllm serve a/b\n", 2),
-        ("llm.ini", "[program:vllm]\ncommand=vllm serve a/b\n", 2),
+        ("llm.ini", "[watcher:vllm]\ncmd=vllm serve a/b\n", 2),
         ("main.go", 'exec.Command(\n\t"vllm",\n\t"serve", model)\n', 2),
-        ("llm.service.j2", "[Service]\nExecStart=vllm serve {{ model }}\n", 2),
+        ("llm.service.j2", "{% for m in models %}\nExecStart=vllm serve {{ m }}\n{% endfor %}", 2),
         ("values.yaml", "image:\n  repository: vllm/vllm-openai\n", 2),
         ("wrap.sh", "./engine.py --gpu-memory-utilization 0.9\n", 1),
         ("go.py", "def (:\nos.system('vllm serve a/b')\n", 2),

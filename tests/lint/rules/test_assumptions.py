@@ -51,3 +51,23 @@ def test_a_template_that_closes_the_thought_needs_no_reasoning_parser(ending, is
     }
     rules = [one.rule for one in folder.lint(files).findings]
     assert ("reasoning-parser-missing" in rules) is is_missing
+
+
+@pytest.mark.parametrize(
+    ("mount", "passes"),
+    [
+        ("./parser.py:/usr/lib/python3/dist-packages/vllm/tool_parsers/gemma4.py", True),
+        ("./patches/stream:/opt/fix", True),
+        ("./patches/own.jinja:/opt/own.jinja", False),
+        ("./dispatch:/opt/dispatch", False),
+    ],
+)
+def test_a_fault_of_the_release_is_only_a_warning_where_vllm_is_patched(mount, passes, folder):
+    arguments = INCIDENT.removeprefix("vllm serve ")
+    report = folder.lint(f"docker run -v {mount} vllm/vllm-openai:v0.22.0 {arguments}")
+    assert [one.rule for one in report.findings] == ["tool-calls-gated-on-reasoning"]
+    assert report.passes() is passes
+
+
+def test_an_unknown_word_before_the_model_may_be_nothing(folder):
+    assert folder.errors("docker run own/vllm $PREFIX /models/m --max-model-len 1") == []
