@@ -96,3 +96,13 @@ def test_a_check_names_a_damaged_exchange_and_those_built_on_it(wirelog):
         assert log.exchange(sent[0]).reply
         with pytest.raises(DamagedExchange, match="hashes"):
             log.body(sent[1], "response")
+
+
+def test_a_large_picture_is_stored_once_however_long_its_conversation():
+    picture = random.Random(0).randbytes(9_000_000)
+    with empty_store() as db:
+        chains = Chains(db)
+        for row in range(1, MAX_DEPTH + 6):
+            chains.put(row, Payload(request=picture + b"x" * row), [row - 1])
+        assert db.execute("SELECT sum(length(delta)) FROM payloads").fetchone()[0] < 9_100_000
+        assert Chains(db).get(MAX_DEPTH).request == picture + b"x" * MAX_DEPTH

@@ -2,18 +2,20 @@
 
 import sqlite3
 from collections import OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
 
 import msgspec
 
+from dgxlens.store.database import scalar
 from dgxlens.store.deltas import DamagedPayload, Payload, pack, unpack
 
 MAX_DEPTH = 48
 MAX_WEIGHT = 2**16  # KiB that reading one payload may have to rebuild
-_LARGEST_BASE = 8 * 2**20
+_LARGE = 4 * 2**20  # mostly pictures, which are rebuilt by copying and are not checked on the way
+_LARGEST_BASE = 128 * 2**20
 _CACHE_BYTES = 32 * 2**20
 _CACHE_ENTRY_BYTES = 512
 
@@ -45,6 +47,8 @@ class Chains:
         payload = Payload() if link is None else self._cache[link]
         for link, digests, delta in reversed(links):
             payload = unpack(delta, payload)
+            if payload.size > _LARGE and link != exchange:
+                continue
             if payload.digests() != digests:
                 raise DamagedPayload("its bodies do not match their hashes")
             self._remember(link, payload)
@@ -53,7 +57,7 @@ class Chains:
     def put(self, exchange: int, payload: Payload, bases: Iterable[int | None]) -> int | None:
         """Store a payload against the first base that can bear it. Returns that base, if any."""
         base, old, depth, weight = self._choose(bases)
-        weight += payload.size // 1024
+        weight += payload.size // (2**14 if payload.size > _LARGE else 2**10)
         self._db.execute(
             "INSERT OR REPLACE INTO payloads VALUES (?, ?, ?, ?, ?, ?)",
             (exchange, base, depth, weight, payload.digests(), pack(payload, old)),
@@ -82,7 +86,7 @@ class Chains:
             self._forget(exchange)
 
     def _choose(self, bases: Iterable[int | None]) -> tuple[int | None, Payload, int, int]:
-        for base in filter(None, bases):
+        for base in chain.from_iterable(map(self._with_root, filter(None, bases))):
             row = self._db.execute(
                 "SELECT depth, weight FROM payloads WHERE exchange = ?", (base,)
             ).fetchone()
@@ -92,9 +96,21 @@ class Chains:
                         return base, old, row[0] + 1, row[1]
         return None, Payload(), 0, 0
 
+    def _with_root(self, base: int) -> Iterator[int]:
+        """Where a chain of large payloads is full, another begins from its first link."""
+        yield base
+        first_link = """
+            WITH RECURSIVE links (id) AS (
+                SELECT ? UNION SELECT base FROM payloads, links WHERE exchange = id
+            ) SELECT min(id) FROM links
+        """
+        with suppress(DamagedPayload):
+            if self.get(base).size > _LARGE:
+                yield scalar(self._db, first_link, base)
+
     def _remember(self, exchange: int, payload: Payload) -> None:
         self._forget(exchange)
-        if payload.size <= _LARGEST_BASE:
+        if payload.size < _CACHE_BYTES:
             self._cache[exchange] = payload
             self._cached_bytes += payload.size + _CACHE_ENTRY_BYTES
         while self._cached_bytes > _CACHE_BYTES:
