@@ -1,7 +1,10 @@
+import random
+
 import pytest
 
+from dgxlens.store.counters import MAX_AGENTS
 from dgxlens.wire.agents import MAX_NAME_LENGTH
-from tests.wire.traffic import request, system, user
+from tests.wire.traffic import assistant, request, system, user, whole
 
 RULES = "\n".join(
     f"Always keep to the rule of {letter * 9}, and say so." for letter in "abcdefghijk"
@@ -85,3 +88,35 @@ def test_seven_agents_behind_one_key_are_seven_whatever_passes_in_their_prompts(
 def test_the_same_opening_with_other_instructions_is_another_agent(wirelog):
     tasks = ["Translate all that you get into French.", "Review the patch, and list its faults."]
     assert len({named(wirelog, f"You are an assistant.\n{task}") for task in tasks}) == 2
+
+
+def passages(seed):
+    choose = random.Random(seed)
+    return " ".join("".join(choose.choices("ghiklmnop", k=30)) + "." for _ in range(30))
+
+
+def test_a_chat_is_one_agent_whatever_is_retrieved_into_its_prompt(wirelog):
+    history = []
+    for turn in range(5):
+        history.append(user(f"Question {turn}"))
+        prompt = system(f"You answer questions.\n\n{passages(turn)}")
+        wirelog.send(request(prompt, *history), whole(f"Answer {turn}"))
+        history.append(assistant(f"Answer {turn}"))
+    assert len({(entry.agent, entry.conversation) for entry in wirelog.entries()}) == 1
+
+
+@pytest.mark.parametrize(
+    ("opening", "most"), [("Answer from the following retrieved context.", 1), ("Answer.", 24)]
+)
+def test_passages_make_up_no_more_than_a_few_names(wirelog, opening, most):
+    assert len({named(wirelog, f"{opening}\n\n{passages(n)}") for n in range(40)}) == most
+
+
+def test_a_guessed_name_gives_its_place_in_the_metrics_to_a_given_one(wirelog):
+    for number in range(MAX_AGENTS + 1):
+        wirelog.send(request(system(f"You are worker {number}."), user("Hi")))
+    wirelog.send(agent="billing")
+    with wirelog.log() as log:
+        placed = {series.agent for series in log.counters("exchanges")}
+    assert "billing" in placed
+    assert len(placed - {"_other"}) == MAX_AGENTS

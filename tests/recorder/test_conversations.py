@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from dgxlens.spool import Ending
 from tests.wire.traffic import assistant, events, request, system, user, whole
 
@@ -106,3 +108,27 @@ def test_a_stored_response_is_continued_by_its_id(wirelog):
 
 def test_a_request_without_messages_is_in_no_conversation(wirelog):
     assert wirelog.recorded(b"", b"{}", method="GET", target="/v1/models").conversation is None
+
+
+@pytest.mark.parametrize("calls", [True, False])
+def test_jobs_that_follow_the_same_examples_are_each_their_own(wirelog, calls):
+    def shown(name):
+        return [calling(name), {"role": "tool", "content": "ok"}] if calls else [assistant("Yes")]
+
+    examples = [each for n in range(6) for each in (user(f"Example {n}"), *shown(f"example{n}"))]
+    jobs = [say(wirelog, [*examples, user(f"Job {n}")], shown(f"c{n}")[0]) for n in range(10)]
+    assert len({job.conversation for job in jobs}) == 10
+    assert wirelog.ids(finding="any") == []
+    going_on = [*examples, user("Job 9"), *shown("c9"), user("Thanks")]
+    assert say(wirelog, going_on, "Welcome").parent == jobs[9].id
+
+
+@pytest.mark.parametrize("first_reply", [lambda run: calling(f"c{run}"), lambda _: assistant("OK")])
+def test_hundreds_of_runs_of_one_task_stay_apart(wirelog, first_reply):
+    for run in range(200):
+        wirelog.send(request(user("Fix it")), whole(first_reply(run)))
+    for run in range(200):
+        wirelog.send(request(user("Fix it"), first_reply(run), user(f"Result {run}")))
+    conversations = [entry.conversation for entry in wirelog.entries()]
+    assert len(set(conversations[:200])) == 200
+    assert set(conversations[200:]) == set(conversations[:200])

@@ -3,6 +3,9 @@ import sqlite3
 import time
 from contextlib import closing
 
+import pytest
+
+from dgxlens.recorder import retention_clock
 from dgxlens.recorder.retention import Retention
 from tests.wire.traffic import assistant, request, user, whole
 
@@ -48,3 +51,32 @@ def test_the_file_stays_within_its_size_and_keeps_the_newest(wirelog):
         whole_again = [(n, log.body(n, "request"), log.body(n, "response")) for n in kept]
     assert whole_again == sent[-len(kept) :]
     assert wirelog.coverage().since <= wirelog.entries()[0].started_at
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Put the wall clock so many days off."""
+    real = time.time
+    return lambda days: monkeypatch.setattr(time, "time", lambda: real() + days * DAY)
+
+
+@pytest.mark.parametrize("days", [40, -40, -20_000])
+def test_no_jump_of_the_clock_removes_a_record(wirelog, set_clock, days):
+    sent = []
+    for off in (0, days, 0):
+        set_clock(off)
+        wirelog.restart_recorder(Retention())
+        sent.append(wirelog.send())
+        wirelog.record()
+    wirelog.restart_recorder(Retention())
+    assert sorted(wirelog.ids()) == sent
+    assert wirelog.coverage().until.timestamp() <= time.time()
+
+
+def test_a_clock_that_stays_ahead_is_believed_in_the_end(wirelog, set_clock, monkeypatch):
+    wirelog.restart_recorder(Retention())
+    wirelog.recorded()
+    set_clock(40)
+    monkeypatch.setattr(retention_clock, "DOUBT_SECONDS", 0)
+    wirelog.restart_recorder(Retention())
+    assert wirelog.ids() == []

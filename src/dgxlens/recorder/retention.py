@@ -2,9 +2,10 @@
 
 import time
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from dgxlens.datadir.holds import Holds
+from dgxlens.recorder.retention_clock import RetentionClock
 from dgxlens.store import Writer
 from dgxlens.store.file import damaged_stores
 
@@ -25,20 +26,25 @@ class RetentionTask:
         self._writer = writer
         self._retention = retention
         self._holds = Holds(writer.file.path.parent)
+        self._clock = RetentionClock(writer)
         self._expire_at = 0.0
 
     def step(self) -> bool:
         """Returns whether there is more to do at once."""
+        if self._clock.tick():
+            with self._writer.transaction():
+                self._clock.save()
         return self._expire() or self._shrink()
 
     def _expire(self) -> bool:
         if not self._retention.days or time.monotonic() < self._expire_at:
             return False
         age = timedelta(days=min(self._retention.days, _LONGEST_DAYS))
-        cutoff = datetime.now(UTC) - age
+        cutoff, last_row = self._clock.due(age.total_seconds())
         with self._writer.transaction():
+            self._clock.save()
             self._heed_holds()
-            more = self._writer.removal.expire(cutoff)
+            more = self._writer.removal.expire(cutoff, last_row)
         if not more:
             self._expire_at = time.monotonic() + min(
                 _EXPIRE_EVERY_SECONDS, age.total_seconds() / 10

@@ -2,8 +2,10 @@
 
 Clients and models choose most labels, so each label has a number of **places**. When those are
 taken, new names all count as `OTHER`. A place is freed when retention removes its totals.
+A name that we guessed, from a prompt or an address, gives way to one that was given.
 """
 
+import re
 import sqlite3
 import time
 from collections.abc import Hashable
@@ -23,6 +25,7 @@ UNKNOWN = "_unknown"
 TOOL_CALLS = "tool_calls"
 LAST_REPORT = "last_report"
 
+_guessed = re.compile(r"prompt-[0-9a-f]{8}|\d+(\.\d+){3}|([0-9a-f]*:){2}[0-9a-f:.]*").fullmatch
 _Name = TypeVar("_Name", bound=Hashable)
 
 
@@ -57,6 +60,8 @@ class Counters:
         """A `reserved` name has a place even when all are taken."""
         if agent in ("", OTHER) or is_own(agent):
             return agent
+        if agent not in self._agents and len(self._agents) >= MAX_AGENTS and not _guessed(agent):
+            self._free_a_guessed_name()
         return agent if _admit(self._agents, agent, MAX_AGENTS) or reserved else OTHER
 
     def labels(
@@ -103,6 +108,15 @@ class Counters:
                 [(*series, value, now) for series, value in changes.items()],
             )
             changes.clear()
+
+    def _free_a_guessed_name(self) -> None:
+        """The one that was seen longest ago gives its place to a name that someone chose."""
+        if any(map(_guessed, self._agents)):
+            self.flush()
+            by_age = "SELECT agent FROM counters GROUP BY agent ORDER BY max(updated)"
+            oldest = next((name for (name,) in self._db.execute(by_age) if _guessed(name)), None)
+            self._db.execute("DELETE FROM counters WHERE agent = ?", (oldest,))
+            self.recount_names()
 
     def _labelled(self, metric: str) -> set[tuple[str, str, str]]:
         return set(

@@ -1,6 +1,7 @@
 """Which part of a window the log can speak for."""
 
 import sqlite3
+import time
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -22,7 +23,7 @@ def coverage(
     first = min([runs[0][0], *(gap[0] for gap in known)])
     first = max(first, fact(db, "horizon") or 0, to_micros(since) if since else 0)
     last = max(*(seen for _, seen in runs), to_micros(live) if live else 0)
-    last = min(last, to_micros(until)) if until else last
+    last = min(last, time.time_ns() // 1000, to_micros(until) if until else last)
     if first > last:
         return Coverage(host=host)
     gaps = [

@@ -7,22 +7,49 @@ import msgspec
 from dgxlens.records import Outcome, TurnKind
 from dgxlens.store.database import from_micros
 from dgxlens.store.ids import exchange_id
-from dgxlens.wire.conversations import Earlier, MarkName, Marks
+from dgxlens.wire.conversations import Earlier, Marks
 from dgxlens.wire.personas import Persona
 
 _MOST_CANDIDATES = 64
-_LATEST_TURNS = 8
+_MOST_AT_ONCE = 2048  # runs of one task that can be told apart
 
 
 class StoredPast:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def marked(self, name: MarkName, mark: int) -> list[Earlier]:
-        return self._latest(f"{name}_mark = ?", mark, _MOST_CANDIDATES)
-
-    def latest_in(self, conversation: str) -> list[Earlier]:
-        return self._latest("conversation = ?", conversation, _LATEST_TURNS)
+    def find(self, *, waiting: bool = False, **wanted: int | str | None) -> list[Earlier]:
+        names = sorted(wanted, key=lambda name: name == "conversation")
+        lead, *rest = (f"{name}_mark" if name in Marks._fields else name for name in names)
+        tests = [f"+{column} IS ?" for column in rest] + ["NOT continued"] * waiting
+        rows = self._db.execute(
+            f"""
+            SELECT runs.name, number, agent, conversation, e.started, outcome, turn_kind,
+                EXISTS (SELECT 1 FROM exchanges WHERE conversation = e.conversation AND id > e.id)
+                    AS continued,
+                history_mark, reply_mark, handle_mark
+            FROM exchanges AS e CROSS JOIN runs ON runs.id = run
+            WHERE {lead} = ?1 AND e.id > ifnull((
+                SELECT id FROM exchanges WHERE {lead} = ?1
+                ORDER BY id DESC LIMIT 1 OFFSET {_MOST_AT_ONCE}
+            ), 0) AND {" AND ".join(tests) or "true"}
+            ORDER BY e.id DESC LIMIT {1 if waiting else _MOST_CANDIDATES}
+            """,
+            [wanted[name] for name in names],
+        )
+        return [
+            Earlier(
+                id=exchange_id(run, number),
+                agent=agent,
+                conversation=conversation,
+                started_at=from_micros(started),
+                outcome=Outcome(outcome),
+                turn_kind=TurnKind(kind) if kind else None,
+                marks=Marks(*marks),
+                continued=bool(continued),
+            )
+            for run, number, agent, conversation, started, outcome, kind, continued, *marks in rows
+        ]
 
     def agents(self) -> list[str]:
         rows = self._db.execute(
@@ -44,28 +71,3 @@ class StoredPast:
             "INSERT INTO personas VALUES (?, ?, ?)",
             (persona.identity, persona.name, msgspec.msgpack.encode(persona.sentences)),
         )
-
-    def _latest(self, test: str, value: object, most: int) -> list[Earlier]:
-        rows = self._db.execute(
-            f"""
-            SELECT runs.name, number, agent, conversation, e.started, outcome, turn_kind,
-                EXISTS (SELECT 1 FROM exchanges WHERE conversation = e.conversation AND id > e.id),
-                history_mark, reply_mark, handle_mark
-            FROM exchanges AS e JOIN runs ON runs.id = run
-            WHERE {test} ORDER BY e.id DESC LIMIT ?
-            """,
-            (value, most),
-        )
-        return [
-            Earlier(
-                id=exchange_id(run, number),
-                agent=agent,
-                conversation=conversation,
-                started_at=from_micros(started),
-                outcome=Outcome(outcome),
-                turn_kind=TurnKind(kind) if kind else None,
-                marks=Marks(*marks),
-                continued=bool(continued),
-            )
-            for run, number, agent, conversation, started, outcome, kind, continued, *marks in rows
-        ]

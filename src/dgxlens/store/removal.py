@@ -34,13 +34,13 @@ class Removal:
             changes += [(0, row) for row in pinned.keys() - wanted if pinned[row] == _HELD]
         self._db.executemany("UPDATE exchanges SET pinned = ? WHERE id = ?", changes)
 
-    def expire(self, before: datetime) -> bool:
+    def expire(self, before: datetime, last_row: int | None = None) -> bool:
         """Remove what started before a moment. Returns whether there is more to remove."""
         cutoff = to_micros(before)
         rows = self._db.execute(
             "SELECT id, started FROM exchanges WHERE started < ? AND NOT pinned"
-            " ORDER BY started LIMIT ?",
-            (cutoff, BATCH),
+            " AND +id <= ifnull(?, id) ORDER BY started LIMIT ?",
+            (cutoff, last_row, BATCH),
         ).fetchall()
         if rows:
             self._remove([row for row, _ in rows])

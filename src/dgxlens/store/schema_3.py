@@ -1,4 +1,4 @@
-"""Format 3: each exchange's kind of turn, and probes, with tallies of their own in scope 3."""
+"""Format 3: each exchange's kind of turn and examples, and probes, with tallies in scope 3."""
 
 from dgxlens.store.schema_2 import CELL, KEY
 
@@ -17,6 +17,8 @@ def _count(sign: str, which: str) -> str:
 MIGRATION = f"""
     ALTER TABLE exchanges ADD COLUMN turn_kind TEXT;
     ALTER TABLE exchanges ADD COLUMN probe INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE exchanges ADD COLUMN example_mark INTEGER;
+    CREATE INDEX by_example ON exchanges (example_mark) WHERE example_mark IS NOT NULL;
     UPDATE exchanges SET probe = 1 WHERE {_OLD_PROBE};
     {_count("+", "probe")}
 

@@ -1,9 +1,11 @@
 """Adds to the store, in transactions. Only the recorder adds exchanges; a rescan revises them."""
 
+import time
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec.structs import astuple
@@ -20,6 +22,7 @@ from dgxlens.store.database import (
     from_micros,
     open_to_write,
     scalar,
+    set_fact,
     to_micros,
 )
 from dgxlens.store.deltas import DamagedPayload, Payload
@@ -27,7 +30,7 @@ from dgxlens.store.details import pack_details
 from dgxlens.store.file import StoreFile
 from dgxlens.store.findings import StoredFindings, StoredHabits
 from dgxlens.store.ids import row_of, split_id
-from dgxlens.store.paging import entry, select_one
+from dgxlens.store.paging import entry, last_row, select_one
 from dgxlens.store.past import StoredPast
 from dgxlens.store.removal import Removal
 from dgxlens.store.reports import StoredReports
@@ -76,6 +79,17 @@ class Writer:
         with self.transaction():
             enclosures.discard(self._db)
 
+    def fact(self, name: str) -> Any:
+        with explained(self._path):
+            return fact(self._db, name)
+
+    def set_fact(self, name: str, value: object) -> None:
+        set_fact(self._db, name, value)
+
+    def last_row(self) -> int:
+        with explained(self._path):
+            return last_row(self._db)
+
     def entry(self, exchange_id: str) -> Entry | None:
         row = row_of(self._db, exchange_id)
         found = None if row is None else select_one(self._db, row)
@@ -119,8 +133,9 @@ class Writer:
         """Say that a relay watched the wire for this long, and that the log has what it saw."""
         self._db.execute(
             "INSERT INTO runs (name, started, seen) VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
-            " SET started = min(started, excluded.started), seen = max(seen, excluded.seen)",
-            (name, to_micros(started), to_micros(seen)),
+            " SET started = min(started, excluded.started),"
+            " seen = max(min(seen, ?), excluded.seen)",  # a clock that was ahead saw nothing
+            (name, to_micros(started), to_micros(seen), time.time_ns() // 1000),
         )
 
     def noted_until(self) -> datetime | None:
@@ -200,8 +215,8 @@ class Writer:
                 run, number, started, duration, first_token, client, agent, agent_rule,
                 conversation, parent, method, path, model, status, outcome, deployment,
                 prompt_tokens, cached_tokens, completion_tokens, reasoning_tokens,
-                history_mark, reply_mark, handle_mark, reply_id_mark, request_id_mark, open,
-                turn_kind, probe
+                history_mark, reply_mark, handle_mark, example_mark,
+                reply_id_mark, request_id_mark, open, turn_kind, probe
             ) VALUES ({", ".join("?" * len(values))})
             """,
             values,

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 
-from dgxlens.known_clients.senders import Sender, system_prompt
+from dgxlens.known_clients.senders import Sender
 from dgxlens.records import AgentRule, Exchange, Request
 from dgxlens.wire.decoder import header
 from dgxlens.wire.documents import mapping, text
@@ -46,5 +46,4 @@ def _candidates(
     yield AgentRule.USER, text(mapping(request.settings.get("metadata")).get("user_id"))
     yield AgentRule.KEY, of_key
     yield AgentRule.KNOWN_CLIENT, client.name if client else ""
-    prompt = system_prompt(request)
-    yield AgentRule.SYSTEM_PROMPT, persona_name(prompt, personas) if prompt.strip() else ""
+    yield AgentRule.SYSTEM_PROMPT, persona_name(request, personas)

@@ -1,6 +1,6 @@
 """Which conversation an exchange belongs to.
 
-Each exchange leaves three **marks**, all hashes: of the history that it sent, of the reply that it
+Each exchange leaves **marks**, all hashes: of the history that it sent, of the reply that it
 got, and of that reply's handle (its first call's id, or a response's id). A later request repeats
 that history and that reply, so its own messages lead back to its **parent**.
 """
@@ -8,7 +8,8 @@ that history and that reply, so its own messages lead back to its **parent**.
 import hashlib
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple, Protocol
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import msgspec
 
@@ -25,13 +26,12 @@ _REPLIES_TRIED = 8
 _TELLING = 4096  # characters that are enough to tell one reply from another
 _SESSION_HEADERS = ("thread_id", "session_id", "x-session-id")  # which any client may send
 
-MarkName = Literal["history", "reply", "handle"]
-
 
 class Marks(NamedTuple):
     history: int | None = None
     reply: int | None = None
     handle: int | None = None
+    example: int | None = None  # only where no exchange sent this history before
 
 
 class Earlier(NamedTuple):
@@ -45,13 +45,17 @@ class Earlier(NamedTuple):
     continued: bool  # its conversation has a later exchange
 
 
+class Find(Protocol):
+    def __call__(self, *, waiting: bool = False, **wanted: int | str | None) -> Sequence[Earlier]:
+        """The latest exchanges with these marks, or of this conversation, newest first.
+
+        The first mark should be the rarest. With `waiting`, only one that nothing has continued.
+        """
+
+
 class Past(Protocol):
-    def marked(self, name: MarkName, mark: int) -> Sequence[Earlier]:
-        """The latest exchanges that left this mark, newest first."""
-
-    def latest_in(self, conversation: str) -> Sequence[Earlier]:
-        """Newest first."""
-
+    @property
+    def find(self) -> Find: ...
     def agents(self) -> Sequence[str]: ...
 
 
@@ -71,40 +75,34 @@ def place(
     if quoted and quoted.agent == agent:
         return Placement(quoted.conversation, None, _marks(exchange, None))
     session = _session(exchange, sender)
+    find = partial(past.find, conversation=session) if session else past.find
     turns = [turn for turn in request.messages if not is_context(turn)]
     marks = _marks(exchange, recent.of(agent, turns) if turns else None)
+    parent = _stored_response(agent, request, find) or _parent(agent, turns, find, recent)
     if session:
-        past = _Session(past, session)
-    parent = _stored_response(agent, request, past) or _parent(agent, turns, past, recent)
-    if session:
-        parent = parent or _summary_before(past.latest_in(session))
+        parent = parent or _by_its_reply(agent, turns, find) or _summary_before(find())
         return Placement(session, parent.id if parent else None, marks)
+    if parent is None:
+        marks = marks._replace(example=_example_mark(agent, turns))
+        others = find(example=marks.example) if marks.example is not None else ()
+        if all(earlier.marks.history == marks.history for earlier in others):
+            parent = _by_its_reply(agent, turns, find)
     if parent:
         return Placement(parent.conversation, parent.id, marks)
-    first_try = _first_try(exchange, marks, past)
+    first_try = _first_try(exchange, marks, find)
     return Placement(first_try.conversation if first_try else _name(exchange.id), None, marks)
 
 
 def quoted_in(exchange: Exchange, sender: Sender, past: Past) -> Earlier | None:
-    """For a summary or a title that names no agent: the exchange whose reply it quotes.
-
-    None if several agents gave such replies, as a wrong name is worse than the program's own.
-    """
+    """For a summary or a title that names no agent: the exchange whose reply it quotes."""
     replies = quoted_replies(sender, exchange.request or Request())
-    candidates = _by_replies(past.agents(), replies, past) if replies else []
+    return source_of(replies, past.agents(), past.find) if replies else None
+
+
+def source_of(replies: list[Message], agents: Sequence[str], find: Find) -> Earlier | None:
+    """The exchange that gave the last known of these replies, unless several agents gave such."""
+    candidates = _by_replies(agents, replies, find)
     return candidates[0] if len({earlier.agent for earlier in candidates}) == 1 else None
-
-
-class _Session:
-    """The past of one conversation."""
-
-    def __init__(self, past: Past, conversation: str) -> None:
-        self._past, self._conversation = past, conversation
-        self.latest_in, self.agents = past.latest_in, past.agents
-
-    def marked(self, name: MarkName, mark: int) -> Sequence[Earlier]:
-        found = self._past.marked(name, mark)
-        return [earlier for earlier in found if earlier.conversation == self._conversation]
 
 
 def _session(exchange: Exchange, sender: Sender) -> str | None:
@@ -119,59 +117,58 @@ def _session(exchange: Exchange, sender: Sender) -> str | None:
 
 def _summary_before(latest: Sequence[Earlier]) -> Earlier | None:
     """After a compaction, nothing of the history may be left to know the conversation by."""
-    served = (earlier for earlier in latest if earlier.marks.reply is not None)
-    last = next(served, None)
+    last = next((earlier for earlier in latest if earlier.marks.reply is not None), None)
     return last if last and last.turn_kind is TurnKind.COMPACTION else None
 
 
-def _stored_response(agent: str, request: Request, past: Past) -> Earlier | None:
+def _stored_response(agent: str, request: Request, find: Find) -> Earlier | None:
     previous = text(request.settings.get("previous_response_id"))
-    return next(iter(past.marked("handle", mark_of(agent, previous))), None) if previous else None
+    return next(iter(find(handle=mark_of(agent, previous))), None) if previous else None
 
 
-def _parent(agent: str, turns: list[Message], past: Past, recent: HistoryMarks) -> Earlier | None:
-    replies = [index for index, turn in enumerate(turns) if turn.role == "assistant"]
+def _parent(agent: str, turns: list[Message], find: Find, recent: HistoryMarks) -> Earlier | None:
+    """The exchange that sent this very history, up to its last reply."""
+    last = _last_reply(turns)
+    if last is None:
+        return None
+    history = recent.of(agent, turns[:last])
+    reply, handle = _reply_mark(agent, turns[last]), _call_mark(agent, turns[last])
+    if handle is not None:  # many runs of one task may differ in nothing else
+        same_call = partial(find, handle=handle, history=history, reply=reply)
+        if found := same_call(waiting=True) or same_call():
+            return found[0]
+    same_reply = partial(find, history=history, reply=reply)
+    if found := same_reply(waiting=True):
+        return found[0]
+    if found := same_reply():
+        # A history trimmed to its last turn looks like turn two when the agent repeats a call.
+        conversations = {earlier.conversation for earlier in found}
+        repeats = find(handle=handle, reply=reply) if handle is not None else ()
+        return _likeliest([each for each in repeats if each.conversation in conversations] or found)
+    if reply is None or not find(reply=reply):  # the client rewrote it, or never got all of it
+        return _likeliest(find(history=history))
+    return None
+
+
+def _by_its_reply(agent: str, turns: list[Message], find: Find) -> Earlier | None:
+    """For a history that was trimmed or edited."""
+    replies = [turn for turn in turns if turn.role == "assistant"][-_REPLIES_TRIED:]
     if not replies:
         return None
-    last = turns[replies[-1]]
-    same_history = past.marked("history", recent.of(agent, turns[: replies[-1]]))
-    reply, handle = _reply_mark(agent, last), _call_mark(agent, last)
-    candidates: Sequence[Earlier] = [each for each in same_history if each.marks.reply == reply]
-    if not candidates:
-        # With the same history, the client rewrote the reply or never got all of it.
-        is_rewritten = same_history and not (reply is not None and past.marked("reply", reply))
-        latest = [turns[index] for index in replies[-_REPLIES_TRIED:]]
-        candidates = same_history if is_rewritten else _by_replies([agent], latest, past)
-    if candidates and all(earlier.continued for earlier in candidates):
-        candidates = _repeats_of(candidates, reply, handle, past) or candidates
-    return max(
-        candidates,
-        key=lambda earlier: (earlier.marks.handle == handle, not earlier.continued),
-        default=None,
-    )
+    handle = _call_mark(agent, replies[-1])
+    same_call = find(handle=handle, reply=_reply_mark(agent, replies[-1])) if handle else ()
+    return _likeliest(same_call if len(same_call) == 1 else _by_replies([agent], replies, find))
 
 
-def _repeats_of(
-    candidates: Sequence[Earlier], reply: int | None, handle: int | None, past: Past
-) -> list[Earlier]:
-    """A history trimmed to its last turn looks like turn two when the agent repeats a call."""
-    if handle is None or any(earlier.marks.handle == handle for earlier in candidates):
-        return []
-    conversations = {earlier.conversation for earlier in candidates}
-    return [
-        earlier
-        for earlier in past.marked("handle", handle)
-        if earlier.marks.reply == reply and earlier.conversation in conversations
-    ]
+def _likeliest(candidates: Sequence[Earlier]) -> Earlier | None:
+    return min(candidates, key=lambda earlier: earlier.continued, default=None)
 
 
-def _by_replies(agents: Sequence[str], replies: list[Message], past: Past) -> Sequence[Earlier]:
-    """For a trimmed history: the newest reply that is known, and older ones to break a tie."""
+def _by_replies(agents: Sequence[str], replies: list[Message], find: Find) -> Sequence[Earlier]:
+    """The newest reply that is known, and older ones to break a tie."""
     candidates: Sequence[Earlier] = []
-    for reply in reversed(replies):
-        said = _said(reply)
-        marks = [mark_of(agent, said) for agent in agents] if said else []
-        found = [earlier for mark in marks for earlier in past.marked("reply", mark)]
+    for said in filter(None, map(_said, reversed(replies))):
+        found = [earlier for agent in agents for earlier in find(reply=mark_of(agent, said))]
         conversations = {earlier.conversation for earlier in found}
         agreed = [earlier for earlier in candidates if earlier.conversation in conversations]
         candidates = agreed or candidates or found
@@ -180,9 +177,21 @@ def _by_replies(agents: Sequence[str], replies: list[Message], past: Past) -> Se
     return candidates
 
 
-def _first_try(exchange: Exchange, marks: Marks, past: Past) -> Earlier | None:
+def _example_mark(agent: str, turns: list[Message]) -> int | None:
+    """Of the turns before the question. If other questions follow the same, those are examples."""
+    if _last_reply(turns) is None or turns[-1].role != "user":
+        return None
+    return mark_of(agent, "example", [(turn.role, turn.content, turn.calls) for turn in turns[:-1]])
+
+
+def _last_reply(turns: list[Message]) -> int | None:
+    indexes = reversed(range(len(turns)))
+    return next((index for index in indexes if turns[index].role == "assistant"), None)
+
+
+def _first_try(exchange: Exchange, marks: Marks, find: Find) -> Earlier | None:
     """The same opening again is a retry if it had gone badly, else a job that starts afresh."""
-    same = past.marked("history", marks.history) if marks.history is not None else []
+    same = find(history=marks.history) if marks.history is not None else []
     if not same or same[0].continued or exchange.started_at - same[0].started_at > _RETRY_WITHIN:
         return None
     says_retry = header(exchange.request_headers, "x-stainless-retry-count") not in ("", "0")

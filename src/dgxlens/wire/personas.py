@@ -6,15 +6,19 @@ is, and most of the shorter prompt is also in the longer. Only hashes are kept.
 
 import hashlib
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple, Protocol
 
+from dgxlens.known_clients.senders import system_prompt
+from dgxlens.records import Request
+from dgxlens.wire.conversations import Past, source_of
 from dgxlens.wire.prompts import lasting_lines, says_who
 
 MAX_PROMPT_LENGTH = 2**17  # what follows plays no part
 _MAX_SENTENCES = 256
 _SAME_FROM = 0.6
+_MOST_NAMESAKES = 24
 
 
 class Persona(NamedTuple):
@@ -23,17 +27,25 @@ class Persona(NamedTuple):
     sentences: dict[int, int]  # the hash of each, to its length
 
 
-class KnownPersonas(Protocol):
-    def with_identity(self, identity: int) -> Iterable[Persona]: ...
+class KnownPersonas(Past, Protocol):
+    def with_identity(self, identity: int) -> Sequence[Persona]: ...
     def add(self, persona: Persona) -> None: ...
 
 
-def persona_name(system_prompt: str, known: KnownPersonas) -> str:
-    seen = _persona(system_prompt[:MAX_PROMPT_LENGTH])
+def persona_name(request: Request, known: KnownPersonas) -> str:
+    """A prompt that is mostly retrieved passages is known by its history, or by their number."""
+    if not (prompt := system_prompt(request)).strip():
+        return ""
+    seen = _persona(prompt[:MAX_PROMPT_LENGTH])
     namesakes = known.with_identity(seen.identity)
     closest = max(namesakes, key=lambda other: _likeness(seen, other), default=None)
     if closest and _likeness(seen, closest) >= _SAME_FROM:
         return closest.name
+    replies = [message for message in request.messages[-8:] if message.role == "assistant"]
+    if source := source_of(replies, [each.name for each in namesakes], known.find):
+        return source.agent
+    if len(namesakes) >= _MOST_NAMESAKES:
+        return namesakes[0].name
     known.add(seen)
     return seen.name
 

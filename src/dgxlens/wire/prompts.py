@@ -1,4 +1,4 @@
-"""The lasting part of a system prompt: without its memories, dates, times and ids."""
+"""The lasting part of a system prompt: without its memories, passages, dates, times and ids."""
 
 import re
 from collections.abc import Iterator
@@ -35,17 +35,28 @@ _MEMORY_HEADING = re.compile(rf"#.{{0,40}}{_MEMORY}")
 _MEMORY_LABEL = re.compile(
     rf"\W{{0,8}}(?:[\w']{{1,20}} ){{0,4}}(?:{_MEMORY}|context)\b[^:.]{{0,40}}:"
 )
+_PASSAGES_FOLLOW = re.compile(
+    r"following (?:\w{1,20} ){0,3}(?:context|passages|documents|sources|excerpts|search results)\b"
+)
 _ABOUT_THE_USER = re.compile(r"\W{0,8}(?:the )?user\b")
 
 
 def lasting_lines(prompt: str) -> list[Sentences]:
     """In lower case. Lines of which nothing lasts are left out."""
-    lines = _outside_memory_sections(_outside_memory_tags(prompt.lower()))
+    prompt = _before_passages(prompt.lower())
+    lines = _outside_memory_sections(_outside_memory_tags(prompt))
     return list(filter(None, map(_sentences_of, lines)))
 
 
 def says_who(sentence: str) -> bool:
     return _WHO.match(sentence) is not None
+
+
+def _before_passages(prompt: str) -> str:
+    """Up to the end of the line that announces them, unless the agent is only named later."""
+    announced = _PASSAGES_FOLLOW.search(prompt)
+    end = prompt.find("\n", announced.end()) if announced else -1
+    return prompt if end < 0 or "\nyou are " in prompt[end:] else prompt[:end]
 
 
 def _outside_memory_tags(prompt: str) -> str:

@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Callable
 from datetime import timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import Attempt, attempts_in
@@ -11,6 +12,7 @@ from dgxlens.detect.stuck.course import WINDOW, Cost, Course
 from dgxlens.detect.stuck.report import finding_for, finding_for_compactions
 from dgxlens.detect.stuck.turns import latest_turns, stored_turn
 from dgxlens.detect.stuck.verdicts import THRESHOLDS, Thresholds
+from dgxlens.known_clients.context import latest_first
 from dgxlens.records import Api, Choice, Exchange, Finding, Request, TurnKind
 
 MOST_BYTES = 64 * 2**20
@@ -91,7 +93,9 @@ class Monitor:
                 turns = [stored_turn(before.reply, request, attempts)]
         else:  # the log has no earlier turn, so the history is all there is to go by
             course, spent = Course(), cost._replace(estimated=True)
-            turns = list(latest_turns(request, attempts, most=_REPLAYED))
+            last_two = [message.role for message in islice(latest_first(request), 2)]
+            is_new_task = last_two == ["user", "tool"]  # as after a worked example
+            turns = [] if is_new_task else list(latest_turns(request, attempts, most=_REPLAYED))
         for turn in turns:
             course = course.after(turn, spent, self._thresholds)
         # What follows a summary does not answer it.
