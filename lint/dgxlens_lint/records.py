@@ -110,7 +110,7 @@ class Client(NamedTuple):
     is_for_vllm: bool = False
     """Its config says that vLLM is what it talks to."""
     sets_thinking_itself: bool = False
-    """It decides the thinking switch at run time."""
+    """It may ask for thinking in a way that its config does not show."""
     is_one_of_several: bool = False
     """Its config lists other models at the same address, and may not use this one."""
     context: Context | None = None

@@ -38,7 +38,7 @@ def blind_spots(setup: Setup) -> Iterator[Unchecked]:
             setup.at_template, f"the chat template {setup.at_template} is not in sight"
         )
     if setup.client and setup.client.sets_thinking_itself:
-        reason = "this client turns thinking on and off as it runs, so that was not checked"
+        reason = "whether this client asks for thinking is not known, so that was not checked"
         yield setup.unchecked(setup.client.at, reason)
     if doubt := _doubt_of(setup.release, setup.evidence):
         yield setup.unchecked(server.release or server.image or Text(), doubt)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dgxlens_lint.readers.clients._config import assigned, context
+from dgxlens_lint.readers.clients._config import assigned, context, field
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Client
 from dgxlens_lint.syntax import json_tree
@@ -19,15 +19,17 @@ def read(config: Node, reading: Reading) -> Iterator[Client]:
     chosen = (variables["ANTHROPIC_MODEL"] or config["model"]).text
     models = [tiers.get(chosen or "", chosen), *tiers.values()]
     extra = variables["CLAUDE_CODE_EXTRA_BODY"].text
+    # It asks for an effort even with thinking off, and vLLM takes that as asking for thinking.
+    effort = variables["CLAUDE_CODE_EFFORT_LEVEL"] or config["effortLevel"] or Node.of("high", url)
+    own = field("output_config", field("effort", effort))
     for model in dict.fromkeys(filter(None, models)) or [None]:
         yield Client(
             at=model or url,
-            body=assigned(json_tree.document(extra)) if extra else ABSENT,
+            body=assigned(own, json_tree.document(extra) if extra else ABSENT),
             model=model,
             url=url,
             api="messages",
             route="/v1/messages",
             sends_tools=True,
-            sets_thinking_itself=True,
             context=context(variables, "CLAUDE_CODE_MAX_CONTEXT_TOKENS"),
         )

@@ -169,13 +169,14 @@ def _own_fields(provider: str, entry: Node, params: Node, level: Node, api: Api)
     at = level.at if level else style or entry["id"].at
     effort = level.at.lower() if level else usual
     is_on = reasons and effort not in _OFF
+    kept = {"preserve_thinking": True} if provider == "vllm" else {}
     fields: dict[str, object] = {}
     if api == "responses" and is_on:
         fields["reasoning"] = {"effort": effort}
     elif api == "chat" and reasons and style == "qwen":
         fields["enable_thinking"] = is_on
     elif api == "chat" and reasons and is_qwen:
-        fields["chat_template_kwargs"] = {"enable_thinking": is_on, "preserve_thinking": True}
+        fields["chat_template_kwargs"] = {"enable_thinking": is_on} | kept
     elif api == "chat" and is_nemotron and not is_on:
         fields["chat_template_kwargs"] = {"enable_thinking": False, "force_nonempty_content": True}
     elif api == "chat" and reasons and compat["supportsReasoningEffort"].value is True:

@@ -53,6 +53,8 @@ def request(body=(), model="chat", path="/v1/chat/completions", tools=True):
     fields = {name: body[name] for name in FIELDS if name in body}
     if effort := (body.get("reasoning") or {}).get("effort"):
         fields["reasoning"] = effort
+    if effort := (body.get("output_config") or {}).get("effort"):
+        fields["output_config"] = effort
     return json.dumps({"path": path, "model": model, "tools": tools, **fields}, sort_keys=True)
 
 
@@ -169,13 +171,13 @@ OPENCLAW = {
     ),
     "the thinking level sets Qwen's switch": (
         openclaw({"entries": {"main": {}, "ops": {"thinkingDefault": "off"}}}, QWEN),
-        [request(qwen(True)), request(qwen(False))],
+        [request(ON), request(OFF)],
         {},
         BOTH,
     ),
     "params beat the thinking level": (
         openclaw({"defaults": {"thinkingDefault": "high"} | for_model(OFF)}, QWEN),
-        [request(qwen(False))],
+        [request(OFF)],
     ),
     "the format qwen puts the switch at the top": (
         openclaw(
@@ -209,10 +211,6 @@ OPENCLAW = {
             "more/models.json": json.dumps({"dgx/chat": {"params": {"extra_body": OFF}}}),
         },
     ),
-    "variables of its env block": (
-        openclaw({}, baseUrl="${DGX}/v1") | {"env": {"vars": {"DGX": f"{HOST}/block"}}},
-        [request(path="/block/v1/chat/completions")],
-    ),
     "the provider vllm starts Qwen with thinking off": (
         openclaw({"entries": {"main": {}, "ops": {"thinkingDefault": "low"}}}, QWEN, name="vllm"),
         [request(qwen(False)), request(qwen(True))],
@@ -229,9 +227,9 @@ OPENCLAW = {
         ],
     ),
 }
-# OpenClaw migrates old keys, and reads its .env file, only as it starts.
+# OpenClaw reads variables only as it starts, and its doctor migrates old keys.
 OPENCLAW_AT_START = {
-    "old keys, and a .env file": (
+    "old keys, and variables": (
         openclaw(
             {
                 "defaults": for_model({"qwenThinkingFormat": "chat-template"}, "vllm/chat"),
@@ -242,11 +240,12 @@ OPENCLAW_AT_START = {
             },
             name="vllm",
             api="openai",
-            baseUrl="${DGX}/v1",
-        ),
+            baseUrl="${DGX}/${PART}/v1",
+        )
+        | {"env": {"vars": {"DGX": "http://127.0.0.1:9", "PART": "block"}}},
         [
-            request(qwen(False), path="/file/v1/chat/completions"),
-            request(qwen(False) | {"top_k": 64}, path="/file/v1/chat/completions"),
+            request(qwen(False), path="/file/block/v1/chat/completions"),
+            request(qwen(False) | {"top_k": 64}, path="/file/block/v1/chat/completions"),
         ],
         {".env": f"DGX={HOST}/file\n"},
         BOTH,
@@ -375,6 +374,8 @@ CLAUDE_CODE = {
     "a tier, and a base URL with /v1": (
         {
             "model": "sonnet",
+            "effortLevel": "low",
+            "alwaysThinkingEnabled": False,
             "env": {
                 "ANTHROPIC_BASE_URL": f"{HOST}/v1",
                 "ANTHROPIC_AUTH_TOKEN": "key",
@@ -382,7 +383,7 @@ CLAUDE_CODE = {
                 "CLAUDE_CODE_EXTRA_BODY": json.dumps(OFF),
             },
         },
-        [request(OFF, path="/v1/v1/messages")],
+        [request(OFF | {"output_config": {"effort": "low"}}, path="/v1/v1/messages")],
     ),
 }
 

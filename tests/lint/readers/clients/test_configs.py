@@ -88,6 +88,15 @@ def test_the_responses_api_heeds_the_switch_only_from_0_22(release, flags, effor
     assert folder.errors(server(release, flags) | {"config.toml": codex}) == errors
 
 
+@pytest.mark.parametrize(
+    ("release", "errors"), [("0.22.0", []), ("0.23.0", ["reasoning-parser-missing"])]
+)
+def test_claude_codes_effort_turns_thinking_on_from_0_23(release, errors, folder):
+    script = server(release)["serve.sh"].replace("--reasoning-parser gemma4", "")
+    claude = json.dumps({"env": {"ANTHROPIC_BASE_URL": HOST, "ANTHROPIC_MODEL": "chat"}})
+    assert folder.errors({"serve.sh": script, "settings.json": claude}) == errors
+
+
 @pytest.mark.parametrize("name", DEPLOYED.values())
 def test_the_settings_that_a_deploy_writes_are_clean(name, folder):
     folder.write({name: settings.rendered("http://dgx:8001", FOR_CLIENTS)[name]})

@@ -121,6 +121,8 @@ def test_a_client_sends_what_the_linter_says(name, tmp_path):
     with recording() as seen:
         printed = [run(config, tmp_path / "home", choice) for choice in config.runs]
     assert seen, printed
+    if config.client == "claude-code":
+        del seen[1:]  # After a refusal it tries again with fewer fields.
     assert set(seen) == linted(config, tmp_path / "linted")
 
 
@@ -186,5 +188,8 @@ def test_openclaw_sends_what_the_linter_says(tmp_path):
 def test_openclaw_migrates_old_keys_as_the_linter_says(name, tmp_path):
     account.install("openclaw")
     config = CONFIGS[f"openclaw: {name}"]
-    with recording() as seen, Gateway(tmp_path / "home", config).gateway() as gateway:
-        assert gateway.sends(config, seen, "main") == linted(config, tmp_path / "linted")
+    with recording() as seen:
+        gateway = Gateway(tmp_path / "home", config)
+        gateway.command("doctor", "--fix", "--non-interactive")
+        with gateway.gateway():
+            assert gateway.sends(config, seen, "main") == linted(config, tmp_path / "linted")
