@@ -29,6 +29,7 @@ from dgxlens.store.patterns import patterns
 from dgxlens.store.reports import StoredReports
 from dgxlens.store.selection import mentions
 from dgxlens.store.unpacking import unpack_exchange
+from dgxlens.wire.histories import Histories
 
 _TURN_SECONDS = 1  # a longer read would hold back checkpoints, and with them erasure
 _MOST_READ = 2000  # payloads in one turn
@@ -66,6 +67,7 @@ class Log:
         with explained(self._path):
             self._db = open_to_read(self._path)
         self._chains = Chains(self._db)
+        self._histories = Histories()  # for one who reads a conversation turn by turn
 
     def __enter__(self) -> Self:
         return self
@@ -100,7 +102,7 @@ class Log:
 
     def exchange(self, exchange_id: str) -> Exchange:
         with self._snapshot():
-            return unpack_exchange(self._db, *self._find(exchange_id))
+            return unpack_exchange(self._db, *self._find(exchange_id), self._histories)
 
     def body(self, exchange_id: str, side: Side) -> bytes:
         """The exact bytes, still in their content encoding."""

@@ -12,9 +12,12 @@ from dgxlens.store.database import scalar
 from dgxlens.store.deltas import Payload
 from dgxlens.store.details import unpack_details
 from dgxlens.wire import decode
+from dgxlens.wire.histories import Histories
 
 
-def unpack_exchange(db: sqlite3.Connection, row: sqlite3.Row, payload: Payload) -> Exchange:
+def unpack_exchange(
+    db: sqlite3.Connection, row: sqlite3.Row, payload: Payload, histories: Histories | None = None
+) -> Exchange:
     details = unpack_details(payload.details)
     parent = paging.select_one(db, row["parent"])
     live = scalar(db, "SELECT json FROM deployments WHERE id = ?", row["deployment"])
@@ -30,7 +33,7 @@ def unpack_exchange(db: sqlite3.Connection, row: sqlite3.Row, payload: Payload) 
         response_body=_body(payload.response, details.response_omitted),
         chunks=details.chunks(),
     )
-    return decode(exchange, payload.request, payload.response)
+    return decode(exchange, payload.request, payload.response, histories)
 
 
 def _body(content: bytes, omitted: str | None) -> Body:

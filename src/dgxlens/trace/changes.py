@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from dgxlens.known_clients.wrappers import unwrapped_result
 from dgxlens.records import Message
+from dgxlens.trace.contexts import shared_start
 
 _T = TypeVar("_T", bound=Hashable)
 
@@ -28,6 +29,8 @@ def changes(
     before: Sequence[Message], reply: Message | None, after: Sequence[Message]
 ) -> tuple[list[Passage], list[Passage]]:
     """What came and what left. The model's own last reply is no news, unless it was altered."""
+    shared = shared_start(before, after)
+    before, after = before[shared:], after[shared:]
     gone: defaultdict[Hashable, deque[Message]] = defaultdict(deque)
     for message in without(before, after):
         gone[message.role, message.call_id].append(message)

@@ -1,11 +1,13 @@
 """What the model saw on each turn of one conversation."""
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from dgxlens.records import Choice, Exchange, Message, TurnKind
 
 _REMEMBERED = 64  # turns; one that continues an older turn is compared with the latest
+_OFTEN_CHANGED = 8  # messages at the end
 
 
 class Context(NamedTuple):
@@ -22,8 +24,6 @@ class Contexts:
 
     def __init__(self) -> None:
         self._latest: OrderedDict[str, Context] = OrderedDict()
-        # One copy of each message, where every request brings its own.
-        self._copies: dict[Message, Message] = {}
 
     def before(self, exchange: Exchange) -> Context:
         """The turn that it continues or, where the history was rewritten, the one before it."""
@@ -36,8 +36,7 @@ class Contexts:
     def add(self, exchange: Exchange) -> Context:
         if (request := exchange.request) is None:
             return Context(exchange.id)
-        self._copies = {each: self._copies.get(each, each) for each in request.messages}
-        messages = tuple(self._copies[each] for each in request.messages)
+        messages = _sharing(self.before(exchange).messages, request.messages)
         partial = False
         if request.settings.get("previous_response_id"):
             parent = self._latest.get(exchange.parent or "", Context(partial=True))
@@ -53,6 +52,22 @@ class Contexts:
         if len(self._latest) > _REMEMBERED:
             self._latest.popitem(last=False)
         return context
+
+
+def shared_start(one: Sequence[Message], other: Sequence[Message]) -> int:
+    """How many messages they open with alike. A turn mostly repeats all but the last few."""
+    count = max(0, min(len(one), len(other)) - _OFTEN_CHANGED)
+    count = count if one[:count] == other[:count] else 0
+    while count < min(len(one), len(other)) and one[count] == other[count]:
+        count += 1
+    return count
+
+
+def _sharing(earlier: tuple[Message, ...], sent: tuple[Message, ...]) -> tuple[Message, ...]:
+    """One copy of each message, where every request brings its own."""
+    shared = shared_start(earlier, sent)
+    copies = {message: message for message in earlier[shared:]}
+    return earlier[:shared] + tuple(copies.get(message, message) for message in sent[shared:])
 
 
 def _is_aside(exchange: Exchange) -> bool:

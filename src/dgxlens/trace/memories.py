@@ -11,10 +11,12 @@ import msgspec
 from msgspec import Struct
 
 from dgxlens.known_clients.wrappers import unwrapped, unwrapped_result
-from dgxlens.records import Message, ToolCall
+from dgxlens.records import Message
+from dgxlens.trace.contexts import shared_start
 from dgxlens.trace.patterns import MemoryPattern
 
 _REMEMBERED = 2048  # messages, most of which come again on every turn
+_MOST_RESULTS = 256  # between a call and its own
 _ESCAPED = re.compile(r"&(?:amp|lt|gt|quot|#39);")  # as OpenClaw writes them
 
 
@@ -31,16 +33,21 @@ class MemoryFinder:
         self._reading = [pattern for pattern in patterns if not pattern.writes]
         self._writing = [pattern for pattern in patterns if pattern.writes]
         self._in_message = lru_cache(maxsize=_REMEMBERED)(self._search)
+        self._context: Sequence[Message] = ()  # the last one, and the memories of its messages
+        self._found: list[tuple[int, list[Memory]]] = []
 
     def memories_in(self, context: Sequence[Message]) -> list[Memory]:
         """In their order, and each text once."""
-        calls: dict[str, ToolCall] = {}
+        shared = shared_start(self._context, context)
+        self._found = [(index, found) for index, found in self._found if index < shared]
+        for index, message in enumerate(context[shared:], shared):
+            tool = _tool_answering(context, index) if message.role == "tool" else ""
+            if memories := self._in_message(message.role, tool, message.content):
+                self._found.append((index, memories))
+        self._context = context
         found: dict[str, Memory] = {}
-        for message in context:
-            calls.update((call.id, call) for call in message.calls)
-            call = calls.get(message.call_id) if message.role == "tool" else None
-            for memory in self._in_message(message.role, call, message.content):
-                found.setdefault(memory.text, memory)
+        for memory in (memory for _, memories in self._found for memory in memories):
+            found.setdefault(memory.text, memory)
         return list(found.values())
 
     def written_by(self, reply: Message | None, known: Sequence[Memory]) -> list[Memory]:
@@ -57,9 +64,8 @@ class MemoryFinder:
         old = {memory.text for memory in known}
         return [memory for text, memory in found.items() if text not in old]
 
-    def _search(self, role: str, call: ToolCall | None, content: str) -> list[Memory]:
-        tool = unwrapped(call).name if call else ""
-        content = (unwrapped_result(content) if call else content).replace("\r\n", "\n")
+    def _search(self, role: str, tool: str, content: str) -> list[Memory]:
+        content = (unwrapped_result(content) if tool else content).replace("\r\n", "\n")
         return [
             memory
             for pattern in self._reading
@@ -69,6 +75,12 @@ class MemoryFinder:
             for text in _texts(pattern, block)
             for memory in _items(pattern, text)
         ]
+
+
+def _tool_answering(context: Sequence[Message], index: int) -> str:
+    earlier = (context[each] for each in reversed(range(max(0, index - _MOST_RESULTS), index)))
+    calls = (call for each in earlier for call in each.calls if call.id == context[index].call_id)
+    return next((unwrapped(call).name for call in calls), "")
 
 
 def _written_in(pattern: MemoryPattern, said: str) -> Iterator[Memory]:
