@@ -19,7 +19,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from dgxlens.incidents.book import shelf_of
+from dgxlens.datadir import DataDir
 from dgxlens.records import Exchange, Finding, Outcome, Usage
 from dgxlens.records.incident import Incident, Signal, State
 from dgxlens.store import Writer
@@ -90,7 +90,7 @@ def _exchange(number, began, dice):
 
 def shelve_incidents(data, fixed_at):
     """At each reading, the whole month is searched for the return of their signals."""
-    shelf = shelf_of(data)
+    shelf = DataDir(data).incidents
     with shelf.locked():
         for number, kind in enumerate(FIXED_KINDS):
             fixed = Incident(
@@ -103,7 +103,7 @@ def shelve_incidents(data, fixed_at):
                 detected_at=fixed_at,
                 watched_from=fixed_at,
             )
-            shelf.put(fixed.id, fixed)
+            shelf[fixed.id].write(fixed)
 
 
 def medians(clients, page):

@@ -19,11 +19,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dgxlens.datadir import recorder_lock
-from dgxlens.datadir.whereabouts import SidecarAddress
-from dgxlens.detect import Context, findings_in, spoil_the_reply
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
+from dgxlens.detect import Context, findings_in
 from dgxlens.detect.context import STALL_SECONDS
 from dgxlens.errors import UserError
+from dgxlens.inputs import parse_url, read_text
+from dgxlens.recorder.judge import ending_of, outcome_of
 from dgxlens.records import Body, Deployment, Exchange, Outcome, Query
 from dgxlens.records.own import AGENT_HEADER
 from dgxlens.store import Log, Order
@@ -34,7 +36,6 @@ CALL_HEADER = "X-Dgxlens-Call"  # a random mark, by which a call is found again 
 
 _CONNECT_SECONDS, _GET_SECONDS = 10, 30
 _LARGEST_REPLY = 16 * 2**20
-_LARGEST_KEY_FILE = 2**16
 _API_ENDINGS = ("/chat/completions", "/completions", "/models", "/v1")
 _ADVICE = {  # by a sign in the error's words
     "CERTIFICATE_VERIFY_FAILED": "Name the certificate's issuer in $SSL_CERT_FILE.",
@@ -80,11 +81,7 @@ def api_key(file: Path | None) -> str | None:
     """The key in --key-file, or else in $DGXLENS_API_KEY."""
     if file is None:
         return os.environ.get("DGXLENS_API_KEY", "").strip() or None
-    try:
-        with file.open(encoding="utf-8-sig") as opened:
-            lines = [line.strip() for line in opened.read(_LARGEST_KEY_FILE).splitlines()]
-    except (OSError, UnicodeError) as error:
-        raise UserError(f"cannot read --key-file: {error}") from None
+    lines = [line.strip() for line in read_text(file).splitlines()]
     keys = [line for line in lines if line and not line.startswith("#")]
     if len(keys) != 1 or len(keys[0].split()) != 1:
         raise UserError(f"{file} must hold one API key, alone on its line.")
@@ -212,20 +209,16 @@ class ModelClient:
 
 
 def _root_of(given: str) -> str:
-    given = given.strip()
-    try:
-        url = httpx.URL(given if "://" in given else f"http://{given}")
-        is_usable = url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16
-    except (httpx.InvalidURL, UnicodeError):
-        is_usable = False
-    if not is_usable or url.query or url.fragment:
-        raise UserError("that is not a server's URL. Give one such as http://localhost:8000/v1.")
-    if url.userinfo:
-        raise UserError("the URL holds a password. Leave it out, and give an API key in a file.")
-    root = str(url).rstrip("/")
+    url = parse_url(given, "the server's address", "http://localhost:8000/v1", bare=True)
+    if url.query or url.fragment:
+        raise UserError("the server's address has a query. Give it alone, and a key in a file.")
+    path = url.path.rstrip("/")
     for ending in _API_ENDINGS:
-        root = root.removesuffix(ending) if httpx.URL(root).path.endswith(ending) else root
-    return root
+        path = path.removesuffix(ending)
+    try:
+        return str(httpx.URL(url._replace(path=path).geturl()))
+    except httpx.InvalidURL as error:  # such as 999.1.1.1
+        raise UserError(f"the server's address is no URL: {error}.") from None
 
 
 def _is_loopback(host: str) -> bool:
@@ -248,32 +241,26 @@ def judged(
     if exchange.outcome is Outcome.OK:
         exchange.outcome, exchange.note = _ending_of(exchange, response)
     exchange.findings = tuple(findings_in(exchange, context=Context(stall_seconds=stall_seconds)))
-    if exchange.outcome is Outcome.OK and spoil_the_reply(exchange.findings):
-        exchange.outcome = Outcome.WRONG
+    exchange.outcome = outcome_of(exchange)
     return exchange
 
 
 def _ending_of(exchange: Exchange, response: bytes) -> tuple[Outcome, str | None]:
-    reply = exchange.reply
-    error = reply.error if reply else None
-    if not httpx.codes.is_success(exchange.status or 0) or (reply and error and not reply.streamed):
-        said = " ".join((error or response[:300].decode(errors="replace")).split())[:300]
-        return Outcome.FAILED, f"status {exchange.status}: {said}".removesuffix(": ")
-    if error:
-        return Outcome.INTERRUPTED, "the server sent an error in the stream"
-    if reply and reply.cut_short and not any(choice.finish_reason for choice in reply.choices):
-        return Outcome.INTERRUPTED, "the stream ended before the reply had finished"
-    return Outcome.OK, None
+    """The recorder's answer. But a redirect, which is no fault in the log, proves nothing."""
+    outcome, note = ending_of(exchange)
+    if outcome is not Outcome.FAILED and httpx.codes.is_success(exchange.status or 0):
+        return outcome, note
+    said = (exchange.reply and exchange.reply.error) or response[:300].decode(errors="replace")
+    note = f"status {exchange.status}: {' '.join(said.split())[:300]}"
+    return Outcome.FAILED, note.removesuffix(": ")
 
 
-def own_relay(data: Path) -> ModelEndpoint:
+def own_relay(data: DataDir) -> ModelEndpoint:
     """The sidecar's relay, with its own key and the deployment that is live."""
-    sidecar = SidecarAddress.read(data)
-    if not recorder_lock.health(
-        data
-    ).relay_alive:  # whatever has its port now must get no prompt or key
+    sidecar = data.address.read()
+    if not data.health().relay_alive:  # whatever has its port now must get no prompt or key
         raise UserError(
-            f"no sidecar is running on {data}. Start it. Only `verify URL` and"
+            f"no sidecar is running on {data.path}. Start it. Only `verify URL` and"
             " `replay --against URL` do without one."
         )
     return ModelEndpoint.at(
@@ -291,14 +278,14 @@ def live_deployment(sidecar: SidecarAddress) -> Deployment | None:
 
 def read_deployment(path: Path) -> Deployment:
     try:
-        deployment = msgspec.json.decode(path.read_text("utf-8-sig"), type=Deployment)
+        deployment = msgspec.json.decode(read_text(path), type=Deployment)
         written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     except (OSError, ValueError, RecursionError) as error:
         raise UserError(f"cannot read the deployment file {path}: {error}") from None
     return replace(deployment, deployed_at=deployment.deployed_at or written)
 
 
-def logged_ids(data: Path, calls: Sequence[Exchange]) -> list[str | None]:
+def logged_ids(data: DataDir, calls: Sequence[Exchange]) -> list[str | None]:
     """The id under which the log has each of one agent's calls, or None if it has not come."""
     awaited = {_mark_of(call) for call in calls if call.status}
     ids: dict[str, str] = {}
@@ -311,9 +298,9 @@ def logged_ids(data: Path, calls: Sequence[Exchange]) -> list[str | None]:
     return [ids.get(_mark_of(call)) for call in calls]
 
 
-def _read_marks(data: Path, query: Query, ids: dict[str, str]) -> None:
+def _read_marks(data: DataDir, query: Query, ids: dict[str, str]) -> None:
     known = set(ids.values())
-    with Log(data) as log:
+    with Log(data.path) as log:  # anew each time: the recorder may be making or migrating it
         for entry in log.page(query, Order.NEWEST, _PAGE).exchanges:
             if entry.id not in known and (mark := _mark_of(log.exchange(entry.id))):
                 ids[mark] = entry.id

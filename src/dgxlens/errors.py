@@ -1,4 +1,4 @@
-"""The one error that reaches a user as a message instead of a traceback, and two kinds of it."""
+"""The one error that reaches a user as a message instead of a traceback, and kinds of it."""
 
 
 class UserError(Exception):
@@ -11,3 +11,7 @@ class NotFound(UserError):
 
 class Conflict(UserError):
     """It cannot be done as things stand now. The API answers 409."""
+
+
+class Forbidden(UserError):
+    """The caller lacks the right. The API answers 403."""

@@ -109,7 +109,7 @@ def test_with_no_flag_it_tries_each_deployed_one_and_names_any_that_is_down(
     ("flags", "advice"),
     [
         ([], "Run `dgxlens deploy`, or give --url"),
-        (["--url", "ftp://127.0.0.1"], "must begin with http://"),
+        (["--url", "ftp://127.0.0.1"], "must be a URL with http://"),
         (["--url", "http://ops:hunter2@127.0.0.1"], "no name or password"),
     ],
 )

@@ -17,8 +17,8 @@ KEYS = "# who may pass\n\nada  key#1  # the laptop\ncron\tkey2\tnightly\n"
 @pytest.mark.parametrize(
     ("flags", "file", "complaint"),
     [
-        ("--upstream 127.0.0.1:8000", "", "needs http://"),
-        ("--upstream http://a:port", "", "not a URL"),
+        ("--upstream 127.0.0.1:8000", "", "must be a URL"),
+        ("--upstream http://a:port", "", "must be a URL"),
         ("--upstream https://me:hunter2@a.test", "", "--upstream-key-file"),
         ("--upstream http://localhost:8001 --listen 0.0.0.0", "", "own --listen"),
         ("--listen 127.0.0.1:99999", "", "not HOST:PORT"),

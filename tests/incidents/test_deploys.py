@@ -5,7 +5,8 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 from dgxlens.errors import Conflict
 from dgxlens.incidents.closing import close_incident
 from dgxlens.incidents.opening import open_incident
@@ -37,13 +38,15 @@ def data(wirelog, tmp_path):  # noqa: F811
     wirelog.send(request(user("Hi"), tools=[EXEC]), events(LEAK), started_at=ago(60).timestamp())
     wirelog.stop()
     file = str(tmp_path / "deployment.json")
-    SidecarAddress(relay_url="", relay_key="", deployment_file=file).write(wirelog.data)
+    DataDir(wirelog.data).address.write(
+        SidecarAddress(relay_url="", relay_key="", deployment_file=file)
+    )
     return wirelog.data
 
 
 @pytest.fixture
 def opened(data):
-    return open_incident(data, Opening(subject="tool-call-leaked"), "me")
+    return open_incident(DataDir(data), Opening(subject="tool-call-leaked"), "me")
 
 
 def test_the_deploy_before_is_the_suspect_and_the_one_after_is_the_fix(data, opened):
@@ -51,7 +54,7 @@ def test_the_deploy_before_is_the_suspect_and_the_one_after_is_the_fix(data, ope
         "Deploy guilty (passed) began 10 minutes before it was first seen.\n"
         "+ --reasoning-parser gemma4",
     )
-    tried = close_incident(data, opened.id, Closing(), "me")
+    tried = close_incident(DataDir(data), opened.id, Closing(), "me")
     assert tried.rounds[0].implement.diff == "deploy fix: passed\n- --reasoning-parser gemma4"
     assert (tried.state, tried.verdict.unknown) == ("open", True)  # no server can be asked
 
@@ -60,4 +63,4 @@ def test_nothing_is_proven_while_a_deploy_may_yet_be_taken_back(data, opened, tm
     marker = RolloutMarker(id="next", stage="verifying", started_at=ago(1), expires_at=ago(-5))
     (tmp_path / "rollout.json").write_bytes(msgspec.json.encode(marker))
     with pytest.raises(Conflict, match="a deploy is under way"):
-        close_incident(data, opened.id, Closing(), "me")
+        close_incident(DataDir(data), opened.id, Closing(), "me")

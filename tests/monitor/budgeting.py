@@ -2,12 +2,13 @@
 
 from textwrap import dedent
 
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 
 
 def give_budget(data, text):
     file = data.with_name("budget.yml")
     file.write_text(dedent(text))
     data.mkdir(exist_ok=True)
-    SidecarAddress(relay_url="", relay_key="", budget_file=str(file)).write(data)
+    DataDir(data).address.write(SidecarAddress(relay_url="", relay_key="", budget_file=str(file)))
     return file

@@ -6,8 +6,8 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from dgxlens import spool
+from dgxlens.datadir import DataDir
 from dgxlens.otlp import exporter, spans
-from dgxlens.otlp.bookmark import FILE_NAME, Bookmark
 from dgxlens.otlp.health import BEHIND_SECONDS, health
 from dgxlens.recorder import watch
 from dgxlens.recorder.retention import Retention
@@ -30,7 +30,13 @@ def test_each_exchange_goes_once_across_batches_and_restarts(wirelog, collector,
         export(wirelog, collector)
     assert collector.ids == sent
     assert {path for path, _ in collector.requests} == {"/v1/traces"}
-    assert (health(wirelog.data).bookmark.exported, health(wirelog.data).backlog) == (10, 0)
+    assert (
+        health(DataDir(wirelog.data)).bookmark.exported,
+        health(DataDir(wirelog.data)).backlog,
+    ) == (
+        10,
+        0,
+    )
 
 
 def test_what_was_recorded_before_it_was_switched_on_stays_home(wirelog, collector):
@@ -56,12 +62,12 @@ def test_a_receiver_that_takes_nothing_loses_nothing(wirelog, collector, answer)
     sent = [wirelog.send(), wirelog.send()]
     collector.answer = lambda body: answer
     export(wirelog, collector)
-    state = health(wirelog.data)
+    state = health(DataDir(wirelog.data))
     assert (state.healthy, state.backlog, state.bookmark.failures) == (False, 2, 1)
     collector.answer = accept
     export(wirelog, collector)
     assert collector.ids == sent
-    assert health(wirelog.data).healthy
+    assert health(DataDir(wirelog.data)).healthy
 
 
 @pytest.mark.parametrize(("asked", "pause"), [("90", 90), ("99999999999", 300)])
@@ -76,7 +82,7 @@ def test_one_exchange_that_is_refused_costs_only_itself(wirelog, collector):
     collector.answer = lambda body: (413, {}, b"") if b"too-large" in body else ACCEPTED
     export(wirelog, collector)
     assert collector.ids == sent[:2] + sent[3:]
-    assert Bookmark.read(wirelog.data).skipped == {"refused": 1}
+    assert DataDir(wirelog.data).bookmark.read().skipped == {"refused": 1}
 
 
 def test_one_that_cannot_be_made_a_span_costs_only_itself(wirelog, collector, monkeypatch):
@@ -84,7 +90,7 @@ def test_one_that_cannot_be_made_a_span_costs_only_itself(wirelog, collector, mo
     monkeypatch.setattr(spans, "resource_of", lambda e: 1 / 0 if e.agent == "b" else real(e))
     export(wirelog, collector)
     assert collector.ids == [sent[0], sent[2]]
-    assert Bookmark.read(wirelog.data).skipped == {"unreadable": 1}
+    assert DataDir(wirelog.data).bookmark.read().skipped == {"unreadable": 1}
 
 
 def test_spans_that_the_receiver_drops_are_counted_and_not_sent_again(wirelog, collector):
@@ -93,7 +99,7 @@ def test_spans_that_the_receiver_drops_are_counted_and_not_sent_again(wirelog, c
     collector.answer = lambda body: (200, {}, answer.SerializeToString())
     export(wirelog, collector)
     export(wirelog, collector)
-    assert (len(collector.requests), Bookmark.read(wirelog.data).rejected_spans) == (1, 1)
+    assert (len(collector.requests), DataDir(wirelog.data).bookmark.read().rejected_spans) == (1, 1)
 
 
 def test_what_retention_takes_first_is_counted(wirelog, collector):
@@ -103,15 +109,18 @@ def test_what_retention_takes_first_is_counted(wirelog, collector):
     kept = wirelog.send()
     wirelog.restart_recorder(Retention())
     export(wirelog, collector)
-    assert (collector.ids, Bookmark.read(wirelog.data).skipped) == ([kept], {"expired": 2})
+    assert (collector.ids, DataDir(wirelog.data).bookmark.read().skipped) == (
+        [kept],
+        {"expired": 2},
+    )
 
 
 def test_an_exporter_that_has_died_shows_as_lag(wirelog, collector):
-    assert health(wirelog.data) is None
+    assert health(DataDir(wirelog.data)) is None
     export(wirelog, collector)
     wirelog.recorded(started_at=time.time() - BEHIND_SECONDS - 1)
-    assert health(wirelog.data).lag_seconds > BEHIND_SECONDS
-    assert not health(wirelog.data).healthy
+    assert health(DataDir(wirelog.data)).lag_seconds > BEHIND_SECONDS
+    assert not health(DataDir(wirelog.data)).healthy
 
 
 @pytest.mark.parametrize("end_is_lost", [False, True])
@@ -134,7 +143,7 @@ def test_an_exchange_that_is_listed_while_open_goes_once_at_its_end(
     export(wirelog, collector)
     export(wirelog, collector)
     assert collector.ids == wirelog.ids()
-    bookmark = Bookmark.read(wirelog.data)
+    bookmark = DataDir(wirelog.data).bookmark.read()
     assert (bookmark.open_rows, bookmark.skipped) == ([], {})
 
 
@@ -144,7 +153,7 @@ def test_a_store_that_begins_anew_is_sent_from_its_start(wirelog, collector, tmp
         wirelog.send()
     export(wirelog, collector)
     with Wirelog(tmp_path / "anew") as anew:
-        shutil.copy(wirelog.data / FILE_NAME, anew.data)
+        shutil.copy(wirelog.data / "otlp.json", anew.data)
         sent = [anew.send() for _ in range(later)]
         export(anew, collector)
     assert collector.ids[3:] == sent
@@ -153,7 +162,7 @@ def test_a_store_that_begins_anew_is_sent_from_its_start(wirelog, collector, tmp
 def test_a_damaged_bookmark_repeats_spans_under_the_same_ids(wirelog, collector):
     wirelog.send()
     export(wirelog, collector)
-    (wirelog.data / FILE_NAME).write_text("{")
+    (wirelog.data / "otlp.json").write_text("{")
     export(wirelog, collector)
     first, again = collector.spans
     assert first == again

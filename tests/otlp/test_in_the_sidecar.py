@@ -1,6 +1,5 @@
 import threading
 
-from dgxlens.otlp.bookmark import FILE_NAME
 from tests.otlp.collector import ACCEPTED, attributes
 from tests.sidecar.running import PATIENCE, Sidecar, wait_until
 from tests.sidecar.traffic import Model, ask
@@ -30,7 +29,7 @@ def test_a_receiver_that_hangs_holds_up_nothing_and_later_gets_all(collector, tm
 
         flags.write_text("")
         sidecar.redeploy()
-        wait_until(lambda: not (sidecar.data / FILE_NAME).exists(), "the bookmark to go")
+        wait_until(lambda: not (sidecar.data / "otlp.json").exists(), "the bookmark to go")
         assert sidecar.pids("exporter") == []
         assert "dgxlens_otlp_healthy" not in sidecar.metrics()
         assert sidecar.stop() == 0

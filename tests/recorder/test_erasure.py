@@ -3,6 +3,8 @@ import time
 from contextlib import closing
 from datetime import UTC, datetime
 
+from dgxlens.client import LocalClient
+from dgxlens.operations.storage import erase_exchanges
 from dgxlens.recorder import erasure
 from dgxlens.records import Query
 from tests.sidecar.running import wait_until
@@ -59,8 +61,8 @@ def test_a_window_is_cut_out_of_a_chain_with_no_recorder_running(wirelog):
     }
     wirelog.stop()
     since, until = (datetime.fromtimestamp(at, UTC) for at in (150, 250))
-    with wirelog.log() as log:
-        assert log.erase(Query(since=since, until=until)).erased == 1
+    with LocalClient(wirelog.data) as client:
+        assert client.call(erase_exchanges, Query(since=since, until=until)).erased == 1
     with wirelog.log() as log:
         assert [(name, log.body(name, "request")) for name in wirelog.ids()] == [
             sent[100],

@@ -13,11 +13,11 @@ from datetime import UTC, datetime
 
 import pytest
 
+from dgxlens.client import LocalClient
 from dgxlens.datadir import recorder_lock
 from dgxlens.recorder import session
 from dgxlens.recorder.metrics import EXCHANGES, FAULTS, GAPS, LOST
 from dgxlens.store import Log
-from dgxlens.web.local import LocalLog
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import wait_until
 from tests.wire.traffic import request, user
@@ -139,7 +139,7 @@ def test_a_recorder_that_is_behind_claims_no_more_than_it_has_read(wirelog, monk
     wirelog.send()
     wirelog.relay.tick()
     wirelog.recorder.round()
-    with LocalLog(wirelog.data) as log:
+    with LocalClient(wirelog.data) as log:
         assert log.coverage(None, None).until < unread_since
 
 

@@ -6,12 +6,12 @@ import time
 import pytest
 
 from dgxlens import spool
+from dgxlens.datadir import DataDir
 from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.recorder.loop import Recorder
 from dgxlens.recorder.retention import Retention
 from dgxlens.records import Query
-from dgxlens.store import Order
-from dgxlens.web.local import LocalLog
+from dgxlens.store import Log, Order
 from tests.wire import traffic
 
 HELLO = traffic.request(traffic.user("Hello"))
@@ -92,7 +92,7 @@ class Wirelog:
     def log(self):
         if self.pulse:
             self.record()
-        return LocalLog(self.data)
+        return Log(self.data)
 
     def entries(self, **filters):
         with self.log() as log:
@@ -102,8 +102,8 @@ class Wirelog:
         return [entry.id for entry in self.entries(**filters)]
 
     def coverage(self, since=None, until=None):
-        with self.log() as log:
-            return log.coverage(since, until)
+        with self.log(), DataDir(self.data) as data:
+            return data.coverage(since, until)
 
     def converse(self, opening, turns, *, prompt=(), **options):
         """Send a conversation as an agent would. Returns each turn's id, request and response."""

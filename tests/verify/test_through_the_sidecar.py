@@ -7,14 +7,14 @@ import msgspec
 import pytest
 
 from dgxlens.cli import main
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.records.replay import PinRequest
 from dgxlens.records.rollout import RolloutMarker
-from dgxlens.records.verdict import Reason, Result, Verdict, VerifyRequest
+from dgxlens.records.verdict import KEPT_VERDICTS, Reason, Result, Verdict, VerifyRequest
 from dgxlens.replay.pins import add_pin, remove_pin
 from dgxlens.store import Log
-from dgxlens.verify import history
-from dgxlens.verify.here import verify_here
+from dgxlens.verify.here import record, verify_here
 from tests.sidecar.running import Sidecar
 from tests.verify.servers import Said, Status, after_tool, serving, sound, where
 
@@ -37,13 +37,16 @@ def started(tmp_path_factory):
 @pytest.fixture
 def host(started):
     vars(started.server).update(reply=sound, running=None, bodies=[])
-    (started.data / history.FILE_NAME).unlink(missing_ok=True)
+    (started.data / "verdicts.json").unlink(missing_ok=True)
     return started
 
 
 def test_it_sends_what_was_deployed_and_each_probe_names_its_exchange(host):
-    verdict = verify_here(host.data, VerifyRequest())
-    assert (verdict.result, history.verdicts(host.data)) == (Result.PASS, [verdict])
+    verdict = verify_here(DataDir(host.data), VerifyRequest())
+    assert (verdict.result, list(DataDir(host.data).verdicts.read().verdicts)) == (
+        Result.PASS,
+        [verdict],
+    )
     with Log(host.data) as log:
         logged = {probe.name: log.exchange(probe.exchange) for probe in verdict.probes}
     assert {(each.agent, each.model) for each in logged.values()} == {("dgxlens-verify", "ours")}
@@ -92,19 +95,19 @@ def leak(started):
 )
 def test_a_pin_decides_the_verdict_and_leaves_no_text_in_it(leak, host, reply, result, kind):
     host.server.reply = to_the_pin(reply)
-    add_pin(host.data, PinRequest(name="merger", exchange=leak), by="test")
+    add_pin(DataDir(host.data), PinRequest(name="merger", exchange=leak), by="test")
     try:
-        verdict = verify_here(host.data, VerifyRequest())
+        verdict = verify_here(DataDir(host.data), VerifyRequest())
     finally:
-        remove_pin(host.data, "merger")
+        remove_pin(DataDir(host.data), "merger")
     [pin] = [probe for probe in verdict.probes if probe.name == "pin/merger"]
     assert (verdict.result, pin.result, pin.kind) == (result, result, kind)
-    assert SECRET not in (host.data / history.FILE_NAME).read_text()
+    assert SECRET not in (host.data / "verdicts.json").read_text()
 
 
 def test_a_server_that_is_never_idle_is_verified_at_the_fourth_time(host):
     host.server.running = lambda: 3
-    results = [verify_here(host.data, TIMER).result for _ in range(4)]
+    results = [verify_here(DataDir(host.data), TIMER).result for _ in range(4)]
     assert results == [*[Result.DEFERRED] * 3, Result.PASS]
 
 
@@ -113,8 +116,14 @@ def test_the_timer_gives_way_to_a_deploy_and_the_deploy_does_not(host):
     marker = RolloutMarker(id="d", stage="starting", started_at=now, expires_at=now + timedelta(1))
     (host.live / "rollout.json").write_bytes(msgspec.json.encode(marker))
     try:
-        assert (verify_here(host.data, TIMER).result, host.server.bodies) == (Result.DEFERRED, [])
-        assert verify_here(host.data, VerifyRequest(reason=Reason.DEPLOY)).result is Result.PASS
+        assert (verify_here(DataDir(host.data), TIMER).result, host.server.bodies) == (
+            Result.DEFERRED,
+            [],
+        )
+        assert (
+            verify_here(DataDir(host.data), VerifyRequest(reason=Reason.DEPLOY)).result
+            is Result.PASS
+        )
     finally:
         (host.live / "rollout.json").unlink()
 
@@ -125,19 +134,23 @@ def verdict_of(result):
 
 def test_the_history_is_bounded_and_remembers_the_last_pass(tmp_path):
     passed = verdict_of(Result.PASS)
-    for verdict in [passed, *[verdict_of(Result.FAIL)] * history.KEPT, verdict_of(Result.DEFERRED)]:
-        history.record(tmp_path, verdict)
-    past = history.history(tmp_path)
-    assert (len(past.verdicts), past.last_pass) == (history.KEPT, passed.started_at)
+    for verdict in [
+        passed,
+        *[verdict_of(Result.FAIL)] * KEPT_VERDICTS,
+        verdict_of(Result.DEFERRED),
+    ]:
+        record(DataDir(tmp_path), verdict)
+    past = DataDir(tmp_path).verdicts.read()
+    assert (len(past.verdicts), past.last_pass) == (KEPT_VERDICTS, passed.started_at)
     assert past.standing.result is Result.FAIL
 
 
 def test_a_damaged_history_is_set_aside_and_a_newer_one_left_alone(tmp_path):
-    path = tmp_path / history.FILE_NAME
+    path = tmp_path / "verdicts.json"
     path.write_text('{"format": 1, "verd')
-    history.record(tmp_path, verdict_of(Result.PASS))
+    record(DataDir(tmp_path), verdict_of(Result.PASS))
     assert path.with_suffix(".damaged").read_text() == '{"format": 1, "verd'
     path.write_text('{"format": 2}')
     with pytest.raises(UserError, match="Upgrade dgxlens"):
-        history.record(tmp_path, verdict_of(Result.PASS))
+        record(DataDir(tmp_path), verdict_of(Result.PASS))
     assert path.read_text() == '{"format": 2}'

@@ -41,8 +41,8 @@ def samples(wirelog, name):
 )
 def test_every_route_of_the_api_needs_the_token_even_from_loopback(wirelog, headers):
     name = wirelog.send()
-    for route in api.ROUTES:
-        path, method = f"/api/v1{route.path.format(id=name)}", min(route.methods)
+    for route in api.routes():
+        path, method = f"/api/v1{route.path.format(id=name, name='x')}", min(route.methods)
         assert call(wirelog, path, headers, method, "127.0.0.1").status_code == 401
     assert wirelog.ids() == [name]
 

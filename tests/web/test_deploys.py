@@ -2,7 +2,8 @@
 
 import pytest
 
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 from dgxlens.deploy.rollout import history, launcher
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.paths import HostPaths
@@ -17,7 +18,7 @@ def places(wirelog, tmp_path_factory):
     places = HostPaths(root=tmp_path_factory.mktemp("host"))
     places.make_folders()
     sidecar = SidecarAddress(relay_url="", relay_key="", deployment_file=str(places.deployment))
-    sidecar.write(wirelog.data)
+    DataDir(wirelog.data).address.write(sidecar)
     return places
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 from starlette.routing import Mount
 
-from dgxlens.datadir import audit
+from dgxlens.datadir import DataDir
 from dgxlens.web.app import HEADERS
 from tests.recorder.wirelog import Wirelog
 from tests.web.door import door, logged_in, visitor
@@ -119,10 +119,9 @@ def test_a_scrapers_token_and_a_clients_key_read_no_exchange(walk, role, allowed
 def test_an_operator_may_do_all_but_the_admins_part_and_each_action_bears_the_name(walk):
     answers = walk.answers(visitor(walk.app, "operate"))
     assert having(403, answers) == ADMINS
-    done = [action for action in audit.latest(walk.data) if action.result != "refused"]
+    done = [action for action in DataDir(walk.data).audit.latest() if action.result != "refused"]
     assert {action.by for action in done} == {"operater"}
-    assert any(re.fullmatch(r"POST /exchanges/.*/replay", action.what) for action in done)
-    assert "POST /api/v1/verify" in {action.what for action in done}
+    assert {"POST /api/v1/verify", "POST /api/v1/replays"} <= {action.what for action in done}
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,10 @@
 
 import pytest
 
-from dgxlens.web import guesses, sessions
+from dgxlens.datadir import DataDir
+from dgxlens.operations.dispatch import Caller
+from dgxlens.web import credentials
 from dgxlens.web.guard import MAX_BODY, MAX_STRANGERS_BODY
-from dgxlens.web.local import LocalLog
-from dgxlens.web.rights import Credential
 from tests.recorder.upstream import serving
 from tests.web.door import ADDRESS, SECRETS, door, logged_in, visitor
 
@@ -42,11 +42,11 @@ def test_a_cookie_is_worth_nothing_after_its_logout(app):
 
 
 def test_a_code_works_once_and_not_for_long():
-    now, reader = [0], Credential("reader", frozenset())
-    kept = sessions.Sessions(lambda: now[0])
+    now, reader = [0], Caller("reader", frozenset())
+    kept = credentials.Sessions(lambda: now[0])
     prompt, late = kept.new_code(reader), kept.new_code(reader)
     assert (kept.redeem(prompt), kept.redeem(prompt)) == (reader, None)
-    now[0] = sessions.CODE_SECONDS
+    now[0] = credentials.CODE_SECONDS
     assert kept.redeem(late) is None
 
 
@@ -104,14 +104,14 @@ def test_a_body_has_a_limit(app, role, path, limit):
 
 
 def test_many_wrong_tokens_are_held_up_and_one_stale_token_is_not(app, monkeypatch):
-    monkeypatch.setattr(guesses, "LONGEST_QUEUE", 0)
+    monkeypatch.setattr(credentials, "LONGEST_QUEUE", 0)
 
     def statuses(tokens):
         offers = ({"Authorization": f"Bearer {token}"} for token in tokens)
         return [visitor(app).get(API, headers=offer).status_code for offer in offers]
 
-    assert set(statuses(["stale"] * 2 * guesses.FREE_GUESSES)) == {401}
-    assert statuses(range(guesses.FREE_GUESSES))[-2:] == [401, 429]
+    assert set(statuses(["stale"] * 2 * credentials.FREE_GUESSES)) == {401}
+    assert statuses(range(credentials.FREE_GUESSES))[-2:] == [401, 429]
 
 
 @pytest.mark.parametrize("field", ["against", "url", "upstream"])
@@ -125,7 +125,7 @@ def test_a_replay_cannot_name_a_server(app, wirelog, field):
 
 
 def test_a_fault_of_ours_is_worded_as_other_errors_and_quotes_nothing(app, monkeypatch):
-    monkeypatch.setattr(LocalLog, "coverage", lambda *_: {}["a prompt"])
+    monkeypatch.setattr(DataDir, "coverage", lambda *_: {}["a prompt"])
     client = visitor(app, "read")
     client._transport.raise_server_exceptions = False
     answer = client.get(API)

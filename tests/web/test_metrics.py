@@ -4,13 +4,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from dgxlens.client import LocalClient
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import Names
+from dgxlens.operations.findings import add_mute
 from dgxlens.recorder import intake
-from dgxlens.recorder.mutes import Mutes
-from dgxlens.recorder.reserved import Names, Reserved
 from dgxlens.records import Mute
 from dgxlens.records.own import OWN_AGENTS, REPLAY
 from dgxlens.store.counters import MAX_AGENTS, OTHER
-from dgxlens.web import routes, scrapers
+from dgxlens.web import metrics, scrapers
 from tests.detect.stuck.runs import answer, call
 from tests.web.scraping import AS_PROMETHEUS, Scrape
 from tests.wire import dialects
@@ -41,7 +43,9 @@ def fill_the_places(wirelog):
 
 def mute(wirelog, kind, agent):
     until = datetime.now(UTC) + timedelta(hours=1)
-    Mutes(wirelog.data).add(Mute(kind=kind, agent=agent, reason="known", until=until))
+    LocalClient(wirelog.data).call(
+        add_mute, Mute(kind=kind, agent=agent, reason="known", until=until)
+    )
 
 
 def test_tokens_are_counted_by_type_and_a_reply_without_counts_is_said(wirelog):
@@ -136,7 +140,7 @@ def test_an_agent_without_a_place_is_still_named_and_can_be_muted(wirelog):
 
 
 def test_our_own_agents_and_those_in_the_budget_always_have_a_place(wirelog):
-    Reserved(wirelog.data).replace(Names(agents=frozenset({"billing"})))
+    DataDir(wirelog.data).reserved.write(Names(agents=frozenset({"billing"})))
     fill_the_places(wirelog)
     for agent in ("billing", REPLAY, "late"):
         wirelog.send(agent=agent)
@@ -193,7 +197,7 @@ def test_lag_grows_while_the_recorder_is_away(wirelog):
 
 def test_a_source_that_raises_costs_only_its_own_metrics(wirelog, monkeypatch):
     sources = {"broken": lambda data: [1 / 0], "sound": lambda data: []}
-    monkeypatch.setattr(routes, "metric_sources", lambda: sources)
+    monkeypatch.setattr(metrics, "SOURCES", sources)
     scrape = Scrape(wirelog)
     assert scrape.by("metrics_source_failed", "source") == {"broken": 1, "sound": 0}
     assert scrape.by("data_free_bytes")[()] > 0

@@ -5,7 +5,7 @@ import sys
 import pytest
 import schemathesis
 
-from dgxlens.web.routes.description import description
+from dgxlens.web.api import description
 from tests.recorder.upstream import serving
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import Sidecar, wait_until

@@ -2,16 +2,16 @@ import math
 from contextlib import closing
 from datetime import UTC, datetime
 
+from dgxlens.datadir.state import Names
 from dgxlens.detect import KINDS
 from dgxlens.monitor.budget import read_budget
 from dgxlens.recorder import histograms, metrics
-from dgxlens.recorder.reserved import Names
 from dgxlens.records import Outcome
 from dgxlens.records.own import OWN_AGENTS
 from dgxlens.records.report import Report, Result
 from dgxlens.store import Writer
 from dgxlens.store.counters import MAX_AGENTS, MAX_CHECKS, MAX_PAIRS, MAX_TOOLS, OTHER
-from dgxlens.web.routes import budget
+from dgxlens.web import subject_metrics
 from tests.web.invented import STATED, inventions
 from tests.web.scraping import Scrape
 
@@ -19,7 +19,7 @@ SIDECARS_OWN = 200  # its health, a fault for each detector, verify, deploys and
 
 
 def test_names_beyond_the_places_add_no_series_and_are_still_counted(wirelog, monkeypatch):
-    monkeypatch.setattr(budget, "_SHARE_OF_A_CORE", math.inf)  # each scrape counts afresh
+    monkeypatch.setattr(subject_metrics, "_SHARE_OF_A_CORE", math.inf)  # each scrape counts afresh
     sent = list(inventions(220, tools_each=50))
     for agent, *bodies in sent[:170]:
         wirelog.send(*bodies, agent=agent)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from dgxlens.cli.text.terminal import RED, as_json, line, note, paint, say
 from dgxlens.errors import UserError
+from dgxlens.inputs import parse_url
 
 if TYPE_CHECKING:
     from dgxlens.deploy.hosts import DeployedHost
@@ -95,12 +95,8 @@ def _deployed(wanted: str | None) -> list["DeployedHost"]:
 def _way_to(place: "str | DeployedHost") -> Iterator[tuple[str, str, str | None]]:
     """Its name, its URL, and the socket of a tunnel if it needs one."""
     if isinstance(place, str):
-        from dgxlens.deploy.monitoring.receivers import checked_url
-
-        url = checked_url(place if "://" in place else f"http://{place}", "--url")
-        if "@" in url:
-            raise UserError("--url may hold no name or password. Reach it through a tunnel.")
-        yield urlsplit(url).netloc, url, None
+        url = parse_url(place, "--url", "http://HOST:9093", bare=True)
+        yield url.netloc, url.geturl(), None
     else:
         with place.admin_tunnel() as socket:
             yield place.name, place.admin_url, socket

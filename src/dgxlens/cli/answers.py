@@ -1,25 +1,22 @@
 """One answer from one log or several, what it can speak for, and what is yet to come."""
 
-import heapq
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime, tzinfo
 from itertools import islice
 from queue import Queue
-from typing import Self
 
 from msgspec.structs import replace
 
-from dgxlens.cli.sources import Source, Sources
 from dgxlens.cli.text.terminal import counted, note, span
+from dgxlens.client import SidecarClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
 from dgxlens.records import Coverage, Entry, Gap, Query
 from dgxlens.records.phrases import GAP_REASONS
 from dgxlens.store import Order
 from dgxlens.store.paging import END
-from dgxlens.web.local import LocalLog
 
 PAGE = 500
 FOLLOW_SECONDS = 0.25
@@ -33,8 +30,8 @@ _MOST_GAPS = 10
 class Tail:
     """One log from this moment on. An `absent` one has been named as missing already."""
 
-    def __init__(self, log: Source, query: Query, *, absent: bool = False) -> None:
-        self._log, self._query, self._absent = log, query, absent
+    def __init__(self, sidecar: SidecarClient, query: Query, *, absent: bool = False) -> None:
+        self._sidecar, self._query, self._absent = sidecar, query, absent
         self._began = datetime.now(UTC)
         self._cursor = None if absent else self._end()
         self._caught_up_on: set[str] = set()
@@ -47,16 +44,17 @@ class Tail:
                 yield from self._rejoin() if self._absent else self._advance()
                 pause = FOLLOW_SECONDS
             except UserError as error:
-                if isinstance(self._log, LocalLog):
+                if self._sidecar.folder:  # no link can come back
                     raise
                 if not self._absent:
-                    yield f"warning: {self._log.name} is missing until it answers again: {error}"
+                    name = self._sidecar.name
+                    yield f"warning: {name} is missing until it answers again: {error}"
                 self._absent = True
                 time.sleep(pause := min(2 * pause, LONGEST_PAUSE_SECONDS))
 
     def _advance(self) -> Iterator[News]:
         before = self._cursor
-        page = self._log.page(self._query, Order.RECORDED, PAGE, before)
+        page = self._sidecar.page(self._query, Order.RECORDED, PAGE, before)
         self._cursor = page.next
         yield from (entry for entry in page.exchanges if entry.id not in self._caught_up_on)
         if self._cursor == before:
@@ -65,134 +63,102 @@ class Tail:
 
     def _new_trouble(self) -> Iterator[str]:
         """A quiet log and a broken one must not look alike."""
-        warnings = set(self._log.coverage(None, None).warnings[:1])
+        warnings = set(self._sidecar.coverage(None, None).warnings[:1])
         known, self._warnings = self._warnings, warnings
         if known is not None:
-            yield from (f"warning: {self._log.name}: {warning}" for warning in warnings - known)
+            yield from (f"warning: {self._sidecar.name}: {warning}" for warning in warnings - known)
 
     def _rejoin(self) -> Iterator[News]:
-        assert not isinstance(self._log, LocalLog)
-        self._log.connect()
+        self._sidecar.connect()
         if self._cursor is None:
             end = self._end()
             yield from self._since_we_began()
             self._cursor = end
         self._absent, self._warnings = False, set()
-        yield f"{self._log.name} answers again"
+        yield f"{self._sidecar.name} answers again"
 
     def _since_we_began(self) -> Iterator[Entry]:
         since = max(self._began, self._query.since or self._began)
         cursor = None
         while True:
-            page = self._log.page(replace(self._query, since=since), Order.OLDEST, PAGE, cursor)
+            page = self._sidecar.page(replace(self._query, since=since), Order.OLDEST, PAGE, cursor)
             yield from (entry for entry in page.exchanges if entry.id not in self._caught_up_on)
             self._caught_up_on |= {entry.id for entry in page.exchanges if not entry.open}
             if (cursor := page.next) is None:
                 return
 
     def _end(self) -> str | None:
-        return self._log.page(self._query, Order.RECORDED, 1, END).next
+        return self._sidecar.page(self._query, Order.RECORDED, 1, END).next
 
 
-def follow(tails: Mapping[Source, Tail]) -> Iterator[tuple[Source, Entry]]:
-    for log, news in _as_it_comes(tails):
+def follow(tails: Mapping[SidecarClient, Tail]) -> Iterator[tuple[SidecarClient, Entry]]:
+    for sidecar, news in _as_it_comes(tails):
         if isinstance(news, str):
             note(news)
         else:
-            yield log, news
+            yield sidecar, news
 
 
-def _as_it_comes(tails: Mapping[Source, Tail]) -> Iterator[tuple[Source, News]]:
+def _as_it_comes(tails: Mapping[SidecarClient, Tail]) -> Iterator[tuple[SidecarClient, News]]:
     """Several logs get a thread each, so that one which hangs holds up no other."""
     if len(tails) == 1:
-        yield from ((log, news) for log, tail in tails.items() for news in tail.news())
-    arrivals: Queue[tuple[Source, News] | Exception] = Queue(PAGE)
+        yield from ((sidecar, news) for sidecar, tail in tails.items() for news in tail.news())
+    arrivals: Queue[tuple[SidecarClient, News] | Exception] = Queue(PAGE)
 
-    def pass_on(log: Source) -> None:
+    def pass_on(sidecar: SidecarClient) -> None:
         try:
-            for news in tails[log].news():
-                arrivals.put((log, news))
+            for news in tails[sidecar].news():
+                arrivals.put((sidecar, news))
         except Exception as error:
             arrivals.put(error)
 
-    for log in tails:
-        threading.Thread(target=pass_on, args=[log], daemon=True).start()
+    for sidecar in tails:
+        threading.Thread(target=pass_on, args=[sidecar], daemon=True).start()
     while not isinstance(arrival := arrivals.get(), Exception):
         yield arrival
     raise arrival
 
 
 class Answer:
-    def __init__(self, logs: list[Source], query: Query, zone: tzinfo | None) -> None:
-        self._opened, self._forgiving = Sources(logs), False
+    def __init__(self, fleet: Fleet, query: Query, zone: tzinfo | None) -> None:
+        self._fleet = fleet
         self._query = query
         self._zone = zone
-        self._unsearched = 0
 
-    @classmethod
-    def of(cls, opened: Sources, query: Query, zone: tzinfo | None) -> Self:
-        """An answer that goes on without a host that stops answering, and tells `opened`."""
-        answer = cls(opened.logs, query, zone)
-        answer._opened, answer._forgiving = opened, True
-        return answer
+    def oldest_first(self) -> Iterator[tuple[SidecarClient, Entry]]:
+        return self._fleet.entries(self._query, Order.OLDEST, PAGE)
 
-    def oldest_first(self) -> Iterator[tuple[Source, Entry]]:
-        return self._merged(Order.OLDEST, PAGE)
+    def newest_first(self) -> Iterator[tuple[SidecarClient, Entry]]:
+        return self._fleet.entries(self._query, Order.NEWEST, PAGE)
 
-    def newest_first(self) -> Iterator[tuple[Source, Entry]]:
-        return self._merged(Order.NEWEST, PAGE)
-
-    def latest(self, limit: int) -> tuple[list[Entry], bool]:
-        found, more = self.latest_by_log(limit)
-        return [entry for _, entry in found], more
-
-    def latest_by_log(self, limit: int) -> tuple[list[tuple[Source, Entry]], bool]:
+    def latest(self, limit: int) -> tuple[list[tuple[SidecarClient, Entry]], bool]:
         """Oldest first, and whether older ones match too."""
-        found = list(islice(self._merged(Order.NEWEST, min(limit + 1, PAGE)), limit + 1))
+        found = list(
+            islice(self._fleet.entries(self._query, Order.NEWEST, min(limit + 1, PAGE)), limit + 1)
+        )
         return found[:limit][::-1], len(found) > limit
 
-    def follower(self) -> Iterator[Entry]:
-        return (entry for _, entry in self.follower_by_log())
-
-    def follower_by_log(self) -> Iterator[tuple[Source, Entry]]:
+    def follower(self) -> Iterator[tuple[SidecarClient, Entry]]:
         """All that is recorded after this call, without end."""
         tails = {}
-        for log in self._opened.logs:
-            with self._excusing(log):
-                tails[log] = Tail(log, self._query)
-        tails |= {log: Tail(log, self._query, absent=True) for log in self._opened.missing}
+        for sidecar in self._fleet.sidecars:
+            with self._fleet.excusing(sidecar):
+                tails[sidecar] = Tail(sidecar, self._query)
+        tails |= {
+            sidecar: Tail(sidecar, self._query, absent=True) for sidecar in self._fleet.missing
+        }
         return follow(tails)
 
     def say_what_it_covers(self) -> None:
-        for log in self._opened.logs:
-            with self._excusing(log):
-                coverage = log.coverage(self._query.since, self._query.until)
-                whose = f"{log.name}: " if self._opened.several else ""
+        for sidecar in self._fleet.sidecars:
+            with self._fleet.excusing(sidecar):
+                coverage = sidecar.coverage(self._query.since, self._query.until)
+                whose = f"{sidecar.name}: " if self._fleet.several else ""
                 for text in self._describe(coverage):
                     note(whose + text)
-        if self._unsearched:
-            missing = counted(self._unsearched, "exchange")
+        if self._fleet.unsearched:
+            missing = counted(self._fleet.unsearched, "exchange")
             note(f"warning: {missing} could not be searched in full: a body is not stored")
-
-    def _merged(self, order: Order, size: int) -> Iterator[tuple[Source, Entry]]:
-        return heapq.merge(
-            *(self._entries(log, order, size) for log in self._opened.logs),
-            key=lambda found: found[1].started_at,
-            reverse=order is Order.NEWEST,
-        )
-
-    def _entries(self, log: Source, order: Order, size: int) -> Iterator[tuple[Source, Entry]]:
-        cursor = None
-        with self._excusing(log):
-            while log not in self._opened.missing:
-                page = log.page(self._query, order, size, cursor)
-                self._unsearched += page.unsearched
-                yield from ((log, entry) for entry in page.exchanges)
-                if (cursor := page.next) is None:
-                    return
-
-    def _excusing(self, log: Source) -> AbstractContextManager[None]:
-        return self._opened.excusing(log) if self._forgiving else nullcontext()
 
     def _describe(self, coverage: Coverage) -> Iterator[str]:
         asked, gaps = self._query, coverage.gaps

@@ -7,9 +7,12 @@ from pathlib import Path
 from dgxlens.cli import sources
 from dgxlens.cli.answers import Answer
 from dgxlens.cli.text.terminal import counted, line, note, say
+from dgxlens.client import LocalClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.storage import back_up
 from dgxlens.records import Query
-from dgxlens.web.local import LocalLog
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,18 +21,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    with sources.opened(args) as opened:
-        log = opened.only("a backup holds one host's log")
+    with sources.opened(args) as fleet:
+        sidecar = fleet.only("a backup holds one host's log")
         try:
-            log.back_up(args.file)
+            sidecar.call(back_up, Nothing(), output=args.file)
         except OSError as error:
             raise UserError(
                 f"cannot write {args.file}: {error.strerror}. Name a new file."
             ) from None
     say(line(f"wrote {args.file}, {args.file.stat().st_size:,} bytes"))
-    with LocalLog(args.file) as copy:
-        Answer([copy], Query(), None).say_what_it_covers()
-        _say_what_else_it_holds(copy.enclosures())
+    with LocalClient(args.file) as copy:
+        Answer(Fleet([copy]), Query(), None).say_what_it_covers()
+        _say_what_else_it_holds(copy.folder.log.enclosures())
     return 0
 
 

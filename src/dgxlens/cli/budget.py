@@ -3,12 +3,12 @@
 import argparse
 from collections.abc import Sequence
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import asdict
 
 from dgxlens.cli import flags, sources
-from dgxlens.cli.sources import Source
 from dgxlens.cli.text.terminal import (
     BOLD,
     RED,
@@ -22,15 +22,17 @@ from dgxlens.cli.text.terminal import (
     say,
     span,
 )
+from dgxlens.client import SidecarClient
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget import read_budget
 from dgxlens.monitor.budget.compiling import rule_file
 from dgxlens.monitor.budget.fields import spelt
 from dgxlens.monitor.budget.reading import left_out_of, rules_of, shipped_text
 from dgxlens.monitor.budget.spending import heard_anywhere, spending
-from dgxlens.monitor.heartbeats.schedule import described
+from dgxlens.monitor.heartbeats import described
+from dgxlens.operations.budget import get_spending
+from dgxlens.operations.dispatch import Nothing
 from dgxlens.records.budget import EVERY_AGENT, Budget, Item, Spending, Unwatched
-from dgxlens.web.local import LocalLog
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,11 +74,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _show(args: argparse.Namespace, zone: tzinfo | None) -> int:
-    answers, amiss = {}, False
-    with sources.opened(args) as opened:
-        for log in opened.logs:
-            with opened.excusing(log):
-                answers[log.name] = _spending(log, args.file)
+    amiss = False
+    with sources.opened(args) as fleet:
+        answers = {
+            sidecar.name: spent for sidecar, spent in fleet.each(partial(_spending, args.file))
+        }
     for name, spent in heard_anywhere(answers).items():
         if args.format == "json":
             say(as_json({"log": name, **asdict(spent)}))
@@ -86,18 +88,18 @@ def _show(args: argparse.Namespace, zone: tzinfo | None) -> int:
             print_spending(spent, zone, every_rule=args.all)
         amiss |= any(item.is_exceeded or item.silent for item in spent.items)
         amiss |= args.strict and bool(spent.unwatched)
-    return opened.exit_status or int(amiss)
+    return fleet.exit_status or int(amiss)
 
 
-def _spending(log: Source, file: Path | None) -> Spending:
-    if isinstance(log, LocalLog):
-        return spending(log, log.data, file)
-    if file:
+def _spending(file: Path | None, sidecar: SidecarClient) -> Spending:
+    if file is None:
+        return sidecar.call(get_spending, Nothing())
+    if sidecar.folder is None:
         raise UserError(
             "a sidecar answers for its own budget. To try a file, take a `dgxlens backup`"
             " and give that as --data."
         )
-    return log.ask(Spending, "GET", "/budget")
+    return spending(sidecar.folder, file)
 
 
 def print_spending(spent: Spending, zone: tzinfo | None, *, every_rule: bool) -> None:

@@ -8,7 +8,9 @@ from msgspec.structs import asdict
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
 from dgxlens.cli.text.terminal import as_json, counted, line, note, say
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
+from dgxlens.operations.storage import erase_exchanges
 from dgxlens.recorder.erasure import Receipt
 from dgxlens.records import Query
 
@@ -24,13 +26,12 @@ def run(args: argparse.Namespace) -> int:
     query = flags.query_of(args)
     if query == Query():
         raise UserError("say what to erase, as with --agent or --since. `--until now` is all.")
-    with sources.opened(args) as opened:
+    with sources.opened(args) as fleet:
         if not args.yes:
-            _confirm(sum(1 for _ in Answer(opened.logs, query, None).oldest_first()))
-        for log in opened.logs:
-            with opened.excusing(log):
-                _report(log.name, log.erase(query), args.format)
-        return opened.exit_status
+            _confirm(sum(1 for _ in Answer(Fleet(fleet.sidecars), query, None).oldest_first()))
+        for sidecar, receipt in fleet.each(lambda sidecar: sidecar.call(erase_exchanges, query)):
+            _report(sidecar.name, receipt, args.format)
+        return fleet.exit_status
 
 
 def _report(name: str, receipt: Receipt, output: str) -> None:
@@ -39,7 +40,10 @@ def _report(name: str, receipt: Receipt, output: str) -> None:
     else:
         say(line(f"{name}: erased {counted(receipt.erased, 'exchange')}"))
     if not receipt.rewritten:
-        note("warning: scraps may remain. Free twice the store's size, and erase again.")
+        note(
+            "warning: the store could not be rewritten, so parts of them may remain on the disk."
+            " Free twice the store's size, and erase again."
+        )
     if receipt.still_open:
         under_way = counted(receipt.still_open, "exchange")
         note(f"warning: {under_way} had not ended. Erase again if they might match.")

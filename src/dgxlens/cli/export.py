@@ -15,8 +15,8 @@ from msgspec.structs import asdict
 from dgxlens import __version__
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
-from dgxlens.cli.sources import Sources
 from dgxlens.cli.text.terminal import as_json, note
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
 from dgxlens.records import Body, Exchange, Headers
 from dgxlens.store import DamagedExchange, UnknownExchange
@@ -47,32 +47,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     query, left_out = flags.query_of(args), list[str]()
-    with sources.opened(args) as opened:
-        answer = Answer.of(opened, query, flags.zone_of(args))
-        exchanges = _wholes(answer, opened, left_out)
+    with sources.opened(args) as fleet:
+        answer = Answer(fleet, query, flags.zone_of(args))
+        exchanges = _wholes(answer, fleet, left_out)
         _write(_har(exchanges) if args.format == "har" else _json_lines(exchanges), args.output)
         for reason in left_out:
             note(f"warning: left out: {reason}")
         answer.say_what_it_covers()
-        return opened.exit_status or int(bool(left_out))
+        return fleet.exit_status or int(bool(left_out))
 
 
-def _wholes(answer: Answer, opened: Sources, left_out: list[str]) -> Iterator[Whole]:
-    for log, entry in answer.oldest_first():
-        if log in opened.missing:
+def _wholes(answer: Answer, fleet: Fleet, left_out: list[str]) -> Iterator[Whole]:
+    for sidecar, entry in answer.oldest_first():
+        if sidecar in fleet.missing:
             continue
         try:
             yield (
-                log.exchange(entry.id),
-                log.body(entry.id, "request"),
-                log.body(entry.id, "response"),
+                sidecar.exchange(entry.id),
+                sidecar.body(entry.id, "request"),
+                sidecar.body(entry.id, "response"),
             )
         except DamagedExchange as error:
             left_out.append(str(error))
         except UnknownExchange:
             continue  # retention has taken it since it was listed
         except UserError as error:
-            opened.lose(log, error)
+            fleet.lose(sidecar, error)
 
 
 def _json_lines(exchanges: Iterator[Whole]) -> Iterator[str]:

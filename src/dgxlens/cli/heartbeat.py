@@ -13,18 +13,17 @@ from typing import Any
 from msgspec.structs import asdict
 
 from dgxlens.cli import sources
-from dgxlens.cli.sources import Source
 from dgxlens.cli.text.terminal import RED, as_json, note, print_columns, say
 from dgxlens.cli.wrapped_command import end_as, run_in_our_place, shell_status
+from dgxlens.client import SidecarClient
 from dgxlens.errors import NotFound, UserError
-from dgxlens.monitor.heartbeats import heartbeats, take_ping
-from dgxlens.monitor.heartbeats.keeping import job_name
-from dgxlens.records.heartbeat import Heartbeat, Heartbeats, Ping, Signal
-from dgxlens.web.local import LocalLog
+from dgxlens.monitor.heartbeats import job_name
+from dgxlens.operations import budget
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.records.heartbeat import Heartbeat, Ping, Signal
 
 PATIENCE_SECONDS = 10  # for the pings, once the command has ended
 _TRIES = 4
-_ROUTES = {Signal.START: "/start", Signal.SUCCESS: "", Signal.FAILURE: "/fail"}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -68,19 +67,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.action == "run":
         return _run(args)
-    with sources.opened(args) as opened:
+    with sources.opened(args) as fleet:
         if args.action == "ping":
             ping = Ping(signal=args.signal or Signal.SUCCESS)
-            _print(_ping_all(opened.logs, args.name, ping), args.format, len(opened.logs))
-            return opened.exit_status
-        jobs = []
-        for log in opened.logs:
-            with opened.excusing(log):
-                jobs += [(log.name, job) for job in _heartbeats(log)]
-        _print(jobs, args.format, len(opened.logs))
+            _print(_ping_all(fleet.sidecars, args.name, ping), args.format, len(fleet.sidecars))
+            return fleet.exit_status
+        answers = fleet.call(budget.list_heartbeats, Nothing())
+        jobs = [(sidecar.name, job) for sidecar, listed in answers for job in listed.heartbeats]
+        _print(jobs, args.format, len(fleet.sidecars))
         if not jobs:
             note("no job is declared. Add some under `jobs` in the sidecar's error budget.")
-        return opened.exit_status or int(_any_is_amiss([job for _, job in jobs]))
+        return fleet.exit_status or int(_any_is_amiss([job for _, job in jobs]))
 
 
 def _run(args: argparse.Namespace) -> int:
@@ -106,8 +103,8 @@ def _ping_both_ends(args: argparse.Namespace, ended: SimpleQueue[int], problems:
 
     def heard(ping: Ping) -> bool:
         try:
-            with sources.opened(args) as opened:
-                _ping_all(opened.logs, args.name, ping)
+            with sources.opened(args) as fleet:
+                _ping_all(fleet.sidecars, args.name, ping)
         except UserError as error:
             problems.append(str(error))
             return False
@@ -125,12 +122,12 @@ def _ping_both_ends(args: argparse.Namespace, ended: SimpleQueue[int], problems:
             return
 
 
-def _ping_all(logs: list[Source], name: str, ping: Ping) -> list[tuple[str, Heartbeat]]:
+def _ping_all(sidecars: list[SidecarClient], name: str, ping: Ping) -> list[tuple[str, Heartbeat]]:
     """Hosts may have different budgets, so one that knows the job is enough."""
     heard, errors = [], []
-    for log in logs:
+    for sidecar in sidecars:
         try:
-            heard.append((log.name, _ping(log, job_name(name), ping)))
+            heard.append((sidecar.name, _ping(sidecar, job_name(name), ping)))
         except UserError as error:
             errors.append(error)
     faults = [error for error in errors if not isinstance(error, NotFound)]
@@ -139,17 +136,11 @@ def _ping_all(logs: list[Source], name: str, ping: Ping) -> list[tuple[str, Hear
     return heard
 
 
-def _ping(log: Source, name: str, ping: Ping) -> Heartbeat:
-    if isinstance(log, LocalLog):
-        return take_ping(log.data, name, ping)
-    params = {"run": ping.run, "exit_status": ping.exit_status}
-    return log.ask(Heartbeat, "POST", f"/heartbeats/{name}{_ROUTES[ping.signal]}", params=params)
-
-
-def _heartbeats(log: Source) -> list[Heartbeat]:
-    if isinstance(log, LocalLog):
-        return heartbeats(log.data)
-    return log.ask(Heartbeats, "GET", "/heartbeats").heartbeats
+def _ping(sidecar: SidecarClient, name: str, ping: Ping) -> Heartbeat:
+    if ping.signal is Signal.START:
+        return sidecar.call(budget.start_run, budget.RunStarted(name, ping.run))
+    op = budget.end_run if ping.signal is Signal.SUCCESS else budget.fail_run
+    return sidecar.call(op, budget.RunEnded(name, ping.run, ping.exit_status))
 
 
 def _any_is_amiss(jobs: list[Heartbeat]) -> bool:
@@ -158,13 +149,13 @@ def _any_is_amiss(jobs: list[Heartbeat]) -> bool:
     return any(job.is_alarming and not (job.is_silent and job.name in heard) for job in jobs)
 
 
-def _print(jobs: list[tuple[str, Heartbeat]], output: str, logs: int) -> None:
+def _print(jobs: list[tuple[str, Heartbeat]], output: str, sidecars: int) -> None:
     if output == "json":
-        for log, job in jobs:
-            say(as_json({"log": log, **asdict(job)}))
+        for sidecar, job in jobs:
+            say(as_json({"log": sidecar, **asdict(job)}))
     elif jobs:
-        first = 0 if logs > 1 else 1
-        rows = [[log, job.name, job.state, job.schedule, job.summary] for log, job in jobs]
+        first = 0 if sidecars > 1 else 1
+        rows = [[sidecar, job.name, job.state, job.schedule, job.summary] for sidecar, job in jobs]
         print_columns(
             ["HOST", "JOB", "STATE", "SCHEDULE", ""][first:],
             [row[first:] for row in rows],

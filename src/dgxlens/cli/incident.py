@@ -5,25 +5,27 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain
 from pathlib import Path
 
 from dgxlens.calling import api_key
 from dgxlens.cli import flags, sources
-from dgxlens.cli.desk import Desk, of_each
 from dgxlens.cli.flags import given_text
-from dgxlens.cli.sources import Sources, find_exchange
 from dgxlens.cli.text import incidents as text
 from dgxlens.cli.text.terminal import as_json, note, say
+from dgxlens.client import SidecarClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.datadir.audit import newest
 from dgxlens.errors import NotFound, UserError
 from dgxlens.incidents.report import postmortem, registry
+from dgxlens.inputs import decode_text
+from dgxlens.operations import incidents
+from dgxlens.operations.dispatch import ById, Nothing
+from dgxlens.operations.findings import list_patterns
+from dgxlens.operations.server import ActionsRequest, list_actions
 from dgxlens.records import Layer, Query
 from dgxlens.records.incident import (
     LONGEST_DIFF,
-    Closing,
     Incident,
-    Note,
     Opening,
     Outside,
     State,
@@ -126,7 +128,7 @@ def _add_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _actions_flags(parser: argparse.ArgumentParser) -> None:
-    _text(parser, "--by", "a token's name, or local:USER", "NAME")
+    _text(parser, "--by", "a token's name, local:USER or ssh:USER", "NAME")
     latest = flags.number_from(1, 10_000)
     parser.add_argument("--limit", type=latest, default=50, metavar="N", help="the latest N (50)")
 
@@ -170,11 +172,11 @@ def run(args: argparse.Namespace) -> int:
         "actions": _actions,
     }
     flags.zone_of(args)  # a bad one is refused before anything is done
-    with sources.opened(args) as opened:
-        return actions[args.action](args, opened)
+    with sources.opened(args) as fleet:
+        return actions[args.action](args, fleet)
 
 
-def _open(args: argparse.Namespace, opened: Sources) -> int:
+def _open(args: argparse.Namespace, fleet: Fleet) -> int:
     opening = Opening(
         subject=args.subject,
         finding=args.finding,
@@ -185,30 +187,32 @@ def _open(args: argparse.Namespace, opened: Sources) -> int:
         tries=args.tries,
         key=api_key(args.key_file),
     )
-    incident = desk_for(opened, opening).open(opening)
+    incident = _sidecar_for(fleet, opening).call(incidents.open_incident, opening)
     _print(args, incident, [text.heading(incident), *text.steps(incident.rounds[-1])])
     return 0
 
 
-def _note(args: argparse.Namespace, opened: Sources) -> int:
-    desk, incident = find_incident(opened, args.id)
-    noted = Note(
+def _note(args: argparse.Namespace, fleet: Fleet) -> int:
+    sidecar, incident = _find_incident(fleet, args.id)
+    noted = incidents.NoteRequest(
+        id=incident.id,
         text=args.text,
         hypothesis=args.hypothesis,
         falsified_by=args.falsified_by,
         layer=args.layer and Layer(args.layer),
         diff=_diff_in(args.diff),
     )
-    incident = desk.note(incident.id, noted)
+    incident = sidecar.call(incidents.add_note, noted)
     steps = (row for each in incident.rounds[-1:] for row in text.steps(each, Step.REASON))
     _print(args, incident, [text.heading(incident), *steps])
     return 0
 
 
-def _close(args: argparse.Namespace, opened: Sources) -> int:
-    desk, incident = find_incident(opened, args.id)
+def _close(args: argparse.Namespace, fleet: Fleet) -> int:
+    sidecar, incident = _find_incident(fleet, args.id)
     unproven = State.UNPROVEN if args.unproven else State.DISMISSED if args.dismiss else None
-    closing = Closing(
+    closing = incidents.CloseRequest(
+        id=incident.id,
         state=unproven or State.FIXED,
         reason=args.unproven or args.dismiss,
         changes=tuple(args.changes),
@@ -217,7 +221,7 @@ def _close(args: argparse.Namespace, opened: Sources) -> int:
         tries=args.tries,
         key=api_key(args.key_file),
     )
-    incident = desk.close(incident.id, closing)
+    incident = sidecar.call(incidents.close_incident, closing)
     tried = [] if unproven else [each for each in incident.rounds if each.verify][-1:]
     steps = (row for each in tried for row in text.steps(each, Step.REASON))
     _print(args, incident, [text.heading(incident), *steps])
@@ -226,20 +230,20 @@ def _close(args: argparse.Namespace, opened: Sources) -> int:
     return 2 if incident.verdict and incident.verdict.unknown else 1
 
 
-def _show(args: argparse.Namespace, opened: Sources) -> int:
-    _, incident = find_incident(opened, args.id)
+def _show(args: argparse.Namespace, fleet: Fleet) -> int:
+    _, incident = _find_incident(fleet, args.id)
     _print(args, incident, text.whole(incident, flags.zone_of(args)))
     return 0
 
 
-def _export(args: argparse.Namespace, opened: Sources) -> int:
-    _, incident = find_incident(opened, args.id)
+def _export(args: argparse.Namespace, fleet: Fleet) -> int:
+    _, incident = _find_incident(fleet, args.id)
     say(as_json(incident) if args.format == "json" else postmortem(incident).rstrip())
     return 0
 
 
-def _add(args: argparse.Namespace, opened: Sources) -> int:
-    desk = Desk(opened.only("each host keeps its own registry"))
+def _add(args: argparse.Namespace, fleet: Fleet) -> int:
+    sidecar = fleet.only("each host keeps its own registry")
     now, zone = datetime.now(UTC), flags.zone_of(args)
     outside = Outside(
         title=args.title,
@@ -251,13 +255,13 @@ def _add(args: argparse.Namespace, opened: Sources) -> int:
         first_suspect=args.suspect and Layer(args.suspect),
         text=args.text,
     )
-    incident = desk.enter(outside)
+    incident = sidecar.call(incidents.enter_incident, outside)
     _print(args, incident, text.whole(incident, zone))
     return 0
 
 
-def _list(args: argparse.Namespace, opened: Sources) -> int:
-    every, status = _every(args, opened)
+def _list(args: argparse.Namespace, fleet: Fleet) -> int:
+    every, status = _every(args, fleet)
     chosen = [each for each in every if args.state in (None, each.state)]
     if not chosen:
         note(f"no incident is {args.state}" if args.state else "there is no incident")
@@ -268,8 +272,8 @@ def _list(args: argparse.Namespace, opened: Sources) -> int:
     return status
 
 
-def _report(args: argparse.Namespace, opened: Sources) -> int:
-    every, status = _every(args, opened)
+def _report(args: argparse.Namespace, fleet: Fleet) -> int:
+    every, status = _every(args, fleet)
     if args.format == "json":
         say(as_json(registry(every)))
     elif every:
@@ -279,8 +283,9 @@ def _report(args: argparse.Namespace, opened: Sources) -> int:
     return status
 
 
-def _actions(args: argparse.Namespace, opened: Sources) -> int:
-    every = chain(*of_each(opened, lambda desk: desk.actions(args.limit, args.by)))
+def _actions(args: argparse.Namespace, fleet: Fleet) -> int:
+    answers = fleet.call(list_actions, ActionsRequest(args.by, args.limit))
+    every = [action for _, listed in answers for action in listed.actions]
     latest = newest(every, args.limit)[::-1]
     if not latest:
         note("the action log has nothing of that kind" if args.by else "the action log is empty")
@@ -288,13 +293,13 @@ def _actions(args: argparse.Namespace, opened: Sources) -> int:
         _say(map(as_json, latest))
     else:
         _say(text.actions(latest, flags.zone_of(args)))
-    return opened.exit_status
+    return fleet.exit_status
 
 
-def _every(args: argparse.Namespace, opened: Sources) -> tuple[list[Incident], int]:
+def _every(args: argparse.Namespace, fleet: Fleet) -> tuple[list[Incident], int]:
     """Those of all the hosts, and the exit status: 2 if any is missing."""
     since = args.since and moment_of(args.since, datetime.now(UTC), flags.zone_of(args))
-    listings = of_each(opened, Desk.incidents)
+    listings = [listed for _, listed in fleet.call(incidents.list_incidents, Nothing())]
     every = [each for listing in listings for each in listing.incidents]
     problems = [problem for listing in listings for problem in listing.unread]
     problems += [f"{each.id}: {each.warning}" for each in every if each.warning]
@@ -302,7 +307,7 @@ def _every(args: argparse.Namespace, opened: Sources) -> tuple[list[Incident], i
         note(f"warning: {problem}")
     every.sort(key=lambda each: each.detected_at, reverse=True)
     chosen = [each for each in every if not since or each.detected_at >= since]
-    return chosen, 2 if problems else opened.exit_status
+    return chosen, 2 if problems else fleet.exit_status
 
 
 def _diff_in(path: Path | None) -> str | None:
@@ -310,9 +315,11 @@ def _diff_in(path: Path | None) -> str | None:
         return None
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
-            diff = file.read(4 * LONGEST_DIFF + 1).decode("utf-8-sig", "replace")
+            diff = decode_text(file.read(4 * LONGEST_DIFF + 4)).encode(errors="replace").decode()
     except OSError as error:
         raise UserError(f"cannot read --diff {path}: {error.strerror}.") from None
+    except ValueError:
+        raise UserError(f"--diff {path} is not text. Save it as UTF-8.") from None
     if not diff.strip() or len(diff) > LONGEST_DIFF:
         raise UserError(f"--diff {path} is empty, or has more than {LONGEST_DIFF:,} characters.")
     return diff.replace("\r\n", "\n")
@@ -331,27 +338,27 @@ def _say(rows: Iterable[str]) -> None:
         say(row)
 
 
-def desk_for(opened: Sources, opening: Opening) -> Desk:
-    """That of the host that has the exchange, or of the only one that has seen the signal."""
+def _sidecar_for(fleet: Fleet, opening: Opening) -> SidecarClient:
+    """The one that has the exchange, or the only one that has seen the signal."""
     subject, agent = kind_named(opening.subject.strip()), opening.agent
-    if len(opened.logs) == 1:
-        return Desk(opened.logs[0])
+    if len(fleet.sidecars) == 1:
+        return fleet.sidecars[0]
     if split_id(subject):
-        return Desk(find_exchange(opened.logs, subject)[0])
+        return fleet.find_exchange(subject)[0]
     asked = (Query(pattern=subject, agent=agent), Query(finding=subject, agent=agent))
-    answers = of_each(opened, lambda desk: desk if any(map(desk.log.patterns, asked)) else None)
-    having = list(filter(None, answers))
+    answers = [answer for query in asked for answer in fleet.call(list_patterns, query)]
+    having = list(dict.fromkeys(sidecar for sidecar, found in answers if found.patterns))
     if len(having) > 1:
-        names = ", ".join(desk.log.name for desk in having)
+        names = ", ".join(sidecar.name for sidecar in having)
         raise UserError(f"a fix is proven on one server, and {names} all show this. Add --host.")
-    return having[0] if having else Desk(opened.logs[0])
+    return (having or fleet.sidecars)[0]
 
 
-def find_incident(opened: Sources, incident_id: str) -> tuple[Desk, Incident]:
-    for desk in map(Desk, opened.logs):
-        with opened.excusing(desk.log), suppress(NotFound):
-            return desk, desk.incident(incident_id)
-    where = " on the hosts that answered" * bool(opened.unreached)
+def _find_incident(fleet: Fleet, incident_id: str) -> tuple[SidecarClient, Incident]:
+    for sidecar in fleet.sidecars:
+        with fleet.excusing(sidecar), suppress(NotFound):
+            return sidecar, sidecar.call(incidents.get_incident, ById(incident_id.strip()))
+    where = " on the hosts that answered" * bool(fleet.failures)
     raise NotFound(
         f"there is no incident {incident_id[:80]!r}{where}. `dgxlens incident list` has them."
     )

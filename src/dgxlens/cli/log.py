@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import PAGE, Answer
-from dgxlens.cli.sources import Source, Sources
 from dgxlens.cli.text.table import Table
 from dgxlens.cli.text.terminal import as_json, counted, line, note, say
+from dgxlens.client import SidecarClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
+from dgxlens.operations.storage import CheckRequest, check_store
 from dgxlens.records import Entry, Query
 from dgxlens.records.own import is_own
 
@@ -44,29 +46,26 @@ def run(args: argparse.Namespace) -> int:
         raise UserError("--limit must be a number of exchanges, or 0 for all of them.")
     if args.check and query != Query():
         raise UserError("--check verifies the whole log. Leave the filters out.")
-    with sources.opened(args) as opened:
+    with sources.opened(args) as fleet:
         if args.check:
-            sound = True
-            for log in opened.logs:
-                with opened.excusing(log):
-                    sound &= _check(log, args.format)
-            return opened.exit_status or int(not sound)
-        _list(opened, query, args)
-        return opened.exit_status
+            sound = [good for _, good in fleet.each(lambda sidecar: _check(sidecar, args.format))]
+            return fleet.exit_status or int(not all(sound))
+        _list(fleet, query, args)
+        return fleet.exit_status
 
 
-def _list(opened: Sources, query: Query, args: argparse.Namespace) -> None:
-    answer = Answer.of(opened, query, flags.zone_of(args))
-    follower = answer.follower_by_log() if args.follow else iter(())
+def _list(fleet: Fleet, query: Query, args: argparse.Namespace) -> None:
+    answer = Answer(fleet, query, flags.zone_of(args))
+    follower = answer.follower() if args.follow else iter(())
     found, more = answer.oldest_first(), False
     if args.limit:
-        latest, more = answer.latest_by_log(args.limit)
+        latest, more = answer.latest(args.limit)
         found = iter(latest)
     sample = list(islice(found, PAGE))
-    show = _printer(sample, args, hosts=opened.several)
+    show = _printer(sample, args, hosts=fleet.several)
     listed: deque[str] = deque(maxlen=_REMEMBERED)
-    for log, entry in chain(sample, found):
-        show(log, entry)
+    for sidecar, entry in chain(sample, found):
+        show(sidecar, entry)
         if not entry.open:  # an open one comes again when it ends
             listed.append(entry.id)
     if more:
@@ -78,37 +77,37 @@ def _list(opened: Sources, query: Query, args: argparse.Namespace) -> None:
         note("no exchange matches")
     answer.say_what_it_covers()
     already = set(listed)
-    for log, entry in follower:
+    for sidecar, entry in follower:
         if entry.id not in already:
-            show(log, entry)
+            show(sidecar, entry)
             sys.stdout.flush()
 
 
 def _printer(
-    sample: list[tuple[Source, Entry]], args: argparse.Namespace, *, hosts: bool
-) -> Callable[[Source, Entry], None]:
+    sample: list[tuple[SidecarClient, Entry]], args: argparse.Namespace, *, hosts: bool
+) -> Callable[[SidecarClient, Entry], None]:
     if args.format == "json":
         return lambda _, entry: say(as_json(entry))
 
-    def placed(log: Source, entry: Entry) -> Entry:
+    def placed(sidecar: SidecarClient, entry: Entry) -> Entry:
         """The log's name tells two servers of one host apart, and is what --host takes."""
-        return replace(entry, host=log.name)
+        return replace(entry, host=sidecar.name)
 
     table = Table([placed(*each) for each in sample], flags.zone_of(args), hosts=hosts)
-    return lambda log, entry: table.print(placed(log, entry))
+    return lambda sidecar, entry: table.print(placed(sidecar, entry))
 
 
-def _check(log: Source, output: str) -> bool:
-    parts = [log.check()]
+def _check(sidecar: SidecarClient, output: str) -> bool:
+    parts = [sidecar.call(check_store, CheckRequest())]
     while parts[-1].next:
-        parts.append(log.check(parts[-1].next))
+        parts.append(sidecar.call(check_store, CheckRequest(parts[-1].next)))
     total = sum(part.exchanges for part in parts)
     damage = [each for part in parts for each in part.damage]
     if output == "json":
-        say(as_json({"log": log.name, "exchanges": total, "damage": damage}))
+        say(as_json({"log": sidecar.name, "exchanges": total, "damage": damage}))
     else:
         for each in damage:
             say(line(f"{each.id or 'the file'} is damaged: {each.problem}"))
         verdict = counted(len(damage), "fault") if damage else "every body matches its hash"
-        say(line(f"{log.name}: {counted(total, 'exchange')} checked, {verdict}"))
+        say(line(f"{sidecar.name}: {counted(total, 'exchange')} checked, {verdict}"))
     return not damage

@@ -6,9 +6,12 @@ from datetime import UTC, datetime
 from msgspec.structs import asdict
 
 from dgxlens.cli import flags, sources
-from dgxlens.cli.sources import Source, Sources
 from dgxlens.cli.text.terminal import as_json, clock, line, note, say
+from dgxlens.client import SidecarClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.findings import UnmuteRequest, add_mute, list_mutes, remove_mute
 from dgxlens.records import Mute, Query
 from dgxlens.records.times import moment_of
 from dgxlens.store import Order
@@ -30,22 +33,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     kind, zone = args.kind and flags.kind_named(args.kind), flags.zone_of(args)
     _require_flags(args)
-    with sources.opened(args) as opened:
+    with sources.opened(args) as fleet:
         if args.remove:
-            _remove(opened, kind, args.agent)
+            _remove(fleet, kind, args.agent)
         elif kind:
             until = moment_of(args.until, datetime.now(UTC), zone, ahead=True)
-            _add(opened, Mute(kind=kind, agent=args.agent, reason=args.reason, until=until))
-        listed = _in_force(opened)
-        listed = [(log, mute) for log, mute in listed if args.agent in (None, mute.agent)]
-        for log, mute in listed:
-            whose = f"{log.name}: " if opened.several else ""
+            _add(fleet, Mute(kind=kind, agent=args.agent, reason=args.reason, until=until))
+        listed = _in_force(fleet)
+        listed = [(sidecar, mute) for sidecar, mute in listed if args.agent in (None, mute.agent)]
+        for sidecar, mute in listed:
+            whose = f"{sidecar.name}: " if fleet.several else ""
             text = f"{mute.kind} is muted for {mute.agent} until {clock(mute.until, zone)}"
             as_text = line(f"{whose}{text}: {mute.reason}")
-            say(as_json({"log": log.name, **asdict(mute)}) if args.format == "json" else as_text)
+            say(
+                as_json({"log": sidecar.name, **asdict(mute)}) if args.format == "json" else as_text
+            )
         if not listed:
             note(f"nothing is muted for {args.agent}" if args.agent else "nothing is muted")
-        return opened.exit_status
+        return fleet.exit_status
 
 
 def _require_flags(args: argparse.Namespace) -> None:
@@ -56,20 +61,20 @@ def _require_flags(args: argparse.Namespace) -> None:
         raise UserError(f"add {' and '.join(missing)}. A mute has an agent, a reason and an end.")
 
 
-def _in_force(opened: Sources) -> list[tuple[Source, Mute]]:
-    return [(log, mute) for log, mutes in opened.each(lambda log: log.mutes()) for mute in mutes]
+def _in_force(fleet: Fleet) -> list[tuple[SidecarClient, Mute]]:
+    answers = fleet.call(list_mutes, Nothing())
+    return [(sidecar, mute) for sidecar, in_force in answers for mute in in_force.mutes]
 
 
-def _add(opened: Sources, mute: Mute) -> None:
+def _add(fleet: Fleet, mute: Mute) -> None:
     if mute.until <= datetime.now(UTC):
         raise UserError("--until has passed. Give a length such as 7d, or a day to come.")
-    opened.each(lambda log: log.mute(mute))
-    pages = opened.each(lambda log: log.page(Query(agent=mute.agent), Order.NEWEST, 1))
-    if not any(page.exchanges for _, page in pages):
+    fleet.call(add_mute, mute)
+    if not any(fleet.entries(Query(agent=mute.agent), Order.NEWEST, 1)):
         note(f"warning: the log has no agent named {mute.agent} so far")
 
 
-def _remove(opened: Sources, kind: str, agent: str) -> None:
-    if not any((each.kind, each.agent) == (kind, agent) for _, each in _in_force(opened)):
+def _remove(fleet: Fleet, kind: str, agent: str) -> None:
+    if not any((each.kind, each.agent) == (kind, agent) for _, each in _in_force(fleet)):
         raise UserError(f"{kind} is not muted for {agent}. `dgxlens mute` lists the mutes.")
-    opened.each(lambda log: log.unmute(kind, agent))
+    fleet.call(remove_mute, UnmuteRequest(kind, agent))

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
-from dgxlens.cli.sources import Sources
 from dgxlens.cli.text.terminal import BOLD, RED, as_json, clock, counted, line, note, paint, say
 from dgxlens.cli.text.transcript import explanation, field
+from dgxlens.client.fleet import Fleet
+from dgxlens.operations.findings import list_patterns
 from dgxlens.records import Pattern, Query, Trend
 from dgxlens.store.patterns import merged
 
@@ -25,23 +26,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     query, zone = flags.query_of(args), flags.zone_of(args)
-    with sources.opened(args) as opened:
-        patterns = merged(_of_each_log(opened, query))
+    with sources.opened(args) as fleet:
+        patterns = merged(_of_each_log(fleet, query))
         for pattern in patterns:
             for row in [as_json(pattern)] if args.format == "json" else _rows(pattern, zone):
                 say(row)
         if not patterns:
             flags.refuse_an_unknown_kind(query)
             note("no finding matches")
-        Answer.of(opened, query, zone).say_what_it_covers()
-        return opened.exit_status
+        Answer(fleet, query, zone).say_what_it_covers()
+        return fleet.exit_status
 
 
-def _of_each_log(opened: Sources, query: Query) -> Iterator[Pattern]:
-    for log in opened.logs:
-        with opened.excusing(log):
-            hosts = (log.name,) if opened.several else ()
-            yield from (replace(pattern, hosts=hosts) for pattern in log.patterns(query))
+def _of_each_log(fleet: Fleet, query: Query) -> Iterator[Pattern]:
+    for sidecar, found in fleet.call(list_patterns, query):
+        hosts = (sidecar.name,) if fleet.several else ()
+        yield from (replace(pattern, hosts=hosts) for pattern in found.patterns)
 
 
 def _some_of(names: tuple[str, ...]) -> str:

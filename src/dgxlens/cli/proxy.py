@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.cli import proxy_children
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
-from dgxlens.recorder.reserved import reserve_names
 from dgxlens.relay import server
 from dgxlens.relay.access import Clients
 from dgxlens.relay.settings import Settings
@@ -108,7 +108,7 @@ def run(args: argparse.Namespace) -> int:
     resources = resources or InheritedResources(lifeline=os.pipe())
     resources.acquire(config)
     if not args.check:
-        reserve_names(data, proxy_children.budget_of(args))
+        DataDir(data).reserve_names(proxy_children.budget_of(args))
         Supervisor(config, resources).run()
     return 0
 

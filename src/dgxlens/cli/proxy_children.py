@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.errors import UserError
+from dgxlens.inputs import parse_url
 from dgxlens.records.budget import Budget
 from dgxlens.relay.settings import Key
-from dgxlens.sidecar.addresses import checked_url, host_of, parse_scrapes
+from dgxlens.sidecar.addresses import host_of, parse_scrapes
 from dgxlens.sidecar.files import (
     GENERATED,
     generated_secret_file,
@@ -61,7 +62,7 @@ def check(args: argparse.Namespace, keys: list[Key]) -> None:
     parse_scrapes(args.scrape)
     budget_of(args)
     if args.otlp_url is not None:
-        checked_url(args.otlp_url, "--otlp-url")
+        parse_url(args.otlp_url, "--otlp-url")
     elif args.otlp_headers_file or args.otlp_content:
         raise UserError("--otlp-headers-file and --otlp-content need --otlp-url.")
     if args.otlp_headers_file:

@@ -12,13 +12,22 @@ from msgspec.structs import replace
 from dgxlens.calling import TIMEOUT_SECONDS, ModelEndpoint, api_key
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
-from dgxlens.cli.desk import Desk, of_each
-from dgxlens.cli.sources import Source, Sources
 from dgxlens.cli.text import replays
 from dgxlens.cli.text.replays import pin_rows
 from dgxlens.cli.text.terminal import as_json, counted, note, say
+from dgxlens.client import SidecarClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.detect import KINDS
 from dgxlens.errors import NotFound, UserError
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.replays import (
+    UnpinRequest,
+    add_pin,
+    announce_replay,
+    list_pins,
+    remove_pin,
+    replay_exchange,
+)
 from dgxlens.records import Entry, Query
 from dgxlens.records.own import is_own
 from dgxlens.records.replay import (
@@ -38,7 +47,6 @@ from dgxlens.replay.replaying import OWN_SERVER, Sender, replay
 from dgxlens.replay.stored import StoredRequest
 from dgxlens.store.ids import split_id
 from dgxlens.store.selection import ANY_FINDING
-from dgxlens.web.local import LocalLog
 
 LIMIT = 20
 
@@ -116,26 +124,26 @@ def run(args: argparse.Namespace) -> int:
     if args.pins or args.unpin:
         if args.id or args.pin:
             raise UserError("--pins and --unpin replay nothing. Give them alone.")
-        with sources.opened(args) as opened:
+        with sources.opened(args) as fleet:
             as_text = args.format == "text"
-            return unpin(opened, args.unpin) if args.unpin else list_pins(opened, as_text=as_text)
+            return _unpin(fleet, args.unpin) if args.unpin else _print_pins(fleet, as_text=as_text)
     query, targets = _query_of(args), _targets_of(args)
     _refuse_odd_flags(args, query, len(targets))
-    with sources.opened(args) as opened:
+    with sources.opened(args) as fleet:
         if query is None:
-            log, exchange = sources.find_exchange(opened.logs, args.id)
+            sidecar, exchange = fleet.find_exchange(args.id)
             if args.pin:
-                refuse_a_clash(log, args.pin, exchange.id)
-            done = _replay_each(args, log, exchange, flags.query_of(args), targets)
-            _keep(args, log, done[0])
+                _refuse_a_clash(sidecar, args.pin, exchange.id)
+            done = _replay_each(args, sidecar, exchange, flags.query_of(args), targets)
+            _keep(args, sidecar, done[0])
             return _exit_status(done, missed=0)
-        chosen, missed = _choose(opened, query, args)
-        every = [_replay_each(args, log, entry, query, targets) for log, entry in chosen]
+        chosen, missed = _choose(fleet, query, args)
+        every = [_replay_each(args, sidecar, entry, query, targets) for sidecar, entry in chosen]
         for of_one_server in zip(*every, strict=True):
             counts = Counter(each.result for each in of_one_server)
             results = ", ".join(f"{count:,} {result}" for result, count in counts.items())
             note(f"{counted(len(every), 'exchange')} against {of_one_server[0].against}: {results}")
-        return _exit_status([each for done in every for each in done], missed + opened.unreached)
+        return _exit_status([each for done in every for each in done], missed + len(fleet.failures))
 
 
 def _query_of(args: argparse.Namespace) -> Query | None:
@@ -180,20 +188,20 @@ def _refuse_odd_flags(args: argparse.Namespace, query: Query | None, servers: in
 
 
 def _choose(
-    opened: Sources, query: Query, args: argparse.Namespace
-) -> tuple[list[tuple[Source, Entry]], int]:
+    fleet: Fleet, query: Query, args: argparse.Namespace
+) -> tuple[list[tuple[SidecarClient, Entry]], int]:
     """The latest that can be sent, the oldest first; and how many findings cannot be checked."""
     missed = 0
-    answer = Answer.of(opened, query, flags.zone_of(args))
+    answer = Answer(fleet, query, flags.zone_of(args))
 
-    def replayable() -> Iterator[tuple[Source, Entry]]:
+    def replayable() -> Iterator[tuple[SidecarClient, Entry]]:
         nonlocal missed
-        for log, entry in answer.newest_first():
+        for sidecar, entry in answer.newest_first():
             if entry.method != "POST" or (is_own(entry.agent) and not query.agent):
                 continue
             try:
-                StoredRequest.read(log, entry.id, args.changes)
-                yield log, entry
+                StoredRequest.read(sidecar, entry.id, args.changes)
+                yield sidecar, entry
             except UserError as error:
                 missed += bool(entry.findings)
                 note(f"skipped {entry.id}: {str(error).removeprefix(f'{entry.id} ')}")
@@ -210,7 +218,7 @@ def _choose(
 
 def _replay_each(
     args: argparse.Namespace,
-    log: Source,
+    sidecar: SidecarClient,
     entry: Entry,
     query: Query,
     targets: list[tuple[ModelEndpoint | None, str | None]],
@@ -225,20 +233,20 @@ def _replay_each(
         budget=args.budget,
         timeout=args.timeout,
     )
-    stall_seconds = log.stall_seconds() if isinstance(log, LocalLog) else None
+    stall_seconds = sidecar.folder.log.stall_seconds() if sidecar.folder else None
     done = []
     for server, key in targets:
         if server:
-            Desk(log).give_notice(Notice(exchange=entry.id, sent_to=server.url))
-            done.append(replay(log, Sender(server, stall_seconds), order))
+            sidecar.call(announce_replay, Notice(exchange=entry.id, sent_to=server.url))
+            done.append(replay(sidecar, Sender(server, stall_seconds), order))
         else:
-            done.append(Desk(log).replay(replace(order, key=key)))
+            done.append(sidecar.call(replay_exchange, replace(order, key=key)))
         for row in [as_json(done[-1])] if args.format == "json" else replays.rows(done[-1]):
             say(row)
     return done
 
 
-def _keep(args: argparse.Namespace, log: Source, done: Replay) -> None:
+def _keep(args: argparse.Namespace, sidecar: SidecarClient, done: Replay) -> None:
     if done.least and args.output:
         try:
             args.output.touch(mode=0o600)
@@ -251,7 +259,7 @@ def _keep(args: argparse.Namespace, log: Source, done: Replay) -> None:
     elif done.least and args.format == "text":
         say(f"\n{replays.bug_report(done, done.least).rstrip()}")
     if args.pin:
-        pin(log, args.pin, done)
+        _pin(sidecar, args.pin, done)
 
 
 def _exit_status(done: list[Replay], missed: int) -> int:
@@ -260,14 +268,14 @@ def _exit_status(done: list[Replay], missed: int) -> int:
     return 2 if missed or any(each.result is not Presence.ABSENT for each in done) else 0
 
 
-def refuse_a_clash(log: Source, name: str, exchange: str) -> None:
+def _refuse_a_clash(sidecar: SidecarClient, name: str, exchange: str) -> None:
     """Before any replay is spent. The sidecar looks again when it pins."""
-    listed = Desk(log).pins()
+    listed = sidecar.call(list_pins, Nothing())
     namesake = next((each for each in listed.pins if each.name == pin_name(name)), None)
     require_room(exchange, namesake, len(listed.pins) + len(listed.unread))
 
 
-def pin(log: Source, name: str, done: Replay) -> None:
+def _pin(sidecar: SidecarClient, name: str, done: Replay) -> None:
     order = PinRequest(
         name=name,
         exchange=done.exchange,
@@ -275,25 +283,25 @@ def pin(log: Source, name: str, done: Replay) -> None:
         changes=done.changes,
         dropped=done.least.dropped if done.least else (),
     )
-    note(f"pinned as {Desk(log).pin(order).name} on {log.name}")
+    note(f"pinned as {sidecar.call(add_pin, order).name} on {sidecar.name}")
     if done.result is Presence.PRESENT:
         note("warning: verify now fails there, and rolls back any deploy that does not fix this")
 
 
-def unpin(opened: Sources, name: str) -> int:
+def _unpin(fleet: Fleet, name: str) -> int:
     removed = False
-    for log in opened.logs:
-        with opened.excusing(log), suppress(NotFound):
-            Desk(log).unpin(name)
+    for sidecar in fleet.sidecars:
+        with fleet.excusing(sidecar), suppress(NotFound):
+            sidecar.call(remove_pin, UnpinRequest(pin_name(name)))
             removed = True
-            note(f"unpinned {name} on {log.name}")
+            note(f"unpinned {name} on {sidecar.name}")
     if not removed:
         raise NotFound(f"there is no pin {name}. `dgxlens replay --pins` lists them.")
-    return opened.exit_status
+    return fleet.exit_status
 
 
-def list_pins(opened: Sources, *, as_text: bool) -> int:
-    lists = of_each(opened, Desk.pins)
+def _print_pins(fleet: Fleet, *, as_text: bool) -> int:
+    lists = [listed for _, listed in fleet.call(list_pins, Nothing())]
     for entry in (entry for each in lists for entry in each.pins):
         for row in pin_rows(entry) if as_text else [as_json(entry)]:
             say(row)
@@ -302,4 +310,4 @@ def list_pins(opened: Sources, *, as_text: bool) -> int:
         note(f"warning: {problem}")
     if not any(each.pins for each in lists):
         note("nothing is pinned")
-    return 2 if unread else opened.exit_status
+    return 2 if unread else fleet.exit_status

@@ -3,21 +3,15 @@
 import argparse
 import heapq
 from datetime import UTC, datetime, tzinfo
-from typing import TypeVar
-
-import msgspec
-from msgspec import Struct
 
 from dgxlens.cli import flags, sources
-from dgxlens.cli.sources import Source, Sources
 from dgxlens.cli.text.terminal import RED, as_json, clock, note, print_columns, say
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import NotFound, UserError
-from dgxlens.recorder.report_queue import hand_in
-from dgxlens.records.report import Acknowledgement, Claim, Report, ReportQuery, Reports, Result
+from dgxlens.operations.budget import add_report, list_reports
+from dgxlens.records.report import Report, Result
 from dgxlens.records.times import moment_of
-from dgxlens.web.local import LocalLog
 
-_Record = TypeVar("_Record", bound=Struct)
 _DETAIL_SHOWN = 100
 
 
@@ -40,24 +34,25 @@ def run(args: argparse.Namespace) -> int:
     zone = flags.zone_of(args)
     if args.id and not (args.check and args.result):
         raise UserError("add --check NAME and --result pass|fail. `dgxlens show ID` reads them.")
-    with sources.opened(args) as opened:
-        reports = _send(opened, args) if args.id else _latest(opened, args, zone)
+    with sources.opened(args) as fleet:
+        reports = _send(fleet, args) if args.id else _latest(fleet, args, zone)
         if args.format == "json":
             for report in reports:
                 say(as_json(report))
         elif reports:
             _print(reports, zone)
-        return opened.exit_status
+        return fleet.exit_status
 
 
-def _send(opened: Sources, args: argparse.Namespace) -> list[Report]:
+def _send(fleet: Fleet, args: argparse.Namespace) -> list[Report]:
     detail = args.detail or ""
-    claim = _valid(Claim, exchange=args.id, check=args.check, result=args.result, detail=detail)
+    fields = {"exchange": args.id, "check": args.check, "result": args.result, "detail": detail}
+    claim = add_report.validated(fields)
     unknown, queued = UserError("no host could be asked."), False
-    for log in opened.logs:
-        with opened.excusing(log):
+    for sidecar in fleet.sidecars:
+        with fleet.excusing(sidecar):
             try:
-                if report := _hand_in(log, claim).report:
+                if report := sidecar.call(add_report, claim).report:
                     return [report]
                 queued = True
             except NotFound as error:
@@ -68,34 +63,14 @@ def _send(opened: Sources, args: argparse.Namespace) -> list[Report]:
     return []
 
 
-def _hand_in(log: Source, claim: Claim) -> Acknowledgement:
-    if not isinstance(log, LocalLog):
-        return log.ask(Acknowledgement, "POST", "/reports", body=claim)
-    if not log.data.is_dir():
-        raise UserError(f"{log.data} is a backup, which is never changed.")
-    return hand_in(log.data, claim, "local")
-
-
-def _latest(opened: Sources, args: argparse.Namespace, zone: tzinfo | None) -> list[Report]:
+def _latest(fleet: Fleet, args: argparse.Namespace, zone: tzinfo | None) -> list[Report]:
     since = args.since and moment_of(args.since, datetime.now(UTC), zone)
     wanted = {"agent": args.agent, "check": args.check and args.check.lower(), "since": since}
-    query, found = _valid(ReportQuery, result=args.result, limit=args.limit, **wanted), []
-    for log in opened.logs:
-        with opened.excusing(log):
-            if isinstance(log, LocalLog):
-                found += log.reports(query)
-            else:
-                found += log.ask(Reports, "GET", "/reports", params=query).reports
+    query = list_reports.validated(wanted | {"result": args.result, "limit": args.limit})
+    found = [each for _, listed in fleet.call(list_reports, query) for each in listed.reports]
     if not found:
         note("no report matches")
     return heapq.nlargest(query.limit, found, key=lambda report: report.at)[::-1]
-
-
-def _valid(shape: type[_Record], **fields: object) -> _Record:
-    try:
-        return msgspec.convert(fields, shape)
-    except msgspec.ValidationError as error:
-        raise UserError(f"bad argument: {error}".replace("$.", "")) from None
 
 
 def _print(reports: list[Report], zone: tzinfo | None) -> None:

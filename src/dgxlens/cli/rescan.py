@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
 from dgxlens.cli.text.terminal import as_json, counted, line, note, say
+from dgxlens.operations.findings import RescanRequest, rescan_exchanges
 from dgxlens.records import Rescanned
 
 
@@ -21,18 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     query, faults = flags.query_of(args), False
-    with sources.opened(args) as opened:
-        for log in opened.logs:
-            with opened.excusing(log):
-                tally = log.rescan(query, dry_run=args.dry_run)
-                if args.format == "json":
-                    say(as_json({"log": log.name, "dry_run": args.dry_run, **asdict(tally)}))
-                else:
-                    _report(log.name, tally, args.dry_run)
-                _warn(tally)
-                faults |= bool(tally.faults)
-        Answer.of(opened, query, flags.zone_of(args)).say_what_it_covers()
-        return opened.exit_status or 2 * faults
+    with sources.opened(args) as fleet:
+        request = RescanRequest(**asdict(query), dry_run=args.dry_run)
+        for sidecar, tally in fleet.each(lambda sidecar: sidecar.call(rescan_exchanges, request)):
+            if args.format == "json":
+                say(as_json({"log": sidecar.name, "dry_run": args.dry_run, **asdict(tally)}))
+            else:
+                _report(sidecar.name, tally, args.dry_run)
+            _warn(tally)
+            faults |= bool(tally.faults)
+        Answer(fleet, query, flags.zone_of(args)).say_what_it_covers()
+        return fleet.exit_status or 2 * faults
 
 
 def _report(name: str, tally: Rescanned, dry_run: bool) -> None:

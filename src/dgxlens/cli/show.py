@@ -4,9 +4,9 @@ import argparse
 import sys
 
 from dgxlens.cli import flags, sources
-from dgxlens.cli.sources import Source
 from dgxlens.cli.text.terminal import as_json, block, note, say
 from dgxlens.cli.text.transcript import transcript
+from dgxlens.client import SidecarClient
 from dgxlens.errors import UserError
 from dgxlens.records import Exchange
 from dgxlens.store import Side
@@ -26,10 +26,10 @@ def run(args: argparse.Namespace) -> int:
     zone = flags.zone_of(args)
     if split_id(args.id) is None:
         raise UserError(f"{args.id!r} is not an id. `dgxlens log` lists them, as 3f9a1c2be4d0-17.")
-    with sources.opened(args) as opened:
-        log, exchange = sources.find_exchange(opened.logs, args.id)
+    with sources.opened(args) as fleet:
+        sidecar, exchange = fleet.find_exchange(args.id)
         if args.raw:
-            _write_body(log, exchange, args.raw)
+            _write_body(sidecar, exchange, args.raw)
         elif args.format == "json":
             say(as_json(exchange))
         else:
@@ -38,8 +38,8 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _write_body(log: Source, exchange: Exchange, side: Side) -> None:
-    body = log.body(exchange.id, side)
+def _write_body(sidecar: SidecarClient, exchange: Exchange, side: Side) -> None:
+    body = sidecar.body(exchange.id, side)
     text = body.decode(errors="backslashreplace") if sys.stdout.isatty() else ""
     if text and (block(text) != text or text.encode() != body):
         say(block(text))

@@ -15,9 +15,10 @@ from dgxlens.cli.text.terminal import as_json, say
 from dgxlens.deploy import playbooks, revisit
 from dgxlens.deploy.status import handover, merge
 from dgxlens.errors import UserError
-from dgxlens.records.status import Status, Traffic
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.server import get_status
+from dgxlens.records.status import Status
 from dgxlens.records.verdict import Result
-from dgxlens.web.local import LocalLog
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,16 +68,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _of_a_sidecar(args: argparse.Namespace) -> int:
-    from dgxlens.deploy.status.traffic import traffic_in
-
-    with sources.opened(args) as opened:
-        [log] = opened.logs
-        if not isinstance(log, LocalLog):
-            traffic = log.ask(Traffic, "GET", "/status")
-        elif log.data.is_dir():
-            traffic = traffic_in(log.data)
-        else:
-            raise UserError(f"{log.data} is a backup, which has no status. Give the data folder.")
+    with sources.opened(args) as fleet:
+        [(_, traffic)] = fleet.call(get_status, Nothing())
     if args.format == "json":
         say(as_json(traffic))
     else:

@@ -14,19 +14,20 @@ from msgspec.structs import asdict, replace
 
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import PAGE, Answer
-from dgxlens.cli.sources import Source
 from dgxlens.cli.text import storyline
 from dgxlens.cli.text.table import Table
 from dgxlens.cli.text.terminal import BOLD, as_json, clock, counted, line, note, paint, say, span
 from dgxlens.cli.text.transcript import field, shortened
+from dgxlens.client import SidecarClient
+from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
+from dgxlens.inputs import read_text
 from dgxlens.records import Api, Entry, Exchange, Query
 from dgxlens.store.ids import split_id
 from dgxlens.store.reading import read as read
 from dgxlens.trace import Context, Contexts, Memory, MemoryFinder, memory_patterns, turns_of
 
 _CONVERSATION = re.compile(r"[0-9a-f]{12}")
-_LARGEST_PATTERNS = 2**20
 
 # What no client escapes or respaces, so that the log's own search cannot miss it.
 _SURE_TO_STAND = re.compile(r"[A-Za-z0-9]+")
@@ -57,32 +58,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     query, finder = flags.query_of(args), _finder(args.memory_patterns)
-    with sources.opened(args) as opened:
+    with sources.opened(args) as fleet:
         if args.memory is None:
-            _trace(opened.logs, query, finder, args)
+            _trace(Fleet(fleet.sidecars), query, finder, args)
         else:
-            report(opened.logs, query, finder, args)
-        return opened.exit_status
+            _recall(Fleet(fleet.sidecars), query, finder, args)
+        return fleet.exit_status
 
 
-def _trace(
-    logs: list[Source], query: Query, finder: MemoryFinder, args: argparse.Namespace
-) -> None:
+def _trace(fleet: Fleet, query: Query, finder: MemoryFinder, args: argparse.Namespace) -> None:
     zone, name = flags.zone_of(args), args.id.strip().lower()
     if split_id(name):
-        log, exchange = sources.find_exchange(logs, name)
-        logs, conversation = [log], exchange.conversation
+        sidecar, exchange = fleet.find_exchange(name)
+        fleet, conversation = Fleet([sidecar]), exchange.conversation
         if conversation is None:
             raise UserError(f"{name} has no messages in the log. `dgxlens show {name}` says why.")
     elif _CONVERSATION.fullmatch(name):
         conversation = name
     else:
         raise UserError(f"{args.id!r} is not an id. `dgxlens log` lists them, as 3f9a1c2be4d0-17.")
-    turns = turns_of(_exchanges(Answer(logs, Query(conversation=conversation), zone)), finder)
+    turns = turns_of(_exchanges(Answer(fleet, Query(conversation=conversation), zone)), finder)
     if not turns:
         raise UserError(f"the log has no conversation {name}. `dgxlens show ID` names one.")
     # Filters choose what is shown. Each turn is still compared with the one that it continues.
-    chosen = Answer(logs, replace(query, conversation=conversation), zone)
+    chosen = Answer(fleet, replace(query, conversation=conversation), zone)
     ids = {entry.id for _, entry in chosen.oldest_first()}
     shown = [turn for turn in turns if turn.id in ids]
     if not shown:
@@ -90,24 +89,19 @@ def _trace(
     rows = storyline.rows(shown, len(turns), zone, full=args.full)
     for row in map(as_json, shown) if args.format == "json" else rows:
         say(row)
-    Answer(logs, Query(since=turns[0].started_at), zone).say_what_it_covers()
+    Answer(fleet, Query(since=turns[0].started_at), zone).say_what_it_covers()
 
 
 def _exchanges(answer: Answer) -> Iterator[Exchange]:
-    return (read(log, entry) for log, entry in answer.oldest_first())
+    return (read(sidecar, entry) for sidecar, entry in answer.oldest_first())
 
 
 def _finder(file: Path | None) -> MemoryFinder:
     if file is None:
         return MemoryFinder(memory_patterns())
     try:
-        with file.open("rb") as opened:
-            written = opened.read(_LARGEST_PATTERNS + 1)
-        if len(written) > _LARGEST_PATTERNS:
-            raise UserError("it is larger than 1 MiB.")
-        encoding = "utf-16" if written.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        return MemoryFinder(memory_patterns(written.decode(encoding)))
-    except (OSError, UnicodeError, UserError) as error:
+        return MemoryFinder(memory_patterns(read_text(file)))
+    except UserError as error:
         raise UserError(f"cannot use the memory patterns in {file}: {error}") from None
 
 
@@ -123,19 +117,17 @@ class _AgentTotal(Struct):
     conversations: set[str | None] = set()
 
 
-def report(
-    logs: list[Source], query: Query, finder: MemoryFinder, args: argparse.Namespace
-) -> None:
+def _recall(fleet: Fleet, query: Query, finder: MemoryFinder, args: argparse.Namespace) -> None:
     if not args.memory.strip():
         raise UserError("--memory is blank. Give a few words of the memory.")
     zone = flags.zone_of(args)
-    search = _Search(logs, query, finder, args.memory, zone)
+    search = _Search(fleet, query, finder, args.memory, zone)
     found = search.sightings()
     if args.format == "json":
         for sighting in found:
             say(as_json(sighting))
     else:
-        _print(found, zone, hosts=len(logs) > 1, full=args.full)
+        _print(found, zone, hosts=fleet.several, full=args.full)
     search.say_what_it_covers()
 
 
@@ -143,22 +135,22 @@ class _Search:
     """The log finds the exchanges that hold one word of the text. Only those are read."""
 
     def __init__(
-        self, logs: list[Source], query: Query, finder: MemoryFinder, text: str, zone: tzinfo | None
+        self, fleet: Fleet, query: Query, finder: MemoryFinder, text: str, zone: tzinfo | None
     ) -> None:
         self._query, self._finder, self._text = query, finder, text
         word = max(_SURE_TO_STAND.findall(text), key=len, default=_IN_EVERY_REQUEST)
-        self._candidates = Answer(logs, replace(query, grep=word), zone)
+        self._candidates = Answer(fleet, replace(query, grep=word), zone)
         self._found = self._elsewhere = 0
 
     def sightings(self) -> Iterator[Sighting]:
         followed: set[tuple[str, str]] = set()
-        for log, entry in self._candidates.oldest_first():
-            if (log.name, entry.conversation) in followed or entry.conversation is None:
+        for sidecar, entry in self._candidates.oldest_first():
+            if (sidecar.name, entry.conversation) in followed or entry.conversation is None:
                 continue
-            exchange = read(log, entry)
+            exchange = read(sidecar, entry)
             if exchange.request and exchange.request.api is Api.RESPONSES:
-                followed.add((log.name, entry.conversation))
-                yield from self._in_conversation(log, entry.conversation)
+                followed.add((sidecar.name, entry.conversation))
+                yield from self._in_conversation(sidecar, entry.conversation)
             else:
                 yield from self._in_turn(entry, Contexts().add(exchange))
 
@@ -172,12 +164,14 @@ class _Search:
             )
         self._candidates.say_what_it_covers()
 
-    def _in_conversation(self, log: Source, conversation: str) -> Iterator[Sighting]:
+    def _in_conversation(self, sidecar: SidecarClient, conversation: str) -> Iterator[Sighting]:
         """Where the server keeps the history, a memory stays without being sent again."""
-        chosen = Answer([log], replace(self._query, conversation=conversation), None)
+        chosen = Answer(Fleet([sidecar]), replace(self._query, conversation=conversation), None)
         ids, contexts = {entry.id for _, entry in chosen.oldest_first()}, Contexts()
-        for _, entry in Answer([log], Query(conversation=conversation), None).oldest_first():
-            context = contexts.add(read(log, entry))
+        for _, entry in Answer(
+            Fleet([sidecar]), Query(conversation=conversation), None
+        ).oldest_first():
+            context = contexts.add(read(sidecar, entry))
             if entry.id in ids:
                 yield from self._in_turn(entry, context)
 

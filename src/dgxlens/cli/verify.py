@@ -12,13 +12,12 @@ from msgspec.structs import replace
 from dgxlens.calling import ModelEndpoint, api_key, read_deployment
 from dgxlens.cli import sources
 from dgxlens.cli.text.terminal import BOLD, DIM, RED, YELLOW, as_json, line, note, paint, say, took
-from dgxlens.datadir import audit
+from dgxlens.client.fleet import NothingDeployed
 from dgxlens.errors import UserError
+from dgxlens.operations.server import verify_server
 from dgxlens.records.verdict import ProbeResult, Reason, Result, Verdict, VerifyRequest
-from dgxlens.verify.here import verify_here
 from dgxlens.verify.junit import junit
 from dgxlens.verify.ruling import verify
-from dgxlens.web.local import LocalLog
 
 _USUAL = VerifyRequest()
 _Outcome = tuple[list[Verdict], list[tuple[str, str]]]  # and each server without one, with why
@@ -85,7 +84,7 @@ def _verdicts(args: argparse.Namespace) -> _Outcome:
     order = _order(args)
     try:
         return _by_sidecar(args, order) if args.server is None else ([_by_url(args, order)], [])
-    except sources.NothingDeployed:
+    except NothingDeployed:
         raise UserError(
             "no host is deployed from here. Name a server, as in"
             " `dgxlens verify http://localhost:8000`, or a sidecar with --data DIR or --url URL."
@@ -127,25 +126,17 @@ def _by_sidecar(args: argparse.Namespace, order: VerifyRequest) -> _Outcome:
     if args.key_file or args.request or args.deployment:
         raise UserError("--key-file, --request and --deployment go with a server's URL. Give one.")
     verdicts = []
-    with sources.opened(args) as opened:
-        for log in opened.logs:
+    with sources.opened(args) as fleet:
+        several = fleet.several
+        for sidecar in fleet.sidecars:
             try:
-                verdicts.append(_ask(log, order))
+                verdicts.append(sidecar.call(verify_server, order))
             except UserError as error:
-                if not opened.several:
+                if not several:
                     raise
-                note(f"{log.name} could not be verified: {error}")
-                opened.failures.append((log.name, str(error)))
-        return verdicts, opened.failures
-
-
-def _ask(log: sources.Source, order: VerifyRequest) -> Verdict:
-    if not isinstance(log, LocalLog):
-        return log.ask(Verdict, "POST", "/verify", body=order, slow=True)
-    if order.reason is Reason.TIMER:  # nobody acted, and the verdict is its own record
-        return verify_here(log.data, order)
-    with audit.logged(log.data, "verify", f"reason={order.reason}"):
-        return verify_here(log.data, order)
+                note(f"{sidecar.name} could not be verified: {error}")
+                fleet.failures.append((sidecar.name, str(error)))
+        return verdicts, fleet.failures
 
 
 def report(verdict: Verdict) -> str:

@@ -5,13 +5,12 @@ there. The file is not in the store: it outlives an erasure and a restore, and w
 What was refused has a file of its own, so that no reader can push an action out.
 """
 
-import getpass
 import logging
 import os
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -19,68 +18,82 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dgxlens.datadir.json_files import decode_up_to, hand_over, sole_writer_of
+from dgxlens.datadir.json_files import FORMAT, decode_record, hand_over, sole_writer_of
 from dgxlens.errors import UserError
 
-FILE_NAME = "actions.jsonl"
-OLDER_FILE_NAME = "actions.1.jsonl"
-REFUSALS_FILE_NAME = "refusals.jsonl"
-OLDER_REFUSALS_FILE_NAME = "refusals.1.jsonl"
 REFUSED = "refused"
-FORMAT = 1
-MAX_FILE_BYTES = 4 << 20  # of each of the two
-MAX_REFUSALS_FILE_BYTES = 1 << 20
+LARGEST_FILES = {"actions": 4 << 20, "refusals": 1 << 20}  # each has one older file as large
+MOST_REFUSALS_A_MINUTE = 10  # for each name, since each costs a write to the disk
 LONGEST_TEXT = 500
 
 log = logging.getLogger(__name__)
+_refusals: dict[tuple[Path, str], tuple[float, int]] = {}  # a minute's start, and its count
 
 
 class Action(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     id: str
     at: datetime
-    by: str  # a token's name, or local:USER for someone who has the data folder
+    by: str  # a token's name; local:USER with the data folder, and ssh:USER through SSH
+    token: str | None = None  # the name of the token that was shown, if one was
     what: str
     detail: str = ""
     result: str = "unfinished"  # or done, failed or refused
 
 
-@dataclass
-class AuditResult:
-    """For an action that can fail without raising."""
+class AuditLog:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
 
-    failed: bool = False
+    @contextmanager
+    def around(self, by: str, token: str | None, what: str, detail: str) -> Iterator[None]:
+        """Around an action. `detail` should name things, and never quote a prompt."""
+        action, result = _begun(by, token, what, detail), "failed"
+        self._append("actions", action)
+        try:
+            yield
+            result = "done"
+        finally:
+            self._append("actions", replace(action, result=result))
 
+    def refused(self, by: str, token: str | None, what: str) -> None:
+        now = time.monotonic()
+        began, count = _refusals.get((self._folder, by), (now, 0))
+        began, count = (began, count + 1) if now - began < 60 else (now, 1)
+        _refusals[self._folder, by] = began, count
+        if count <= MOST_REFUSALS_A_MINUTE:
+            detail = "(any more in this minute are not logged)" * (count == MOST_REFUSALS_A_MINUTE)
+            self._append("refusals", replace(_begun(by, token, what, detail), result=REFUSED))
 
-@contextmanager
-def logged(
-    data: Path, what: str, detail: str = "", *, by: str | None = None
-) -> Iterator[AuditResult]:
-    """Around an action. `detail` should name things, and never quote a prompt."""
-    action, attempt = _begun(what, detail, by or local_user()), AuditResult()
-    _append(data, action)
-    try:
-        yield attempt
-    except BaseException:
-        attempt.failed = True
-        raise
-    finally:
-        _append(data, replace(action, result="failed" if attempt.failed else "done"))
+    def latest(self, limit: int = 100, by: str | None = None) -> list[Action]:
+        """The newest first. `by` is a person's name, or a token's."""
+        actions = {
+            action.id: action
+            for stem in LARGEST_FILES
+            for name in (f"{stem}.1.jsonl", f"{stem}.jsonl")
+            for action in _read(self._folder / name)
+            if by is None or by in (action.by, action.token)
+        }
+        return newest(actions.values(), limit)
 
-
-def refused(data: Path, what: str, detail: str = "", *, by: str) -> None:
-    _append(data, replace(_begun(what, detail, by), result=REFUSED))
-
-
-def latest(data: Path, limit: int = 100, by: str | None = None) -> list[Action]:
-    """The newest first."""
-    actions = {
-        action.id: action
-        for name in (OLDER_FILE_NAME, FILE_NAME, OLDER_REFUSALS_FILE_NAME, REFUSALS_FILE_NAME)
-        for action in _read(data / name)
-        if by in (None, action.by)
-    }
-    return newest(actions.values(), limit)
+    def _append(self, stem: str, action: Action) -> None:
+        """A full disk must not keep anyone from the erasure that would free it."""
+        if not self._folder.is_dir():  # a backup
+            return
+        path = self._folder / f"{stem}.jsonl"
+        try:
+            with sole_writer_of(path):
+                if path.exists() and path.stat().st_size >= LARGEST_FILES[stem]:
+                    path.replace(path.with_suffix(".1.jsonl"))
+                flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+                with open(os.open(path, flags, 0o600), "ab") as file:
+                    hand_over(path)
+                    torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
+                    file.write((b"\n" if torn else b"") + msgspec.json.encode(action) + b"\n")
+                    file.flush()
+                    os.fsync(file.fileno())
+        except OSError as error:
+            log.error("cannot write %s: %s. It lacks %r", path, error.strerror, action)
 
 
 def newest(actions: Iterable[Action], limit: int) -> list[Action]:
@@ -91,44 +104,12 @@ def newest(actions: Iterable[Action], limit: int) -> list[Action]:
     return [action for action in every if action.id not in surplus][:limit]
 
 
-def local_user() -> str:
-    try:
-        return f"local:{getpass.getuser()}"
-    except (KeyError, OSError):  # a container's user has no name
-        return f"local:{os.getuid()}"
-
-
-def _begun(what: str, detail: str, by: str) -> Action:
-    return Action(
-        id=secrets.token_hex(8),
-        at=datetime.now(UTC),
-        by=_shortened(by),
-        what=_shortened(what),
-        detail=_shortened(detail),
+def _begun(by: str, token: str | None, what: str, detail: str) -> Action:
+    by, what, detail = (
+        text[:LONGEST_TEXT].encode(errors="replace").decode() for text in (by, what, detail)
     )
-
-
-def _append(data: Path, action: Action) -> None:
-    """A full disk must not keep anyone from the erasure that would free it."""
-    path, older, most = data / FILE_NAME, data / OLDER_FILE_NAME, MAX_FILE_BYTES
-    if action.result == REFUSED:
-        path, older = data / REFUSALS_FILE_NAME, data / OLDER_REFUSALS_FILE_NAME
-        most = MAX_REFUSALS_FILE_BYTES
-    if not data.is_dir():  # a backup
-        return
-    try:
-        with sole_writer_of(path):
-            if path.exists() and path.stat().st_size >= most:
-                path.replace(older)
-            flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
-            with open(os.open(path, flags, 0o600), "ab") as file:
-                hand_over(path)
-                torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-                file.write((b"\n" if torn else b"") + msgspec.json.encode(action) + b"\n")
-                file.flush()
-                os.fsync(file.fileno())
-    except OSError as error:
-        log.error("cannot write %s: %s. It lacks %r", path, error.strerror, action)
+    now = datetime.now(UTC)
+    return Action(id=secrets.token_hex(8), at=now, by=by, token=token, what=what, detail=detail)
 
 
 def _read(path: Path) -> Iterator[Action]:
@@ -140,8 +121,4 @@ def _read(path: Path) -> Iterator[Action]:
         raise UserError(f"cannot read {path}: {error.strerror}.") from None
     for line in lines:
         with suppress(ValueError):  # torn by a crash or a full disk
-            yield decode_up_to(FORMAT, line, Action, path)
-
-
-def _shortened(text: str) -> str:
-    return text[:LONGEST_TEXT].encode(errors="replace").decode()
+            yield decode_record(line, Action, path)

@@ -7,18 +7,29 @@ from pathlib import Path
 
 import msgspec
 
-from dgxlens.datadir import holds
 from dgxlens.datadir.json_files import sole_writer_of, write_whole
 from dgxlens.errors import UserError
-from dgxlens.store import Writer
+from dgxlens.store import Log, Writer
+from dgxlens.store.enclosures import enclose
 
-FOLDERS = (holds.FOLDER, "incidents", "pins")
+FOLDERS = ("holds", "incidents", "pins")
 _NAME = re.compile(rf"({'|'.join(FOLDERS)})/[\w-]{{1,100}}\.json")
 
 log = logging.getLogger(__name__)
 
 
-def gather(data: Path) -> dict[str, bytes]:
+def back_up(data: Path, store: Log, target: Path) -> None:
+    """Write the store and those files to a new file. A backup's copy has them already."""
+    store.back_up(target)
+    try:
+        if data.is_dir():
+            enclose(target, _gather(data))
+    except BaseException:
+        target.unlink()
+        raise
+
+
+def _gather(data: Path) -> dict[str, bytes]:
     """By their paths in the data folder."""
     files = {}
     try:

@@ -6,13 +6,11 @@ from typing import TypeVar
 
 import msgspec
 
-from dgxlens.datadir.json_files import format_of
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir.json_files import decode_record
 from dgxlens.errors import UserError
 from dgxlens.records import Deployment
 from dgxlens.records.rollout import Deploy, DeployHistory, RolloutMarker
 
-FORMAT = 1
 _Record = TypeVar("_Record")
 
 
@@ -20,21 +18,12 @@ class _Schedule(msgspec.Struct):
     verify_interval_seconds: int
 
 
-def deploy_history(data: Path) -> DeployHistory:
-    """Empty for a sidecar that no playbook deployed. Never raises: see `unread`."""
-    try:
-        deployment_file = SidecarAddress.read(data).deployment_file
-    except UserError as error:
-        return DeployHistory(unread=(str(error),))
-    return history_beside(Path(deployment_file)) if deployment_file else DeployHistory()
-
-
 def history_beside(deployment_file: Path) -> DeployHistory:
     unread: list[str] = []
 
     def content(path: Path) -> bytes:
         try:
-            return path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+            return path.read_bytes()
         except FileNotFoundError:
             return b""
         except OSError as error:
@@ -45,12 +34,12 @@ def history_beside(deployment_file: Path) -> DeployHistory:
         if not text.strip():
             return None
         try:
-            if (found := format_of(text)) > FORMAT:
-                raise ValueError(f"format {found} is newer than this dgxlens. Upgrade it")
-            return msgspec.json.decode(text, type=shape)
+            return decode_record(text, shape, place)
+        except UserError as error:
+            unread.append(str(error))
         except (ValueError, RecursionError) as error:
             unread.append(f"{place}: {error}")
-            return None
+        return None
 
     def record(name: str, shape: type[_Record]) -> _Record | None:
         return decoded(content(deployment_file.with_name(name)), shape, name)

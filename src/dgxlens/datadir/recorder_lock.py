@@ -84,6 +84,11 @@ class Health(Struct):
     spool: spool.Health
     lag_seconds: float | None = None  # None if no recorder has ever run
 
+    def explained(self) -> list[str]:
+        """The problems in words. Of a sidecar that has stopped, only that it has."""
+        has_stopped = not self.relay_alive and not self.recorder_alive
+        return [PROBLEMS.get(name, name) for name in self.problems[: 1 if has_stopped else None]]
+
 
 def health(data: Path) -> Health:
     """How recording stands, as any process may see it."""

@@ -1,54 +1,33 @@
 """The incidents of one data folder. Every read looks whether a closed one's signal is back."""
 
 from collections.abc import Callable
-from contextlib import ExitStack
 from datetime import UTC, datetime
-from functools import cache
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from dgxlens.datadir.shelf import Shelf
+from dgxlens.datadir import DataDir
 from dgxlens.errors import Conflict, UserError
 from dgxlens.incidents.sightings import keep_exchanges, seen_since
 from dgxlens.records.incident import Event, Incident, Listing, Round, State, Step
 from dgxlens.records.phrases import clock
-from dgxlens.store import Log
 
 PROGRAM = "dgxlens"
 MOST_EVENTS = 1000
 
 
-def shelf_of(data: Path) -> Shelf[Incident]:
-    return Shelf(data, "incident", Incident)
+def incident(data: DataDir, incident_id: str) -> Incident:
+    return _watched(data, data.incidents[incident_id].read())
 
 
-def incident(data: Path, incident_id: str) -> Incident:
-    [found] = _all_watched(data, [shelf_of(data).get(incident_id)])
-    return found
-
-
-def listing(data: Path) -> Listing:
-    kept, unread = shelf_of(data).all()
+def listing(data: DataDir) -> Listing:
+    kept, unread = data.incidents.read_all()
     found = sorted(kept, key=lambda each: each.detected_at, reverse=True)
-    return Listing(incidents=tuple(_all_watched(data, found)), unread=tuple(unread))
+    return Listing(incidents=tuple(_watched(data, each) for each in found), unread=tuple(unread))
 
 
-def incidents(data: Path) -> list[Incident]:
-    """All of them, or an error. `listing` gives those that can be read."""
-    listed = listing(data)
-    if listed.unread:
-        raise UserError(listed.unread[0])
-    return list(listed.incidents)
-
-
-def update(data: Path, incident_id: str, change: Callable[[Incident], Incident]) -> Incident:
+def update(data: DataDir, incident_id: str, change: Callable[[Incident], Incident]) -> Incident:
     """`change` gets the incident as it is under the lock, so it must be quick."""
-    shelf = shelf_of(data)
-    with shelf.locked():
-        changed = with_next_step(change(shelf.get(incident_id)))
-        shelf.put(changed.id, changed)
-    return changed
+    return data.incidents[incident_id].update(lambda kept: with_next_step(change(kept)))
 
 
 def with_next_step(worked: Incident) -> Incident:
@@ -88,17 +67,11 @@ def reopened(closed: Incident, by: str, why: str) -> Incident:
     return with_next_step(with_event(again, by, "reopened", why))
 
 
-def _all_watched(data: Path, kept: list[Incident]) -> list[Incident]:
-    with ExitStack() as stack:
-        log = cache(lambda: stack.enter_context(Log(data)))
-        return [_watched(data, log, each) for each in kept]
-
-
-def _watched(data: Path, log: Callable[[], Log], closed: Incident) -> Incident:
+def _watched(data: DataDir, closed: Incident) -> Incident:
     if not (closed.signal and closed.watched_from):
         return closed
     try:
-        back = seen_since(log(), closed.signal, closed.watched_from)
+        back = seen_since(data.log, closed.signal, closed.watched_from)
     except UserError as error:
         return replace(closed, warning=f"whether its signal is back is not known: {error}")
     if back is None:
@@ -110,7 +83,7 @@ def _watched(data: Path, log: Callable[[], Log], closed: Incident) -> Incident:
         return reopened(kept, PROGRAM, why) if is_as_read else kept
 
     try:
-        keep_exchanges(data, log(), closed)
+        keep_exchanges(data, closed)
         return update(data, closed.id, reopen)
     except UserError as error:
         return replace(reopen(closed), warning=f"that it has reopened is not saved: {error}")

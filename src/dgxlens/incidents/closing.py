@@ -1,11 +1,10 @@
 """`close`: take the steps that are left. The incident is fixed, or goes back to the first."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from dgxlens.datadir.deploys import deploy_history
+from dgxlens.datadir import DataDir
 from dgxlens.errors import Conflict, UserError
 from dgxlens.incidents import book, implement, query, rerun, restart
 from dgxlens.incidents.opening import FALSIFIED_BY, first_suspect_was_wrong, prepared
@@ -30,7 +29,7 @@ from dgxlens.store import Log, Order
 from dgxlens.store.reading import read
 
 
-def close_incident(data: Path, incident_id: str, closing: Closing, by: str) -> Incident:
+def close_incident(data: DataDir, incident_id: str, closing: Closing, by: str) -> Incident:
     """A refusal is no error: the incident comes back open, with the verdict in its last round."""
     worked = book.incident(data, incident_id)
     if closing.state is State.OPEN:
@@ -46,40 +45,38 @@ def close_incident(data: Path, incident_id: str, closing: Closing, by: str) -> I
             f"{worked.id} was entered by hand, so it has no request to rerun and cannot be proven"
             " fixed. Close it with --unproven REASON."
         )
-    elif deploy_history(data).under_way:
+    elif data.deploys().under_way:
         raise Conflict("a deploy is under way, and may yet be taken back. Close when it has ended.")
     else:
         book.refuse_if_full(worked)
         worked = prepared(data, worked)
-        with Log(data) as log:
-            done = _take_the_steps(data, log, worked, closing)
+        done = _take_the_steps(data, worked, closing)
         closed = book.update(
             data, worked.id, lambda kept: _judged(kept, _merged(kept, worked, done), closing, by)
         )
     if closed.signal:
-        with Log(data) as log:
-            keep_exchanges(data, log, closed)
+        keep_exchanges(data, closed)
     return closed
 
 
-def _take_the_steps(data: Path, log: Log, worked: Incident, closing: Closing) -> Round:
+def _take_the_steps(data: DataDir, worked: Incident, closing: Closing) -> Round:
     signal, done = worked.signal, worked.rounds[-1]
     if not (signal and done.query):
         raise Conflict(f"another close of {worked.id} came first. See `dgxlens incident show`.")
     now, failing = restart.process_now(data), restart.failing_processes(worked)
-    seen = query.query(log, signal, None, done.query)  # with the sightings that came since
+    seen = query.query(data.log, signal, None, done.query)  # with the sightings that came since
     if closing.changes:
-        live = restart.new_requests(log, now, signal, seen, closing.changes)
+        live = restart.new_requests(data.log, now, signal, seen, closing.changes)
     else:
         live = restart.new_process(now, failing, seen.last_seen)
-    was = _failing_deployment(log, signal, done.query)
+    was = _failing_deployment(data.log, signal, done.query)
     was = replace(was, release=was.release or (failing[-1].release if failing else None))
     standing = _left_standing(worked)
     told = implement.given(standing.implement, done.implement, closing.diff)
     change = implement.implement(
         data, done.query.last_seen, was, now.release, closing.changes, told
     )
-    again, verdict = _proof(data, log, signal, seen, live, closing)
+    again, verdict = _proof(data, signal, seen, live, closing)
     return replace(
         done,
         query=seen,
@@ -92,19 +89,19 @@ def _take_the_steps(data: Path, log: Log, worked: Incident, closing: Closing) ->
 
 
 def _proof(
-    data: Path, log: Log, signal: Signal, seen: Sightings, live: Restart, closing: Closing
+    data: DataDir, signal: Signal, seen: Sightings, live: Restart, closing: Closing
 ) -> tuple[Rerun | None, Verification]:
-    if obstacle := rerun.obstacle(log, signal, seen):
+    if obstacle := rerun.obstacle(data.log, signal, seen):
         return None, rerun.refusal(obstacle, unknown=True)
     if live.took_effect_at is None:
         if closing.changes:
             return None, rerun.refusal("The agents' traffic does not prove the change.")
         is_unknown = not (live.process.started_at or live.process.deployed_at)
         refusal = rerun.refusal("No new process is proven.", unknown=is_unknown)
-        return None, replace(refusal, notes=tuple(rerun.client_hint(log, seen)))
-    sender = Sender.through(data, log, closing.key)
-    again, verdict = rerun.rerun(sender, log, signal, seen, closing.changes, closing.tries)
-    if verdict.proven and (back := seen_since(log, signal, live.took_effect_at)):
+        return None, replace(refusal, notes=tuple(rerun.client_hint(data.log, seen)))
+    sender = Sender.through(data, closing.key)
+    again, verdict = rerun.rerun(sender, data.log, signal, seen, closing.changes, closing.tries)
+    if verdict.proven and (back := seen_since(data.log, signal, live.took_effect_at)):
         summary = (
             f"The rerun was clean, but an agent has met {signal.kind} since the fix:"
             f" {back.id}, at {clock(back.started_at, UTC)}."
@@ -151,7 +148,7 @@ def _judged(kept: Incident, done: Round, closing: Closing, by: str) -> Incident:
     return book.with_event(judged, by, "closed", f"Fixed. {verdict.summary}")
 
 
-def _close_without_proof(data: Path, worked: Incident, closing: Closing, by: str) -> Incident:
+def _close_without_proof(data: DataDir, worked: Incident, closing: Closing, by: str) -> Incident:
     if not (reason := (closing.reason or "").strip()):
         raise UserError(f"say why it is {closing.state}: only a proof needs no reason.")
     if closing.changes or closing.diff:

@@ -3,10 +3,9 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
-from dgxlens.datadir.deploys import deploy_history
+from dgxlens.datadir import DataDir
 from dgxlens.incidents.implement import deployment_diff
 from dgxlens.incidents.restart import process_now
 from dgxlens.incidents.sightings import finding_of, sightings
@@ -23,15 +22,15 @@ _MOST_NAMED = 8
 
 
 def correlate(
-    data: Path, log: Log, signal: Signal, since: datetime | None, example: Entry | None = None
+    data: DataDir, signal: Signal, since: datetime | None, example: Entry | None = None
 ) -> Correlation:
     """For a signal that has returned, `since` is when its incident was closed."""
     process = process_now(data)
-    first = next(sightings(log, signal, Order.OLDEST, since), example)
-    latest = example or next(sightings(log, signal, Order.NEWEST), None)
+    first = next(sightings(data.log, signal, Order.OLDEST, since), example)
+    latest = example or next(sightings(data.log, signal, Order.NEWEST), None)
     finding = (latest and finding_of(latest, signal)) or Finding(kind=signal.kind)
     cause = finding.cause or Cause(summary="")
-    changes = tuple(_changes_before(data, log, read(log, first), process)) if first else ()
+    changes = tuple(_changes_before(data, read(data.log, first), process)) if first else ()
     layer = f"The {finding.layer} layer" if finding.layer else "The layer is not known"
     latest_change = changes[0].splitlines()[0] if changes else "No change was seen before it."
     return Correlation(
@@ -57,11 +56,11 @@ def request_changes(before: Exchange, after: Exchange) -> list[str]:
     ]
 
 
-def _changes_before(data: Path, log: Log, first: Exchange, process: Process) -> Iterator[str]:
+def _changes_before(data: DataDir, first: Exchange, process: Process) -> Iterator[str]:
     """The latest first."""
-    found = [*_deploys(data, log, first), *_client(log, first)]
+    found = [*_deploys(data, first), *_client(data.log, first)]
     started = process.started_at
-    deploys = deploy_history(data).deploys
+    deploys = data.deploys().deploys
     by_a_deploy = started and any(
         each.started_at <= started <= each.finished_at for each in deploys
     )
@@ -72,15 +71,15 @@ def _changes_before(data: Path, log: Log, first: Exchange, process: Process) -> 
         yield "\n".join([f"{what} {lead} before it was first seen.", *lines])
 
 
-def _deploys(data: Path, log: Log, first: Exchange) -> Iterator[tuple[datetime, str, list[str]]]:
-    for deploy in deploy_history(data).deploys:
+def _deploys(data: DataDir, first: Exchange) -> Iterator[tuple[datetime, str, list[str]]]:
+    for deploy in data.deploys().deploys:
         if deploy.started_at < first.started_at and (deploy.changes or deploy.restarted):
             what = f"Deploy {deploy.id} ({deploy.result}) began"
             yield deploy.started_at, what, list(map(str, deploy.changes))
             return
     if first.deployment and (deployed_at := first.deployment.deployed_at):
-        earlier = log.page(Query(until=deployed_at), Order.NEWEST, 1).exchanges
-        before = read(log, earlier[0]).deployment if earlier else None
+        earlier = data.log.page(Query(until=deployed_at), Order.NEWEST, 1).exchanges
+        before = read(data.log, earlier[0]).deployment if earlier else None
         diff = deployment_diff(before, first.deployment) if before else []
         yield deployed_at, "The server was deployed", diff
 

@@ -3,9 +3,8 @@
 import json
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 
-from dgxlens.datadir.deploys import deploy_history
+from dgxlens.datadir import DataDir
 from dgxlens.records import Deployment
 from dgxlens.records.incident import Implementation
 from dgxlens.records.replay import Change
@@ -23,7 +22,7 @@ def given(*told: Implementation | str | None) -> Implementation | None:
 
 
 def implement(
-    data: Path,
+    data: DataDir,
     since: datetime,
     failing: Deployment,
     release: str | None,
@@ -31,7 +30,7 @@ def implement(
     told: Implementation | None,
 ) -> Implementation:
     """`failing` is what showed the signal at `since`, and `release` is what runs now."""
-    history = deploy_history(data)
+    history = data.deploys()
     deploys = [each for each in reversed(history.deploys) if each.finished_at > since]
     lines = [
         line

@@ -2,10 +2,10 @@
 
 import secrets
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from msgspec.structs import replace
 
+from dgxlens.datadir import DataDir
 from dgxlens.errors import Conflict, UserError
 from dgxlens.incidents import book, implement, query
 from dgxlens.incidents.correlate import correlate
@@ -25,7 +25,6 @@ from dgxlens.records.incident import (
 )
 from dgxlens.replay.redaction import public_text
 from dgxlens.replay.replaying import Sender
-from dgxlens.store import Log
 
 FALSIFIED_BY = "With the fix live, the original requests still show the signal."
 
@@ -33,39 +32,35 @@ _CAUGHT_BY = "wire log"
 _CLOCK_SKEW = timedelta(minutes=5)
 
 
-def open_incident(data: Path, opening: Opening, by: str) -> Incident:
+def open_incident(data: DataDir, opening: Opening, by: str) -> Incident:
     """A signal has one incident: if there is one already, this gives it."""
-    with Log(data) as log:
-        signal, example = query.bind(log, opening)
-        if known := _following(data, signal):
-            return _as_it_stands(data, known, by)
-        seen = query.query(log, signal, example, None)
-        related = correlate(data, log, signal, None, example)
-        opened = Incident(
-            id=_new_id(),
-            title=public_text(opening.title or _title_of(signal, seen)),
-            host=example.host,
-            signal=signal,
-            layer=related.layer,
-            first_suspect=opening.suspect,
-            caught_by=opening.caught_by or _CAUGHT_BY,
-            began_at=seen.first_seen,
-            detected_at=datetime.now(UTC),
-            rounds=(Round(query=seen, correlate=related),),
-        )
-        opened = book.with_next_step(book.with_event(opened, by, "opened", seen.summary))
-        shelf = book.shelf_of(data)
-        with shelf.locked():
-            if known := _following(data, signal):  # opened by another, a moment ago
-                return known
-            keep_exchanges(data, log, opened)
-            shelf.put(opened.id, opened)
-        try:
-            tally = reproduce(
-                Sender.through(data, log, opening.key), log, signal, seen, opening.tries
-            )
-        except UserError as error:
-            return replace(opened, warning=f"it was not replayed: {error}")
+    signal, example = query.bind(data.log, opening)
+    if known := _following(data, signal):
+        return _as_it_stands(data, known, by)
+    seen = query.query(data.log, signal, example, None)
+    related = correlate(data, signal, None, example)
+    opened = Incident(
+        id=_new_id(),
+        title=public_text(opening.title or _title_of(signal, seen)),
+        host=example.host,
+        signal=signal,
+        layer=related.layer,
+        first_suspect=opening.suspect,
+        caught_by=opening.caught_by or _CAUGHT_BY,
+        began_at=seen.first_seen,
+        detected_at=datetime.now(UTC),
+        rounds=(Round(query=seen, correlate=related),),
+    )
+    opened = book.with_next_step(book.with_event(opened, by, "opened", seen.summary))
+    with data.incidents.locked():
+        if known := _following(data, signal):  # opened by another, a moment ago
+            return known
+        keep_exchanges(data, opened)
+        data.incidents[opened.id].write(opened)
+    try:
+        tally = reproduce(Sender.through(data, opening.key), data.log, signal, seen, opening.tries)
+    except UserError as error:
+        return replace(opened, warning=f"it was not replayed: {error}")
     if tally and not tally.present and came_after(related.process, seen.last_seen):
         warning = f"the server has restarted since, and may have a fix already: {tally.summary}"
         return replace(opened, warning=warning)  # so these were no replays before the fix
@@ -77,7 +72,7 @@ def open_incident(data: Path, opening: Opening, by: str) -> Incident:
     return book.update(data, opened.id, with_tally) if tally else opened
 
 
-def enter_incident(data: Path, outside: Outside, by: str) -> Incident:
+def enter_incident(data: DataDir, outside: Outside, by: str) -> Incident:
     now = datetime.now(UTC)
     detected_at = outside.detected_at or min(now, outside.ended_at or now)
     if any(moment < outside.began_at for moment in (detected_at, outside.ended_at or detected_at)):
@@ -97,14 +92,13 @@ def enter_incident(data: Path, outside: Outside, by: str) -> Incident:
     )
     entered = book.with_event(entered, by, "entered", public_text(outside.text or ""))
     entered = replace(entered, first_suspect_wrong=first_suspect_was_wrong(entered))
-    shelf = book.shelf_of(data)
-    with shelf.locked():
-        shelf.put(entered.id, entered)
+    with data.incidents.locked():
+        data.incidents[entered.id].write(entered)
     return entered
 
 
-def add_note(data: Path, incident_id: str, note: Note, by: str) -> Incident:
-    if note == Note():
+def add_note(data: DataDir, incident_id: str, note: Note, by: str) -> Incident:
+    if not (note.text or note.hypothesis or note.falsified_by or note.layer or note.diff):
         raise UserError("the note is empty. Give a text, --hypothesis, --layer or --diff.")
     if note.falsified_by and not note.hypothesis:
         raise UserError("--falsified-by says what would refute a hypothesis. Add --hypothesis.")
@@ -112,17 +106,16 @@ def add_note(data: Path, incident_id: str, note: Note, by: str) -> Incident:
     return book.update(data, incident_id, lambda kept: _noted(kept, note, by))
 
 
-def prepared(data: Path, worked: Incident) -> Incident:
+def prepared(data: DataDir, worked: Incident) -> Incident:
     """Take the first two steps again, if the incident has gone back to them."""
     if not worked.signal or worked.state is not State.OPEN or worked.rounds[-1].query:
         return worked
     latest = worked.events[::-1]
     closed_at = next((event.at for event in latest if event.what == "closed"), None)
     before = next(each.query for each in reversed(worked.rounds) if each.query)
-    with Log(data) as log:
-        seen = query.query(log, worked.signal, None, before)
-        related = correlate(data, log, worked.signal, closed_at)
-        keep_exchanges(data, log, worked)
+    seen = query.query(data.log, worked.signal, None, before)
+    related = correlate(data, worked.signal, closed_at)
+    keep_exchanges(data, worked)
     if (last := worked.rounds[-2]).correlate and last.verify and not last.verify.proven:
         # It is the same onset, and the process that began before it can no longer be asked.
         earlier = last.correlate
@@ -180,12 +173,12 @@ def _round_with(noted: Incident, note: Note, by: str) -> Round:
     return current
 
 
-def _following(data: Path, signal: Signal) -> Incident | None:
-    kept, _ = book.shelf_of(data).all()
+def _following(data: DataDir, signal: Signal) -> Incident | None:
+    kept, _ = data.incidents.read_all()
     return next((each for each in kept if each.signal and covers(each.signal, signal)), None)
 
 
-def _as_it_stands(data: Path, known: Incident, by: str) -> Incident:
+def _as_it_stands(data: DataDir, known: Incident, by: str) -> Incident:
     if known.state is State.DISMISSED:
         book.update(data, known.id, lambda kept: book.reopened(kept, by, "It was opened again."))
     current = prepared(data, book.incident(data, known.id))

@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 
 from dgxlens.calling import ModelClient, ModelEndpoint, own_relay
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.incidents.sightings import sightings
 from dgxlens.records import Entry, Query
@@ -27,11 +26,11 @@ _BOOT_ROUNDING = timedelta(seconds=1)  # Linux gives its boot time in whole seco
 _LOOK_AT = 100  # of an agent's first requests since the last sighting, and of its latest
 
 
-def process_now(data: Path) -> Process:
+def process_now(data: DataDir) -> Process:
     """What cannot be asked, because the server or the sidecar is down, is left unknown."""
     started_at = release = deployed_at = upstream = None
     with suppress(UserError):
-        upstream = SidecarAddress.read(data).upstream_url or None
+        upstream = data.address.read().upstream_url or None
         server = own_relay(data)
         deployed_at = server.deployment.deployed_at if server.deployment else None
         release, started_at = release_of(server), _start_of(server)

@@ -5,9 +5,8 @@ import heapq
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
-from pathlib import Path
 
-from dgxlens.datadir.holds import keep
+from dgxlens.datadir import DataDir
 from dgxlens.records import Entry, Finding, Pattern, Query
 from dgxlens.records.incident import Incident, Signal, State
 from dgxlens.records.own import is_own
@@ -58,16 +57,16 @@ def patterns_of(log: Log, signal: Signal, since: datetime | None) -> list[Patter
     return [pattern for pattern in found if _is(pattern.finding, signal)]
 
 
-def keep_exchanges(data: Path, log: Log, worked: Incident) -> None:
+def keep_exchanges(data: DataDir, worked: Incident) -> None:
     """Exempt them from retention. A dismissed incident lets its own go."""
     ids: set[str] = set()
     if worked.signal and worked.state is not State.DISMISSED:
-        first = islice(sightings(log, worked.signal, Order.OLDEST), 1)
-        latest = islice(sightings(log, worked.signal, Order.NEWEST), MOST_KEPT)
+        first = islice(sightings(data.log, worked.signal, Order.OLDEST), 1)
+        latest = islice(sightings(data.log, worked.signal, Order.NEWEST), MOST_KEPT)
         ids.update(entry.id for entry in (*first, *latest))
         ids.update(name for each in worked.rounds if each.query for name in each.query.originals)
         ids.update(name for each in worked.rounds if each.rerun for name in each.rerun.replies)
-    keep(data, f"incident-{worked.id}", sorted(ids))
+    data.hold(f"incident-{worked.id}", sorted(ids))
 
 
 def _entries(log: Log, query: Query, order: Order) -> Iterator[Entry]:

@@ -3,5 +3,5 @@
 gpus         the readings of NVML ▶ metrics, with `xids`
 alerts/      the alerts that every deploy has, and how they become messages
 budget/      the error budget: what is spent, and the alerts that it compiles to
-heartbeats/  scheduled jobs, which the budget declares
+heartbeats   scheduled jobs, which the budget declares
 """

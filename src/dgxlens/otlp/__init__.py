@@ -4,7 +4,7 @@ The log is the queue. The exporter only reads it, and moves its bookmark when th
 said yes, so an outage costs no memory and holds up neither relay nor recorder.
 
     exporter   reads what follows the bookmark, sends it, and tries again
-    bookmark   how far it has come, and its counts; `health` is what /metrics makes of that
+    health     what /metrics makes of the bookmark, which says how far it has come
     spans      one exchange ▶ its spans, in the GenAI conventions; no I/O
     content    prompts and replies as attributes, within limits
     lineage    the caller's `traceparent`, and ids that are the same at every sending

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.json_files import DamagedFile
+from dgxlens.datadir.state import Bookmark
 from dgxlens.errors import UserError
 from dgxlens.otlp import protobuf, spans
-from dgxlens.otlp.bookmark import Bookmark
 from dgxlens.otlp.receiver import Receiver, Refused, Unavailable
 from dgxlens.records import Entry
 from dgxlens.store import StoreError
@@ -46,7 +47,7 @@ class Exporter:
         self._pause = 0.0
         self._page_url = ""
         with suppress(UserError):
-            self._page_url = SidecarAddress.read(data).public_url.rstrip("/")
+            self._page_url = DataDir(data).address.read().public_url.rstrip("/")
         self._save()  # from now on /metrics has the lag
 
     def round(self) -> float:
@@ -158,11 +159,11 @@ class Exporter:
         if (state := msgspec.json.encode(self._bookmark)) == self._saved:
             return
         try:
-            self._bookmark.write(self._data)
+            DataDir(self._data).bookmark.write(self._bookmark)
             self._saved, self._unsaved_said = state, False
-        except OSError as error:
+        except UserError as error:
             if not self._unsaved_said:
-                log.error("cannot keep the bookmark, so a restart repeats: %s", error.strerror)
+                log.error("cannot keep the bookmark, so a restart repeats: %s", error)
             self._unsaved_said = True
 
 
@@ -172,7 +173,7 @@ def _size(batch: list[_Item]) -> int:
 
 def _kept_bookmark(data: Path) -> Bookmark | None:
     try:
-        return Bookmark.read(data)
-    except ValueError as error:
+        return DataDir(data).bookmark.read()
+    except DamagedFile as error:
         log.error("the bookmark is damaged (%s), so the export begins at the last start", error)
         return None

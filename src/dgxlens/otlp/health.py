@@ -1,10 +1,10 @@
 """How the export stands. Its lag is read from the log, so a dead exporter cannot hide it."""
 
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import NamedTuple
 
-from dgxlens.otlp.bookmark import Bookmark
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import Bookmark
 from dgxlens.store.feed import Feed
 
 BEHIND_SECONDS = 120
@@ -20,11 +20,11 @@ class Health(NamedTuple):
         return self.bookmark.problem is None and self.lag_seconds < BEHIND_SECONDS
 
 
-def health(data: Path) -> Health | None:
+def health(data: DataDir) -> Health | None:
     """None if nothing is exported."""
-    if (bookmark := Bookmark.read(data)) is None:
+    if (bookmark := data.bookmark.read()) is None:
         return None
-    with Feed(data) as feed:
+    with Feed(data.path) as feed:
         row = feed.row_before(bookmark.since) if bookmark.row is None else bookmark.row
         for first, entry in feed.after(row, 1):
             ended = entry.started_at + timedelta(milliseconds=entry.duration_ms)

@@ -13,9 +13,10 @@ import msgspec
 from msgspec.structs import replace
 
 from dgxlens import spool
+from dgxlens.inputs import decode_text
 from dgxlens.known_clients.senders import sender_of
 from dgxlens.recorder import metrics
-from dgxlens.recorder.judge import Judge, outcome_of
+from dgxlens.recorder.judge import Judge, ending_of, outcome_of
 from dgxlens.recorder.mutes import Mutes
 from dgxlens.recorder.reserved import Reserved
 from dgxlens.records import AgentRule, Body, Deployment, Entry, Exchange, Gap, Headers, Outcome
@@ -31,7 +32,6 @@ from dgxlens.wire.marks import HistoryMarks
 log = logging.getLogger(__name__)
 
 _ENDINGS = {
-    Ending.COMPLETE: (Outcome.OK, None),
     Ending.CLIENT_LEFT: (Outcome.ABANDONED, "the client left before the reply had ended"),
     Ending.UPSTREAM_BROKE: (Outcome.INTERRUPTED, "the server broke its reply off"),
     Ending.RELAY_STOPPED: (Outcome.INTERRUPTED, "the sidecar stopped before the reply had ended"),
@@ -184,15 +184,7 @@ def _outcome(ending: Ending, exchange: Exchange) -> tuple[Outcome, str | None]:
     # SDKs hang up at a stream's last event, without waiting for HTTP's own end.
     if ending in (Ending.CLIENT_LEFT, Ending.RELAY_STOPPED) and reply and not reply.cut_short:
         ending = Ending.COMPLETE
-    if ending is not Ending.COMPLETE:
-        return _ENDINGS[ending]
-    if (exchange.status or 0) >= 400 or (reply and reply.error and not reply.streamed):
-        return Outcome.FAILED, None
-    if reply and reply.error:
-        return Outcome.INTERRUPTED, "the server sent an error in the stream"
-    if reply and reply.cut_short and not any(choice.finish_reason for choice in reply.choices):
-        return Outcome.INTERRUPTED, "the stream ended before the reply had finished"
-    return _ENDINGS[ending]
+    return ending_of(exchange) if ending is Ending.COMPLETE else _ENDINGS[ending]
 
 
 def _body(content: bytes, sent: int, loss: Loss | None) -> Body:
@@ -217,7 +209,7 @@ def _deployment(described: bytes | None, written_at: float | None) -> Deployment
     if not described:
         return None
     try:
-        told = msgspec.json.decode(described.decode("utf-8-sig"), type=Deployment)
+        told = msgspec.json.decode(decode_text(described), type=Deployment)
         deployed_at = told.deployed_at or (moment(written_at) if written_at else None)
         return replace(told, deployed_at=deployed_at and deployed_at.astimezone(UTC))
     except (ValueError, RecursionError, OverflowError) as error:

@@ -62,3 +62,15 @@ def outcome_of(entry: Entry) -> Outcome:
     if entry.outcome not in (Outcome.OK, Outcome.WRONG):
         return entry.outcome
     return Outcome.WRONG if spoil_the_reply(entry.findings) else Outcome.OK
+
+
+def ending_of(exchange: Exchange) -> tuple[Outcome, str | None]:
+    """The outcome and the note of a reply that came to its end, before any finding counts."""
+    reply = exchange.reply
+    if (exchange.status or 0) >= 400 or (reply and reply.error and not reply.streamed):
+        return Outcome.FAILED, None
+    if reply and reply.error:
+        return Outcome.INTERRUPTED, "the server sent an error in the stream"
+    if reply and reply.cut_short and not any(choice.finish_reason for choice in reply.choices):
+        return Outcome.INTERRUPTED, "the stream ended before the reply had finished"
+    return Outcome.OK, None

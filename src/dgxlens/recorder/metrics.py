@@ -8,9 +8,9 @@ from operator import itemgetter, sub
 import msgspec
 from msgspec import Struct
 
+from dgxlens.datadir.state import Names
 from dgxlens.known_clients.wrappers import offered_name
 from dgxlens.recorder import histograms
-from dgxlens.recorder.reserved import Names
 from dgxlens.records import Cause, Exchange, Finding, Gap, Outcome, Reply, Usage
 from dgxlens.records.own import is_own
 from dgxlens.records.report import Report, Result

@@ -38,7 +38,7 @@ OVERTAKING_SECONDS = 1.0  # a client sees a stream's last event before the relay
 log = logging.getLogger(__name__)
 
 
-class _Letter(Struct, frozen=True):
+class _QueuedReport(Struct, frozen=True):
     claim: Claim
     reporter: str
     client: str | None
@@ -52,7 +52,7 @@ def hand_in(data: Path, claim: Claim, reporter: str, client: str | None = None) 
         raise UserError(
             "a check's name is up to 64 letters, digits, dots, _ and -, such as read-back."
         )
-    path = _post(data, _Letter(claim, reporter, client, datetime.now(UTC)))
+    path = _enqueue(data, _QueuedReport(claim, reporter, client, datetime.now(UTC)))
     give_up = time.monotonic() + PATIENCE_SECONDS
     while path.exists():
         if time.monotonic() > give_up or not recorder_lock.health(data).recorder_alive:
@@ -71,12 +71,12 @@ def hand_in(data: Path, claim: Claim, reporter: str, client: str | None = None) 
     raise Conflict(f"an exchange takes {MOST_CHECKS_OF_AN_EXCHANGE} different checks at most.")
 
 
-def _post(data: Path, letter: _Letter) -> Path:
+def _enqueue(data: Path, queued: _QueuedReport) -> Path:
     if len(_waiting(data)) >= MOST_WAITING:
         raise Conflict(f"{MOST_WAITING:,} reports wait for the recorder. See /healthz, and retry.")
     path = data / FOLDER / f"{time.time_ns()}-{secrets.token_hex(4)}.json"
     try:
-        write_whole(path, letter)
+        write_whole(path, queued)
     except OSError as error:
         with suppress(OSError):
             path.with_suffix(".new").unlink()
@@ -106,16 +106,16 @@ class ReportQueue:
     def _take(self, path: Path, caught_up_at: float) -> bool:
         """False if it must wait. Taking one twice is harmless, as a client may retry too."""
         try:
-            letter = msgspec.json.decode(path.read_bytes(), type=_Letter)
+            queued = msgspec.json.decode(path.read_bytes(), type=_QueuedReport)
         except (OSError, ValueError):
             log.error("%s is not a report, and is dropped", path)
             return True
-        if letter.at.timestamp() > caught_up_at:  # an older exchange may have had the same id
+        if queued.at.timestamp() > caught_up_at:  # an older exchange may have had the same id
             return False
-        claim, counters = letter.claim, self._writer.counters
-        entry = self._writer.reports.entry_known_as(claim.exchange, letter.client)
+        claim, counters = queued.claim, self._writer.counters
+        entry = self._writer.reports.entry_known_as(claim.exchange, queued.client)
         if entry is None:
-            if unknown := caught_up_at >= letter.at.timestamp() + OVERTAKING_SECONDS:
+            if unknown := caught_up_at >= queued.at.timestamp() + OVERTAKING_SECONDS:
                 metrics.count_unmatched_report(counters)
             return unknown
         if entry.open:  # it will be stored anew when it ends
@@ -130,8 +130,8 @@ class ReportQueue:
                 check=claim.check,
                 result=claim.result,
                 detail=claim.detail,
-                reporter=letter.reporter,
-                at=letter.at,
+                reporter=queued.reporter,
+                at=queued.at,
             )
             self._writer.reports.put(report)
             metrics.count_report(counters, report, self._reserved.names)

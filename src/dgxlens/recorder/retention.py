@@ -1,16 +1,20 @@
 """Retention by age and by size, a batch at a time."""
 
+import logging
 import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from dgxlens.datadir.holds import Holds
+from dgxlens.datadir import DataDir
+from dgxlens.errors import UserError
 from dgxlens.recorder.retention_clock import RetentionClock
 from dgxlens.store import Writer
 from dgxlens.store.file import damaged_stores
 
 _EXPIRE_EVERY_SECONDS = 60
 _LONGEST_DAYS = 36500
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -25,8 +29,9 @@ class RetentionTask:
     def __init__(self, writer: Writer, retention: Retention) -> None:
         self._writer = writer
         self._retention = retention
-        self._holds = Holds(writer.file.path.parent)
         self._clock = RetentionClock(writer)
+        self._holds = DataDir(writer.file.path.parent).holds
+        self._unread_holds: list[str] = []
         self._expire_at = 0.0
 
     def step(self) -> bool:
@@ -66,8 +71,16 @@ class RetentionTask:
         return more
 
     def _heed_holds(self) -> None:
-        held, complete = self._holds.read()
-        self._writer.removal.hold(held, release_others=complete)
+        """While a hold cannot be read, none is let go."""
+        try:
+            holds, unread = self._holds.read_all()
+        except UserError as error:
+            holds, unread = [], [str(error)]
+        for problem in set(unread).difference(self._unread_holds):
+            log.error("nothing that is held will be let go: %s", problem)
+        self._unread_holds = unread
+        held = {name for hold in holds for name in hold.exchanges}
+        self._writer.removal.hold(held, release_others=not unread)
 
     def _expire_damaged_stores(self, cutoff: datetime) -> None:
         for store in damaged_stores(self._writer.file.path.parent):

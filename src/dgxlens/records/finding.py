@@ -2,8 +2,9 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 
 class Layer(StrEnum):
@@ -69,13 +70,16 @@ class Finding(Struct, frozen=True, kw_only=True):
         return self.evidence is not None and self.evidence.field == "messages"
 
 
+_Said = Annotated[str, Meta(pattern=r"\S", max_length=500)]
+
+
 class Mute(Struct, frozen=True, kw_only=True):
     """One kind of finding raises no alert for one agent, until a set time."""
 
     kind: str
-    agent: str
-    reason: str
-    until: datetime
+    agent: _Said
+    reason: _Said
+    until: Annotated[datetime, Meta(tz=True)]
 
 
 class Trend(StrEnum):

@@ -1,6 +1,7 @@
 """How a scheduled job stands, and what it sends to say so."""
 
-from datetime import datetime
+from collections import Counter
+from datetime import date, datetime
 from enum import StrEnum
 
 from msgspec import Struct
@@ -52,3 +53,28 @@ class Heartbeat(Struct, frozen=True, kw_only=True):
 
 class Heartbeats(Struct):
     heartbeats: list[Heartbeat]
+
+
+class Ending(StrEnum):
+    SUCCESS = "success"
+    FAILURE = "failure"
+    OVERRUN = "overrun"
+
+
+class JobHistory(Struct, kw_only=True):
+    """What a job's pings have said."""
+
+    schedule: str = ""
+    declared_at: datetime | None = None  # with that schedule
+    beat: datetime | None = None
+    closed_at: datetime | None = None  # the latest end of a run that had said when it began
+    running: dict[str, datetime] = {}  # each open run's start, by its name
+    ended: list[str] = []  # the names of the latest runs, as a ping may be sent twice
+    latest: Ending | None = None
+    exit_status: int | None = None
+    last: dict[Ending, datetime] = {}
+    runs: dict[Ending, int] = {}
+    days: dict[date, dict[Ending, int]] = {}
+
+    def runs_since(self, day: date) -> Counter[Ending]:
+        return sum((Counter(runs) for when, runs in self.days.items() if when >= day), Counter())

@@ -82,3 +82,16 @@ class VerifyRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     timeout: Annotated[float, Meta(ge=1, le=3600)] = 180  # seconds for one reply
     give_way: bool = False
     wait: Annotated[float, Meta(ge=0, le=3600)] = 120  # seconds in all, to give way
+
+
+KEPT_VERDICTS = 50
+
+
+class VerdictHistory(Struct, frozen=True, kw_only=True):
+    verdicts: tuple[Verdict, ...] = ()  # newest first
+    last_pass: datetime | None = None  # it outlasts the verdict itself
+
+    @property
+    def standing(self) -> Verdict | None:
+        """The latest that did not give way."""
+        return next((each for each in self.verdicts if each.result is not Result.DEFERRED), None)

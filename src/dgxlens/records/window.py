@@ -1,8 +1,9 @@
 """A question to the log, its counts over time, and the stretch that its answer can speak for."""
 
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from dgxlens.records.exchange import Entry, Outcome
 
@@ -10,8 +11,8 @@ from dgxlens.records.exchange import Entry, Outcome
 class Query(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Exchanges that started in [since, until) and match every field that is set."""
 
-    since: datetime | None = None
-    until: datetime | None = None
+    since: Annotated[datetime, Meta(tz=True)] | None = None
+    until: Annotated[datetime, Meta(tz=True)] | None = None
     agent: str | None = None
     client: str | None = None
     conversation: str | None = None

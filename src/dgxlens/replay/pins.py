@@ -6,19 +6,18 @@ rebuilt from the log each time, so erasing the exchange leaves none of its text 
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
-from dgxlens.datadir.holds import keep
-from dgxlens.datadir.shelf import NAME, Shelf
-from dgxlens.errors import Conflict, UserError
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.json_files import NAME
+from dgxlens.errors import Conflict, NotFound, UserError
 from dgxlens.records import Exchange
 from dgxlens.records.replay import PinEntry, PinList, PinRequest, Presence
 from dgxlens.replay.judging import NEED_A_HISTORY, kinds_to_seek, try_of
 from dgxlens.replay.parts import Parts
 from dgxlens.replay.stored import StoredRequest
-from dgxlens.store import Log, UnknownExchange
+from dgxlens.store import UnknownExchange
 
 MOST_PINS = 50  # each makes every deploy longer
 
@@ -37,20 +36,18 @@ class Pin:
         return try_of(replied, self.kinds).result
 
 
-def pinned(data: Path) -> list[Pin]:
+def pinned(data: DataDir) -> list[Pin]:
     """Ready to send, but for those that have a `problem`."""
-    shelf = _shelf(data)
-    return [_ready(data, shelf, name) for name in shelf.names()]
+    return [_ready(data, name) for name in data.pins.names()]
 
 
-def pin_list(data: Path) -> PinList:
-    shelf = _shelf(data)
-    entries, unread = shelf.all()
-    checked = (replace(each, problem=_ready(data, shelf, each.name).problem) for each in entries)
+def pin_list(data: DataDir) -> PinList:
+    entries, unread = data.pins.read_all()
+    checked = (replace(each, problem=_ready(data, each.name).problem) for each in entries)
     return PinList(pins=tuple(checked), unread=tuple(unread))
 
 
-def add_pin(data: Path, order: PinRequest, by: str) -> PinEntry:
+def add_pin(data: DataDir, order: PinRequest, by: str) -> PinEntry:
     """To pin the same exchange under the same name again changes the recipe."""
     name = pin_name(order.name)
     request = _request_of(data, order)
@@ -63,12 +60,11 @@ def add_pin(data: Path, order: PinRequest, by: str) -> PinEntry:
         )
     recipe = replace(order, name=name, exchange=request.original.id, kinds=judged)
     entry = PinEntry(**asdict(recipe), pinned_at=datetime.now(UTC), pinned_by=by)
-    shelf = _shelf(data)
-    with shelf.locked():
-        names = shelf.names()
-        require_room(entry.exchange, shelf.get(name) if name in names else None, len(names))
-        keep(data, f"pin-{name}", [entry.exchange])
-        shelf.put(name, entry)
+    with data.pins.locked():
+        names = data.pins.names()
+        require_room(entry.exchange, data.pins[name].read() if name in names else None, len(names))
+        data.hold(f"pin-{name}", [entry.exchange])
+        data.pins[name].write(entry)
     return entry
 
 
@@ -81,12 +77,12 @@ def require_room(exchange: str, namesake: PinEntry | None, count: int) -> None:
         raise Conflict(f"there are {MOST_PINS} pins already. Unpin some.")
 
 
-def remove_pin(data: Path, name: str) -> PinList:
+def remove_pin(data: DataDir, name: str) -> PinList:
     """Returns those that are left."""
-    shelf = _shelf(data)
-    with shelf.locked():
-        shelf.remove(name)
-        keep(data, f"pin-{pin_name(name)}", [])
+    with data.pins.locked():
+        if not data.pins[name].remove():
+            raise NotFound(f"there is no pin {name[:80]!r}.")
+        data.hold(f"pin-{pin_name(name)}", [])
     return pin_list(data)
 
 
@@ -96,13 +92,9 @@ def pin_name(typed: str) -> str:
     return name
 
 
-def _shelf(data: Path) -> Shelf[PinEntry]:
-    return Shelf(data, "pin", PinEntry)
-
-
-def _ready(data: Path, shelf: Shelf[PinEntry], name: str) -> Pin:
+def _ready(data: DataDir, name: str) -> Pin:
     try:
-        entry = shelf.get(name)
+        entry = data.pins[name].read()
         request = _request_of(data, entry)
     except UnknownExchange:
         gone = f"its exchange is no longer in the log. Run `dgxlens replay --unpin {name}`."
@@ -112,9 +104,8 @@ def _ready(data: Path, shelf: Shelf[PinEntry], name: str) -> Pin:
     return Pin(name, entry.exchange, entry.kinds, request.path, request.body, request.headers)
 
 
-def _request_of(data: Path, order: PinRequest) -> StoredRequest:
-    with Log(data) as log:
-        request = StoredRequest.read(log, order.exchange, order.changes)
+def _request_of(data: DataDir, order: PinRequest) -> StoredRequest:
+    request = StoredRequest.read(data.log, order.exchange, order.changes)
     if not order.dropped:
         return request
     return request.with_document(Parts(request.api, request.document()).without(order.dropped))

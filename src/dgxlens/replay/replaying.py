@@ -7,12 +7,12 @@ import dataclasses
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 from msgspec.structs import replace
 
 from dgxlens.calling import TIMEOUT_SECONDS, ModelClient, ModelEndpoint, logged_ids, own_relay
+from dgxlens.datadir import DataDir
 from dgxlens.detect.context import STALL_SECONDS
 from dgxlens.errors import UserError
 from dgxlens.records import Exchange, Request
@@ -31,7 +31,6 @@ from dgxlens.replay.judging import (
 from dgxlens.replay.minimize import Minimized, Minimizer
 from dgxlens.replay.redaction import HIDDEN, without_credentials
 from dgxlens.replay.stored import Readable, StoredRequest
-from dgxlens.store import Log
 from dgxlens.wire import decode
 from dgxlens.wire.documents import parse
 
@@ -43,13 +42,13 @@ class Sender:
     server: ModelEndpoint
     stall_seconds: float | None = None  # the limit that the original was judged by
     timeout: float | None = None
-    data: Path | None = None  # of the sidecar that `server` is the relay of
+    data: DataDir | None = None  # of the sidecar that `server` is the relay of
 
     @classmethod
-    def through(cls, data: Path, log: Log, key: str | None = None) -> Self:
+    def through(cls, data: DataDir, key: str | None = None) -> Self:
         """The relay of the sidecar that runs on this folder."""
         relay = own_relay(data)
-        return cls(replace(relay, key=key or relay.key), log.stall_seconds(), data=data)
+        return cls(replace(relay, key=key or relay.key), data.log.stall_seconds(), data=data)
 
     def send(self, request: StoredRequest) -> Exchange:
         stall_seconds = self.stall_seconds or STALL_SECONDS
@@ -60,12 +59,6 @@ class Sender:
 
     def logged_ids(self, replies: Sequence[Exchange]) -> list[str | None]:
         return logged_ids(self.data, replies) if self.data else [None] * len(replies)
-
-
-def replay_here(data: Path, order: ReplayRequest) -> Replay:
-    """To the sidecar's own upstream, through its relay, so that each try is in its log."""
-    with Log(data) as log:
-        return replay(log, Sender.through(data, log, order.key), order)
 
 
 def replay(log: Readable, sender: Sender, order: ReplayRequest) -> Replay:

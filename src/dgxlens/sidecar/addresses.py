@@ -5,9 +5,10 @@ import re
 import socket
 import sys
 import time
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
 from dgxlens.errors import UserError
+from dgxlens.inputs import parse_url
 from dgxlens.relay.server import BACKLOG
 from dgxlens.relay.settings import Origin
 
@@ -30,21 +31,14 @@ def parse_endpoint(text: str, default_port: int) -> str:
 
 
 def parse_upstream(url: str) -> Origin:
-    example = "Write the server's address, such as --upstream http://127.0.0.1:8000."
-    try:
-        parts = urlsplit(url.strip())
-        port, host = parts.port, (parts.hostname or "").encode("idna").decode()
-    except ValueError:
-        raise UserError(f"--upstream is not a URL. {example}") from None
-    if parts.username or parts.password or parts.query:
+    parts = parse_url(url, "--upstream", "http://127.0.0.1:8000", login=True)
+    if "@" in parts.netloc or parts.query:
         raise UserError("--upstream has a login or a query. Put a key in --upstream-key-file.")
-    if parts.scheme not in ("http", "https") or not re.fullmatch(r"[\w.:%-]+", host):
-        raise UserError(f"--upstream needs http:// or https:// and a host. {example}")
     if not re.fullmatch(r"[!-~]*", parts.path):
-        raise UserError("--upstream has a space or a letter in its path that needs %-encoding.")
+        raise UserError("--upstream has a letter in its path that needs %-encoding.")
     tls = parts.scheme == "https"
     prefix = parts.path.rstrip("/").removesuffix("/v1")  # clients send the /v1 themselves
-    return Origin(tls, host, port or (443 if tls else 80), prefix)
+    return Origin(tls, _ascii_host(parts), parts.port or (443 if tls else 80), prefix)
 
 
 def leads_to(origin: Origin, endpoint: str) -> bool:
@@ -100,7 +94,7 @@ def _bind_when_free(listener: socket.socket, address: tuple[object, ...]) -> Non
 
 def host_of(name: str) -> str:
     """What a `Host` header says for an `--admin-name`, which is NAME, NAME:PORT or a URL."""
-    return (_parsed_name(name).hostname or "").removesuffix(".").encode("idna").decode()
+    return _ascii_host(_parsed_name(name)).removesuffix(".")
 
 
 def public_url(name: str, port: int) -> str:
@@ -117,22 +111,16 @@ def parse_scrapes(entries: list[str]) -> dict[str, str]:
         job, _, url = map(str.strip, entry.partition("="))
         if not _JOB.fullmatch(job):
             raise UserError("write --scrape JOB=URL, such as node=http://127.0.0.1:9100/metrics.")
-        if scrapes.setdefault(job, checked_url(url, f"--scrape {job}")) != url:
+        parse_url(url, f"--scrape {job}")  # no login, as it will be on a child's command line
+        if scrapes.setdefault(job, url) != url:
             raise UserError(f"--scrape names {job} twice. Give each URL a job of its own.")
     return scrapes
 
 
-def checked_url(url: str, flag: str) -> str:
-    """It will be on a child's command line, so it may hold no login."""
-    if _split(url) is None:
-        raise UserError(f"{flag} needs a URL with http:// or https://, a host, and no login.")
-    return url
-
-
 def _parsed_name(name: str) -> SplitResult:
     bare = f"[{name}]" if name.count(":") > 1 and not {"[", "/"} & set(name) else name
-    parts = _split(bare if "://" in bare else f"http://{bare}")
-    if parts is None or parts.path.strip("/") or parts.query or parts.fragment:
+    parts = parse_url(bare, "--admin-name", "https://lens.example.com", bare=True)
+    if parts.path.strip("/") or parts.query or parts.fragment:
         raise UserError(
             "--admin-name takes a name or a URL without a path,"
             " such as spark.example.com or https://lens.example.com."
@@ -140,12 +128,5 @@ def _parsed_name(name: str) -> SplitResult:
     return parts
 
 
-def _split(url: str) -> SplitResult | None:
-    try:
-        parts = urlsplit(url)
-        host = (parts.hostname or "").encode("idna").decode()
-        usable = parts.scheme in ("http", "https") and parts.port != 0 and "@" not in parts.netloc
-    except ValueError:
-        return None
-    plain = url.isprintable() and " " not in url and re.fullmatch(r"[\w.:%-]+", host)
-    return parts if usable and plain else None
+def _ascii_host(url: SplitResult) -> str:
+    return (url.hostname or "").encode("idna").decode()

@@ -10,9 +10,8 @@ import time
 from datetime import datetime
 from pathlib import Path
 
-from dgxlens.datadir.json_files import sole_writer_of
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
-from dgxlens.otlp.bookmark import FILE_NAME
 from dgxlens.otlp.exporter import Exporter
 from dgxlens.otlp.receiver import Receiver
 from dgxlens.sidecar.files import read_headers
@@ -32,7 +31,7 @@ def main() -> int:
     os.umask(0o077)
     try:
         receiver = Receiver(args.url, read_headers(args.headers_file) if args.headers_file else {})
-        with sole_writer_of(args.data / FILE_NAME):
+        with DataDir(args.data).bookmark.locked():
             exporter = Exporter(args.data, receiver, args.since, content=args.content)
             while True:
                 time.sleep(exporter.round())

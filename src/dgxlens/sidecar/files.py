@@ -1,6 +1,5 @@
 """Flags, keys and tokens, from files. No message here quotes what a file holds."""
 
-import codecs
 import logging
 import os
 import re
@@ -10,9 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dgxlens.errors import UserError
+from dgxlens.inputs import read_text
 from dgxlens.relay.settings import Key
-
-MAX_FILE = 1 << 20
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +28,9 @@ _NAME = re.compile(r"[\w.@+-]{1,64}")
 def read_flags(path: Path) -> list[str]:
     """A line is one argument, or a flag and its value. Nothing is quoted."""
     words = []
-    for line in map(str.strip, _text(path).splitlines()):
+    for line in map(str.strip, read_text(path).splitlines()):
         if line and not line.startswith("#"):
+            _require_text(line, path)
             words += line.split(None, 1) if re.match(r"--[a-z-]+\s", line) else [line]
     return words
 
@@ -39,10 +38,10 @@ def read_flags(path: Path) -> list[str]:
 def read_keys(path: Path) -> list[Key]:
     """Lines of NAME KEY, or NAME KEY AGENT. A name may have several keys, for a rotation."""
     keys: dict[str, Key] = {}
-    for number, words in lines_of(path):
+    for number, words in _lines_of(path):
         if len(words) not in (2, 3):
             raise UserError(f"{path}:{number}: write NAME KEY, or NAME KEY AGENT.")
-        key = Key(words[0], checked_secret(words[1], path, number), *words[2:])
+        key = Key(words[0], _checked_secret(words[1], path, number), *words[2:])
         if keys.setdefault(key.secret, key) != key:
             other = keys[key.secret].name
             raise UserError(f"{path}:{number}: {other} has this key too. Give each its own.")
@@ -52,16 +51,16 @@ def read_keys(path: Path) -> list[Key]:
 
 
 def read_secret(path: Path) -> str:
-    match lines_of(path):
+    match _lines_of(path):
         case [(number, [secret])]:
-            return checked_secret(secret, path, number)
+            return _checked_secret(secret, path, number)
     raise UserError(f"{path} must hold one key or token and nothing else.")
 
 
 def read_headers(path: Path) -> dict[str, str]:
     """Lines of NAME: VALUE, or of NAME=VALUE as OpenTelemetry writes them."""
     headers = {}
-    for number, words in lines_of(path):
+    for number, words in _lines_of(path):
         header = _HEADER.fullmatch(" ".join(words))
         if header is None:
             raise UserError(f"{path}:{number}: write NAME: VALUE, in plain ASCII.")
@@ -89,26 +88,19 @@ def _generate(path: Path) -> Path:
     return path
 
 
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE + 1)
-        if len(content) > MAX_FILE:
-            raise UserError(f"{path} is over 1 MiB. Is it the right file?")
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except OSError as error:
-        raise UserError(f"cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"{path} is not text. Save it as UTF-8.") from None
+def _lines_of(path: Path) -> list[tuple[int, list[str]]]:
+    lines = [_COMMENT.sub("", line) for line in read_text(path).splitlines()]
+    _require_text("".join(lines), path)
+    return [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
-def lines_of(path: Path) -> list[tuple[int, list[str]]]:
-    lines = (_COMMENT.sub("", line).split() for line in _text(path).splitlines())
-    return [(number, words) for number, words in enumerate(lines, 1) if words]
+def _require_text(text: str, path: Path) -> None:
+    """Only a comment may hold a byte that is not UTF-8."""
+    if re.search("[\ud800-\udfff]", text):
+        raise UserError(f"{path} is not text. Save it as UTF-8.")
 
 
-def checked_secret(secret: str, path: Path, number: int) -> str:
+def _checked_secret(secret: str, path: Path, number: int) -> str:
     if not _SECRET.fullmatch(secret) or {secret[0], secret[-1]} & {'"', "'"}:
         raise UserError(f"{path}:{number}: write the key in plain ASCII, without quotes.")
     return secret
@@ -126,7 +118,7 @@ class Token(NamedTuple):
 def read_tokens(path: Path) -> list[Token]:
     """Lines of NAME ROLE TOKEN. A name may have several tokens, for a rotation."""
     tokens: dict[str, Token] = {}
-    for number, words in lines_of(path):
+    for number, words in _lines_of(path):
         if len(words) != 3 or words[1].lower() not in ROLES:
             raise UserError(f"{path}:{number}: write NAME {'|'.join(ROLES)} TOKEN.")
         if not _NAME.fullmatch(words[0]) or words[0].lower() == ADMIN_NAME:
@@ -134,7 +126,7 @@ def read_tokens(path: Path) -> list[Token]:
                 f"{path}:{number}: a name is up to 64 letters, digits and . @ + - _,"
                 f" and `{ADMIN_NAME}` is taken."
             )
-        token = Token(words[0], words[1].lower(), checked_secret(words[2], path, number))
+        token = Token(words[0], words[1].lower(), _checked_secret(words[2], path, number))
         if tokens.setdefault(token.secret, token) != token:
             other = tokens[token.secret].name
             raise UserError(f"{path}:{number}: {other} has this token too. Give each its own.")

@@ -15,9 +15,9 @@ from contextlib import suppress
 import msgspec
 
 from dgxlens import spool
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 from dgxlens.errors import UserError
-from dgxlens.otlp import bookmark
 from dgxlens.relay.settings import CUT, HAND_OVER
 from dgxlens.sidecar.addresses import address_of, public_url
 from dgxlens.sidecar.resources import Config, InheritedResources, inheritable
@@ -114,7 +114,9 @@ class Supervisor:
         elif EXPORTER in self._children.values():  # it may still write its bookmark
             self._due[EXPORTER] = time.monotonic() + 0.1
         else:
-            bookmark.forget(self._config.data)
+            # Or a later export would send all that was recorded while it was switched off.
+            with suppress(UserError):
+                DataDir(self._config.data).bookmark.remove()
 
     def _start_relay(self) -> bool:
         """Earlier relays stop accepting only once this one does."""
@@ -239,7 +241,7 @@ def _allow_many_descriptors() -> None:
 
 def _write_address(config: Config, resources: InheritedResources) -> None:
     settings, admin = config.relay, _from_here(resources.admin.values())
-    whereabouts = SidecarAddress(
+    address = SidecarAddress(
         host_name=settings.host_name,
         relay_url=f"{_scheme(config)}://{_from_here(resources.listen.values())}",
         relay_key=settings.own_key or "",
@@ -250,9 +252,9 @@ def _write_address(config: Config, resources: InheritedResources) -> None:
         public_url=public_url(config.public_name or admin, int(admin.rpartition(":")[2])),
     )
     try:
-        whereabouts.write(config.data)
-    except OSError as error:  # a full disk must not stop the traffic
-        log.error("cannot write in %s: %s. Replays may fail.", config.data, error.strerror)
+        DataDir(config.data).address.write(address)
+    except UserError as error:  # a full disk must not stop the traffic
+        log.error("%s Replays may fail.", error)
 
 
 def announce(config: Config, resources: InheritedResources) -> None:

@@ -97,8 +97,11 @@ class Log:
                 following = paging.cursor_at_end(self._db) if order is Order.RECORDED else None
         return Page(exchanges=tuple(found), next=following, unsearched=unsearched)
 
-    def coverage(self, since: datetime | None, until: datetime | None) -> Coverage:
-        return self._coverage(since, until, live=None)
+    def coverage(
+        self, since: datetime | None, until: datetime | None, live: datetime | None = None
+    ) -> Coverage:
+        with self._snapshot():
+            return coverage(self._db, since, until, live)
 
     def exchange(self, exchange_id: str) -> Exchange:
         with self._snapshot():
@@ -198,12 +201,6 @@ class Log:
                 raise StoreError("store-damaged", cause) from error
             finally:
                 self._db.rollback()
-
-    def _coverage(
-        self, since: datetime | None, until: datetime | None, live: datetime | None
-    ) -> Coverage:
-        with self._snapshot():
-            return coverage(self._db, since, until, live)
 
     def _check_bodies(self, checked: Checked, cursor: str | None) -> None:
         deadline = time.monotonic() + _TURN_SECONDS

@@ -6,20 +6,27 @@ A pin's reply may quote a user, so none of its text goes into a verdict.
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from dgxlens.calling import ModelClient, ModelEndpoint, logged_ids, own_relay
-from dgxlens.datadir.deploys import deploy_history
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.json_files import DamagedFile
+from dgxlens.datadir.state import SidecarAddress
 from dgxlens.detect import spoil_the_reply
 from dgxlens.errors import UserError
 from dgxlens.records import Exchange, Finding
 from dgxlens.records.replay import Presence
-from dgxlens.records.verdict import ProbeResult, Reason, Result, Verdict, VerifyRequest
+from dgxlens.records.verdict import (
+    KEPT_VERDICTS,
+    ProbeResult,
+    Reason,
+    Result,
+    Verdict,
+    VerdictHistory,
+    VerifyRequest,
+)
 from dgxlens.replay.pins import Pin, pinned
-from dgxlens.verify import history
 from dgxlens.verify.ruling import Venue, verify
 from dgxlens.verify.trial import ProbeRun, Trial
 
@@ -29,9 +36,9 @@ _MOST_DEFERRALS = 3  # in a row; a server that is never idle must be verified al
 _THE_SERVERS = {"tool-call-leaked", "tool-call-lost", "reasoning-leaked", "control-token-leaked"}
 
 
-def verify_here(data: Path, order: VerifyRequest) -> Verdict:
+def verify_here(data: DataDir, order: VerifyRequest) -> Verdict:
     """A verdict on another model or other settings than those deployed is not recorded."""
-    sidecar = SidecarAddress.read(data)
+    sidecar = data.address.read()
     verdict = _deferral_to_a_deploy(data, order, since=None)
     if verdict is None:
         verdict = verify(own_relay(data), order, venue=_Sidecar(data, sidecar))
@@ -39,19 +46,31 @@ def verify_here(data: Path, order: VerifyRequest) -> Verdict:
     verdict = replace(verdict, host=sidecar.host_name)
     if order.model is None and order.thinking is None:
         try:
-            history.record(data, verdict)
+            record(data, verdict)
         except UserError as error:  # a full disk must not hide a verdict that was reached
             verdict = replace(verdict, unchecked=(*verdict.unchecked, f"Not recorded: {error}"))
     return verdict
 
 
+def record(data: DataDir, verdict: Verdict) -> None:
+    with (file := data.verdicts).locked():
+        try:
+            before = file.read()
+        except DamagedFile:
+            file.path.replace(file.path.with_suffix(".damaged"))
+            before = VerdictHistory()
+        last_pass = verdict.started_at if verdict.result is Result.PASS else before.last_pass
+        kept = (verdict, *before.verdicts[: KEPT_VERDICTS - 1])
+        file.write(VerdictHistory(verdicts=kept, last_pass=last_pass))
+
+
 def _deferral_to_a_deploy(
-    data: Path, order: VerifyRequest, since: datetime | None
+    data: DataDir, order: VerifyRequest, since: datetime | None
 ) -> Verdict | None:
     """A planned restart is no fault, and the deploy gives a verdict of its own."""
     if order.reason is not Reason.TIMER:
         return None
-    deploys, now = deploy_history(data), datetime.now(UTC)
+    deploys, now = data.deploys(), datetime.now(UTC)
     restarts = (each.finished_at for each in deploys.deploys if each.restarted)
     is_restarting = deploys.under_way and deploys.under_way.disturbs_the_server
     if not is_restarting and not (since and any(at > since for at in restarts)):
@@ -65,7 +84,7 @@ def _deferral_to_a_deploy(
 
 
 class _Sidecar(Venue):
-    def __init__(self, data: Path, sidecar: SidecarAddress) -> None:
+    def __init__(self, data: DataDir, sidecar: SidecarAddress) -> None:
         self._data, self._sidecar = data, sidecar
 
     def engine(self, server: ModelEndpoint) -> ModelEndpoint:
@@ -76,7 +95,7 @@ class _Sidecar(Venue):
 
     def may_defer(self) -> bool:
         try:
-            latest = history.verdicts(self._data, _MOST_DEFERRALS)
+            latest = self._data.verdicts.read().verdicts[:_MOST_DEFERRALS]
         except UserError:
             return True
         return sum(each.result is Result.DEFERRED for each in latest) < _MOST_DEFERRALS
@@ -88,7 +107,7 @@ class _Sidecar(Venue):
         return logged_ids(self._data, calls)
 
 
-def try_pins(data: Path, trial: Trial) -> list[str]:
+def try_pins(data: DataDir, trial: Trial) -> list[str]:
     """Returns what could not be checked."""
     try:
         pins = pinned(data)

@@ -14,6 +14,7 @@ from starlette.applications import Starlette
 from dgxlens.errors import UserError
 from dgxlens.sidecar.addresses import parse_scrapes
 from dgxlens.sidecar.files import GENERATED, Token, read_keys, read_secret, read_tokens
+from dgxlens.web.api import UNSENT
 from dgxlens.web.app import admin_app
 
 
@@ -36,7 +37,7 @@ def main() -> int:
     except UserError as error:
         print(f"admin: {error}", file=sys.stderr)
         return 2
-    for unfinished in args.data.glob(".unsent-backup-*"):
+    for unfinished in args.data.glob(f"{UNSENT}*"):
         shutil.rmtree(unfinished, ignore_errors=True)
     config = uvicorn.Config(
         app,

@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Iterable, Mapping
-from contextlib import AsyncExitStack, ExitStack
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
@@ -15,18 +14,14 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from dgxlens.datadir import audit
 from dgxlens.errors import UserError
+from dgxlens.operations.dispatch import PREFIX
 from dgxlens.relay.settings import Key
 from dgxlens.sidecar.files import Token
-from dgxlens.web import api, login, metrics, pages, routes, scrape
-from dgxlens.web.endpoints import PREFIX, detail_of
+from dgxlens.web import api, login, metrics, pages, scrape
+from dgxlens.web.credentials import Keyring, LoginThrottle, Sessions
 from dgxlens.web.guard import SAFE_METHODS, Guard
-from dgxlens.web.guesses import LoginThrottle
 from dgxlens.web.problems import Refusal
-from dgxlens.web.refusals import Refusals
-from dgxlens.web.rights import Keyring
-from dgxlens.web.sessions import Sessions
 
 MAX_QUERIES = 8  # at once; others wait, and /healthz and /metrics never wait behind them
 MAX_CHANGES = 16  # apart from those, as a replay can take minutes
@@ -54,22 +49,20 @@ def admin_app(
     scrapes: Mapping[str, str] | None = None,
 ) -> Starlette:
     """`token` is the admin's, `keys` are the relay's, and `names` are what `Host` may say."""
-    guesses, sessions = LoginThrottle(Keyring(token, tokens, keys)), Sessions()
+    throttle, sessions = LoginThrottle(Keyring(token, tokens, keys)), Sessions()
     app = Starlette(
         routes=[
             Route("/healthz", metrics.get_health),
             Route("/metrics", metrics.get_metrics),
             Route("/scrape/{job}", scrape.get_scrape),
-            Mount(PREFIX, routes=[*api.ROUTES, *(each.route() for each in routes.endpoints())]),
+            Mount(PREFIX, routes=api.routes()),
             *login.ROUTES,
             *pages.ROUTES,
         ],
         middleware=[
             Middleware(_Inert),
-            Middleware(Refusals),
-            Middleware(Guard, guesses=guesses, sessions=sessions, names=frozenset(names)),
+            Middleware(Guard, throttle=throttle, sessions=sessions, names=frozenset(names)),
             Middleware(_Turns),
-            Middleware(_PageActions),
         ],
         exception_handlers={
             UserError: login.explain,
@@ -78,7 +71,7 @@ def admin_app(
         },
     )
     app.state.data, app.state.scrapes = data, dict(scrapes or {})
-    app.state.guesses, app.state.sessions = guesses, sessions
+    app.state.throttle, app.state.sessions = throttle, sessions
     return app
 
 
@@ -125,23 +118,3 @@ class _Turns(_Layer):
                 reading = scope["method"] in SAFE_METHODS
                 await turn.enter_async_context(self._queries if reading else self._changes)
             await self._app(scope, receive, send_and_yield)
-
-
-class _PageActions(_Layer):
-    """Puts what is done on the page in the action log, as `Endpoint` does for the API."""
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, path = Request(scope), scope["path"]
-        if request.method in SAFE_METHODS or path.startswith(("/api/", *_NEVER_WAIT)):
-            await self._app(scope, receive, send)
-            return
-        what, detail = f"{request.method} {path}", detail_of(request.state.form)
-        entry = audit.logged(request.app.state.data, what, detail, by=request.state.credential.name)
-        with ExitStack() as stack:
-            attempt = await run_in_threadpool(stack.enter_context, entry)
-
-            async def send_and_note(message: Message) -> None:
-                attempt.failed |= message.get("status", 0) >= 400
-                await send(message)
-
-            await self._app(scope, receive, send_and_note)

@@ -1,41 +1,49 @@
 """The door. It is closed by default: a new route needs a token until it is let through here.
 
-It leaves in `request.state` the caller's `credential`, the session's `csrf` token, the `body`, and
+It leaves in `request.state` the `caller`, the session's `csrf` token, the `body`, and
 the `form` that the body holds.
 """
 
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from secrets import compare_digest
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from dgxlens.datadir import DataDir
+from dgxlens.errors import UserError
+from dgxlens.operations.dispatch import USER_HEADER, Caller, Right, audit_refusal
 from dgxlens.web import login, origins
-from dgxlens.web.guesses import LoginThrottle
-from dgxlens.web.problems import Refusal, require, unauthorized
-from dgxlens.web.rights import Credential, Right
-from dgxlens.web.sessions import Sessions
+from dgxlens.web.credentials import LoginThrottle, Sessions
+from dgxlens.web.problems import Refusal, unauthorized
 
 MAX_BODY = 1 << 20
 MAX_STRANGERS_BODY = 16 << 10
 BODY_SECONDS = 30
 SAFE_METHODS = ("GET", "HEAD")
+_LONGEST_USER = 64
 
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, guesses: LoginThrottle, sessions: Sessions, names: Collection[str]
+        self, app: ASGIApp, throttle: LoginThrottle, sessions: Sessions, names: Collection[str]
     ) -> None:
-        self._app, self._guesses, self._sessions, self._names = app, guesses, sessions, names
+        self._app, self._throttle, self._sessions, self._names = app, throttle, sessions, names
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
             await self._admit(request)
-        except Refusal as refusal:
+        except UserError as refusal:
+            caller, is_change = request.state.caller, request.method not in SAFE_METHODS
+            if caller and is_change and Refusal.of(refusal).status == 403:
+                data, what = DataDir(request.app.state.data), f"{request.method} {scope['path']}"
+                await run_in_threadpool(audit_refusal, data, caller, what)
             await login.explain(request, refusal)(scope, receive, send)
         except ClientDisconnect:
             pass
@@ -44,24 +52,32 @@ class Guard:
 
     async def _admit(self, request: Request) -> None:
         state, secret = request.state, _offered_secret(request)
-        state.credential, state.csrf = None, ""
+        state.caller, state.csrf = None, ""
         harmless = secret is not None or request.scope["path"] == "/healthz"
         if secret is not None:
-            state.credential = await self._guesses.holder_of(secret, request)
-            harmless = state.credential is not None or not _is_open(request)
+            state.caller = _named(await self._throttle.holder_of(secret, request), request)
+            harmless = state.caller is not None or not _is_open(request)
         origins.check_host(request, self._names, rebinding_matters=not harmless)
         session = self._sessions.of(request) if secret is None else None
         if session:
-            state.credential, state.csrf = session.credential, session.csrf
+            state.caller, state.csrf = session.caller, session.csrf
         if not _is_open(request):
-            _check_right(request, state.credential)
+            _check_right(request, state.caller)
 
-        state.body = await _body(request, MAX_BODY if state.credential else MAX_STRANGERS_BODY)
+        state.body = await _body(request, MAX_BODY if state.caller else MAX_STRANGERS_BODY)
         state.form = _form(request, state.body)
         if request.method not in SAFE_METHODS and secret is None:
             origins.check_same_origin(request)
             if session and request.scope["path"] != "/login":
                 _check_csrf(request, session.csrf)
+
+
+def _named(caller: Caller | None, request: Request) -> Caller | None:
+    """The admin token may say who is using it. The action log then has both."""
+    user = unquote(request.headers.get(USER_HEADER, ""))[:_LONGEST_USER]
+    if caller and user and caller.may(Right.ADMIN):
+        return replace(caller, name=f"ssh:{user}")
+    return caller
 
 
 def _is_open(request: Request) -> bool:
@@ -72,15 +88,15 @@ def _is_open(request: Request) -> bool:
     return path in ("/healthz", "/login") or styles_the_login
 
 
-def _check_right(request: Request, credential: Credential | None) -> None:
+def _check_right(request: Request, caller: Caller | None) -> None:
     path = request.scope["path"]
-    if credential is None:
+    if caller is None:
         raise unauthorized()
     if path == "/metrics" or path.startswith("/scrape/"):
-        require(credential, Right.SCRAPE)
-    elif not path.startswith("/api/"):  # there, each endpoint names its own
+        caller.require(Right.SCRAPE)
+    elif not path.startswith("/api/"):  # there, each operation names its own
         reading = request.method in SAFE_METHODS or path in login.PATHS
-        require(credential, Right.READ if reading else Right.OPERATE)
+        caller.require(Right.READ if reading else Right.OPERATE)
 
 
 def _offered_secret(request: Request) -> str | None:

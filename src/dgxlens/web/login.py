@@ -2,31 +2,24 @@
 
 from urllib.parse import quote, urlencode
 
-from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from dgxlens.operations.dispatch import Caller, Right
 from dgxlens.web import pages
-from dgxlens.web.api import as_json
+from dgxlens.web.credentials import CODE_SECONDS
 from dgxlens.web.origins import own_path
-from dgxlens.web.problems import Refusal, unauthorized
-from dgxlens.web.rights import Credential, Right
-from dgxlens.web.sessions import CODE_SECONDS
+from dgxlens.web.problems import Refusal, as_json, unauthorized
 
 _NOT_PAGES = ("/api/", "/scrape/", "/metrics", "/healthz", "/login/code")
-
-
-class LoginCode(Struct):
-    code: str
-    seconds: int
 
 
 async def get_login(request: Request) -> Response:
     target = own_path(request.query_params.get("next"))
     if "code" in request.query_params and request.method == "GET":
-        if credential := request.app.state.sessions.redeem(request.query_params["code"]):
-            return _let_in(request, credential, target)
+        if caller := request.app.state.sessions.redeem(request.query_params["code"]):
+            return _let_in(request, caller, target)
         if not request.state.csrf:
             return _form(request, target, "That link is used up. Run `dgxlens open` again.")
     if request.state.csrf:
@@ -37,17 +30,17 @@ async def get_login(request: Request) -> Response:
 async def post_login(request: Request) -> Response:
     form = request.state.form
     target = own_path(form.get("next"))
-    credential = await request.app.state.guesses.holder_of(form.get("token", ""), request)
-    if credential is None or not credential.may(Right.READ):
+    caller = await request.app.state.throttle.holder_of(form.get("token", ""), request)
+    if caller is None or not caller.may(Right.READ):
         return _form(request, target, "That is not a token that can read this log.")
-    return _let_in(request, credential, target)
+    return _let_in(request, caller, target)
 
 
 async def post_code(request: Request) -> Response:
     if request.state.csrf:  # or a session could renew itself for ever
         raise unauthorized()
-    code = request.app.state.sessions.new_code(request.state.credential)
-    return as_json(LoginCode(code, CODE_SECONDS))
+    code = request.app.state.sessions.new_code(request.state.caller)
+    return as_json({"code": code, "seconds": CODE_SECONDS})
 
 
 async def post_logout(request: Request) -> Response:
@@ -72,9 +65,9 @@ def explain(request: Request, error: Exception) -> Response:
     return page
 
 
-def _let_in(request: Request, credential: Credential, target: str) -> Response:
+def _let_in(request: Request, caller: Caller, target: str) -> Response:
     response = RedirectResponse(target, 303)
-    request.app.state.sessions.begin(credential, request, response)
+    request.app.state.sessions.begin(caller, request, response)
     return response
 
 

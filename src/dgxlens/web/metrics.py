@@ -13,18 +13,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from dgxlens import __version__
-from dgxlens.datadir import recorder_lock
+from dgxlens.datadir import DataDir, recorder_lock
 from dgxlens.recorder.mutes import Mutes
-from dgxlens.store import Log, StoreError
-from dgxlens.store.counters import Series
-from dgxlens.store.database import FILE_NAME
+from dgxlens.store import StoreError
 from dgxlens.store.file import damaged_stores
-from dgxlens.web import routes
-from dgxlens.web.api import as_json
+from dgxlens.web.problems import as_json
 from dgxlens.web.scrapers import SCRAPER_HEADER, Scrapers
+from dgxlens.web.subject_metrics import SOURCES
 from dgxlens.web.traffic_metrics import traffic_metrics
-
-Totals = dict[Series, float]
 
 log = logging.getLogger(__name__)
 _scrapers = Scrapers()
@@ -53,14 +49,14 @@ def get_metrics(request: Request) -> Response:
     return Response(text, media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-def sidecar_metrics(data: Path) -> list[Metric]:
-    health, families = recorder_lock.health(data), []
-    try:
-        with Log(data) as store:
-            families = list(traffic_metrics(store, Mutes(data).heeded()))
-    except StoreError as error:
-        health.problems = list(dict.fromkeys([*health.problems, error.problem]))
-    return [*families, *_recording(health, data), *_relay(health), *_of_routes(data)]
+def sidecar_metrics(path: Path) -> list[Metric]:
+    with DataDir(path, patience=0) as data:
+        health, families = data.health(), []
+        try:
+            families = list(traffic_metrics(data.log, Mutes(path).heeded()))
+        except StoreError as error:
+            health.problems = list(dict.fromkeys([*health.problems, error.problem]))
+        return [*families, *_recording(health, data), *_relay(health), *_of_subjects(data)]
 
 
 @dataclass
@@ -71,13 +67,13 @@ class _Collected:
         return self.families
 
 
-def _of_routes(data: Path) -> Iterator[Metric]:
+def _of_subjects(data: DataDir) -> Iterator[Metric]:
     failed = GaugeMetricFamily(
         "dgxlens_metrics_source_failed",
         "1 for each part of the sidecar whose metrics are missing from this scrape.",
         labels=["source"],
     )
-    for name, source in routes.metric_sources().items():
+    for name, source in SOURCES.items():
         try:
             yield from list(source(data))
             _complaints.pop(name, None)
@@ -90,7 +86,7 @@ def _of_routes(data: Path) -> Iterator[Metric]:
     yield failed
 
 
-def _recording(health: recorder_lock.Health, data: Path) -> Iterator[Metric]:
+def _recording(health: recorder_lock.Health, data: DataDir) -> Iterator[Metric]:
     yield GaugeMetricFamily(
         "dgxlens_recording_healthy", "1 while traffic reaches the log.", int(not health.problems)
     )
@@ -107,15 +103,15 @@ def _recording(health: recorder_lock.Health, data: Path) -> Iterator[Metric]:
             health.lag_seconds,
         )
     with suppress(OSError):
-        size, _, free = shutil.disk_usage(data)
+        size, _, free = shutil.disk_usage(data.path)
         yield GaugeMetricFamily("dgxlens_data_free_bytes", "On the data folder's disk.", free)
         yield GaugeMetricFamily("dgxlens_data_size_bytes", "The size of that disk.", size)
     backlog = health.spool.backlog_bytes
     yield GaugeMetricFamily("dgxlens_spool_bytes", "What waits for the recorder.", backlog)
     with suppress(OSError):
-        size = (data / FILE_NAME).stat().st_size
+        size = data.store_size()
         yield GaugeMetricFamily("dgxlens_store_bytes", "The size of the store's file.", size)
-    damaged = len(damaged_stores(data))
+    damaged = len(damaged_stores(data.path))
     yield GaugeMetricFamily("dgxlens_damaged_stores", "Stores that were set aside.", damaged)
     build = GaugeMetricFamily("dgxlens_build_info", "The sidecar's version.", labels=["version"])
     build.add_metric([__version__], 1)

@@ -1,15 +1,15 @@
-"""Endpoints ▶ their OpenAPI 3.1 description."""
+"""Operations ▶ their OpenAPI 3.1 description."""
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from dgxlens import __version__
-from dgxlens.web.endpoints import PREFIX, Endpoint
+from dgxlens.operations.dispatch import HOLDERS, PREFIX, Operation
 from dgxlens.web.problems import Problem
-from dgxlens.web.rights import HOLDERS
 
 Schema = dict[str, Any]
 
@@ -20,16 +20,15 @@ _ABOUT = (
 )
 
 
-def described(endpoints: Sequence[Endpoint]) -> Schema:
-    bodies = [Problem, *(each.answers for each in endpoints), *(each.body for each in endpoints)]
-    queries = [each.query for each in endpoints]
-    shapes = [shape for shape in dict.fromkeys([*bodies, *queries]) if shape is not None]
+def described(operations: Sequence[Operation[Any, Any]]) -> Schema:
+    every = [Problem, *(shape for op in operations for shape in (op.request, op.response))]
+    shapes = [shape for shape in dict.fromkeys(every) if shape not in (bytes, Path)]
     schemas, components = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
     schema_of = dict(zip(shapes, schemas, strict=True))
     paths: dict[str, Schema] = {}
-    for endpoint in endpoints:
-        operation = _operation(endpoint, schema_of, components)
-        paths.setdefault(PREFIX + endpoint.path, {})[endpoint.method.lower()] = operation
+    for op in operations:
+        operation = _operation(op, schema_of, components)
+        paths.setdefault(PREFIX + op.path, {})[op.method.lower()] = operation
     problem = {"application/json": {"schema": schema_of[Problem]}}
     return {
         "openapi": "3.1.0",
@@ -44,32 +43,33 @@ def described(endpoints: Sequence[Endpoint]) -> Schema:
     }
 
 
-def _operation(endpoint: Endpoint, schema_of: dict[Any, Schema], components: Schema) -> Schema:
-    answer = {} if endpoint.answers is bytes else {"schema": schema_of[endpoint.answers]}
-    words = re.findall(r"[a-z0-9]+", f"{endpoint.method.lower()} {endpoint.path}")
+def _operation(op: Operation[Any, Any], schema_of: dict[Any, Schema], components: Schema) -> Schema:
+    answer = {"schema": schema_of[op.response]} if op.response in schema_of else {}
+    words = re.findall(r"[a-z0-9]+", f"{op.method.lower()} {op.path}")
     operation: Schema = {
         "operationId": "_".join(words),
-        "summary": endpoint.summary,
-        "description": f"Needs {HOLDERS[endpoint.needs]}.",
-        "x-needs": endpoint.needs.value,
+        "summary": op.summary,
+        "description": f"Needs {HOLDERS[op.needs]}.",
+        "x-needs": op.needs.value,
         "tags": [words[1]],
         "parameters": [
             {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-            for name in re.findall(r"{(\w+)}", endpoint.path)
+            for name in op.path_fields
         ],
         "responses": {
-            "200": {"description": "Done.", "content": {endpoint.media_type: answer}},
+            "200": {"description": "Done.", "content": {op.media_type: answer}},
             "default": {"$ref": "#/components/responses/Problem"},
         },
     }
-    if endpoint.query:
-        operation["parameters"] += _in_query(components[_name_in(schema_of[endpoint.query])])
-    if endpoint.body:
-        body = schema_of[endpoint.body]
-        operation["requestBody"] = {
-            "required": bool(components[_name_in(body)].get("required")),
-            "content": {"application/json": {"schema": body}},
-        }
+    fields = components[_name_in(schema_of[op.request])]
+    for name in op.path_fields:
+        fields["properties"].pop(name, None)
+    fields["required"] = [name for name in fields["required"] if name not in op.path_fields]
+    if op.has_body:
+        content = {"application/json": {"schema": schema_of[op.request]}}
+        operation["requestBody"] = {"required": bool(fields["required"]), "content": content}
+    else:
+        operation["parameters"] += _in_query(fields)
     return operation
 
 

@@ -7,13 +7,13 @@ from msgspec import Struct
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from dgxlens.errors import Conflict, NotFound, UserError
+from dgxlens.errors import Conflict, Forbidden, NotFound, UserError
 from dgxlens.store import DamagedExchange, StoreError, UnknownExchange
-from dgxlens.web.rights import HOLDERS, Credential, Right
 
 _KINDS: dict[type[UserError], tuple[int, str]] = {
     UnknownExchange: (404, "unknown-exchange"),
     DamagedExchange: (410, "damaged-exchange"),
+    Forbidden: (403, "forbidden"),
     NotFound: (404, "not-found"),
     Conflict: (409, "conflict"),
     UserError: (400, "bad-request"),
@@ -51,13 +51,8 @@ class Refusal(UserError):
         return Response(msgspec.json.encode(problem), self.status, self.headers, "application/json")
 
 
-def require(credential: Credential | None, right: Right) -> Credential:
-    if credential is None:
-        raise unauthorized()
-    if not credential.may(right):
-        message = f"`{credential.name}` may not do this. It needs {HOLDERS[right]}."
-        raise Refusal(403, "forbidden", message)
-    return credential
+def as_json(record: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(record), status, media_type="application/json")
 
 
 def unauthorized() -> Refusal:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dgxlens.datadir.holds import Holds
+from dgxlens.datadir import DataDir
 from dgxlens.incidents import rerun
 from tests.cli.proving.stage import (
     ALSO_LEAKY,
@@ -230,12 +230,12 @@ def test_it_keeps_its_exchanges_and_none_of_their_text_until_it_is_dismissed(
     case.open(LEAKED)
     upstream.restart(ALSO_LEAKY)
     replies = set(case.do("close")[1]["rounds"][0]["rerun"]["replies"])
-    held = Holds(sidecar.data).read()[0]
+    held = held_in(sidecar.data)
     assert (len(replies), leaks | replies <= held, sound in held) == (3, True, False)
     kept = json.dumps(case.shown())
     assert ("diagnosis" in kept, "call:exec" in kept) == (False, False)
     case.do("close", "--dismiss", "a test")
-    assert not leaks & Holds(sidecar.data).read()[0]
+    assert not leaks & held_in(sidecar.data)
 
 
 def test_bad_input_is_refused_and_changes_nothing(opened, run, agent, tmp_path):
@@ -246,7 +246,7 @@ def test_bad_input_is_refused_and_changes_nothing(opened, run, agent, tmp_path):
         (["open", "token-flood"], "the log has no token-flood"),
         (["show", "../admin-token"], "there is no incident"),
         (["note", opened.id], "the note is empty"),
-        (["note", opened.id, "x" * 4001], "out of bounds"),
+        (["note", opened.id, "x" * 4001], "is not valid"),
         (["note", opened.id, "--falsified-by", "x"], "Add --hypothesis"),
         (["note", opened.id, "--diff", tmp_path / "none"], "cannot read --diff"),
         (["close", opened.id, "--unproven", " "], "say why"),
@@ -254,3 +254,7 @@ def test_bad_input_is_refused_and_changes_nothing(opened, run, agent, tmp_path):
         ran = run("incident", *words)
         assert (ran.status, reason in ran.err) == (2, True), (words, ran.err)
     assert opened.shown() == before
+
+
+def held_in(data):
+    return {name for hold in DataDir(data).holds.read_all()[0] for name in hold.exchanges}

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from dgxlens.datadir import DataDir
 from dgxlens.replay.pins import pinned
 from tests.cli.proving.stage import CLEAN, LEAKED, LEAKY, after_a_tool, forty_messages, saying
 from tests.wire.traffic import LEAK
@@ -70,7 +71,7 @@ def unpinning(run):
 def test_a_pin_is_the_least_request_and_holds_none_of_its_text(run, agent, sidecar):
     leak = agent.send(forty_messages())
     assert "verify now fails" in run("replay", leak, "--minimize", "--pin", "Gemma-Leak").err
-    [pin] = pinned(sidecar.data)
+    [pin] = pinned(DataDir(sidecar.data))
     assert (pin.name, json.loads(pin.body), LEAKED in pin.kinds) == (
         "gemma-leak",
         after_a_tool(),
@@ -81,7 +82,7 @@ def test_a_pin_is_the_least_request_and_holds_none_of_its_text(run, agent, sidec
 
     assert "is the pin of" in run("replay", agent.send(), "-n", 1, "--pin", "gemma-leak").err
     assert [run("replay", "--unpin", "gemma-leak").status for _ in "12"] == [0, 2]
-    assert pinned(sidecar.data) == []
+    assert pinned(DataDir(sidecar.data)) == []
 
 
 @pytest.mark.usefixtures("unpinning")

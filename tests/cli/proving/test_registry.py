@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dgxlens.datadir import DataDir
 from dgxlens.incidents.opening import add_note
 from dgxlens.recorder.retention import Retention
 from dgxlens.records.incident import Note
@@ -146,6 +147,10 @@ def test_a_file_that_cannot_be_read_is_named_and_left_and_hides_no_other(
 def test_notes_written_at_once_are_all_kept(incident, add, wirelog):
     name = add()
     with ThreadPoolExecutor(8) as pool:
-        list(pool.map(lambda n: add_note(wirelog.data, name, Note(text=str(n)), "me"), range(24)))
+        list(
+            pool.map(
+                lambda n: add_note(DataDir(wirelog.data), name, Note(text=str(n)), "me"), range(24)
+            )
+        )
     kept = json.loads(incident("show", name, "--format=json").out)["events"][1:]
     assert sorted(int(event["text"]) for event in kept) == list(range(24))

@@ -239,7 +239,7 @@ def test_odd_flags_are_refused_before_anything_is_sent(run, agent, upstream, tmp
         ([leak, "--finding", "typo"], "The kinds are"),
         ([leak, "--unset", "top_k"], "has no top_k"),
         ([leak, "--set", "messages.9.content=x"], "messages has no 9"),
-        ([leak, "--against", "ftp://localhost"], "not a server's URL"),
+        ([leak, "--against", "ftp://localhost"], "must be a URL"),
         ([leak, *["--against", upstream.url] * 3], "one or two servers"),
         ([leak, "-o", tmp_path / "a.sh"], "--minimize"),
         ([leak, "--minimize", "-o", tmp_path / "no/a.sh"], "a folder that exists"),

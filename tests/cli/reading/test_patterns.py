@@ -158,7 +158,7 @@ def test_a_damaged_file_mutes_nothing_and_is_never_overwritten(wirelog, local):
         ((*MUTE[:-1], "2020-01-01"), "--until has passed"),
         ((*MUTE[:-1], "2d ago"), "--until has passed"),
         ((*MUTE[:-1], "soon"), "cannot read 'soon'"),
-        ((*MUTE, "--reason", "x" * 501), "up to 500 characters"),
+        ((*MUTE, "--reason", "x" * 501), "`reason` is not valid"),
         ((*MUTE[:4], "--remove"), "is not muted for ops"),
     ],
 )

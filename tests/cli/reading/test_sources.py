@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 import pytest
 
+from dgxlens.client.http import HttpClient
 from dgxlens.deploy.hosts import folder_of, former_hosts
 from dgxlens.deploy.removal import records_to_remove
 from dgxlens.errors import UserError
-from dgxlens.web.remote import RemoteLog
 from tests.cli.reading.links import Link, Running
 from tests.recorder.upstream import serving
 from tests.recorder.wirelog import Wirelog
@@ -88,7 +88,7 @@ def test_what_is_wrong_with_a_url_is_named(dgxlens, hosts, monkeypatch, closed_u
     assert "does not know this token" in dgxlens("log", "--url", url).err
     assert "use http://" in dgxlens("log", "--url", url.replace("http", "https")).err
     assert "cannot reach" in dgxlens("log", "--url", closed_url).err
-    assert "must be like" in dgxlens("log", "--url", "ftp://127.0.0.1").err
+    assert "must be a URL" in dgxlens("log", "--url", "ftp://127.0.0.1").err
     assert "secret" not in dgxlens("log", "--url", "http://me:secret@127.0.0.1:1").err
     with serving(lambda _: b"") as other_server:
         assert "not answer as an admin port" in dgxlens("log", "--url", other_server).err
@@ -237,28 +237,28 @@ def test_a_sidecar_that_has_stopped_has_no_clean_status(dgxlens, wirelog, monkey
 @pytest.mark.parametrize(
     ("words", "failing", "said"),
     [
-        ("rescan --dry-run", "rescan", "south: 2 exchanges rescanned"),
-        ("mute stalled --agent=a --reason=slow --until=1d", "mute", "south: stalled is muted"),
-        ("mute", "mutes", "south: stalled is muted"),
-        ("mute stalled --agent=a --remove", "unmute", "nothing is muted"),
+        ("rescan --dry-run", "rescan_exchanges", "south: 2 exchanges rescanned"),
+        ("mute stalled --agent=a --reason=slow --until=1d", "add_mute", "south: stalled is muted"),
+        ("mute", "list_mutes", "south: stalled is muted"),
+        ("mute stalled --agent=a --remove", "remove_mute", "nothing is muted"),
     ],
 )
 def test_a_host_that_fails_half_way_is_named_and_the_rest_are_served(
     dgxlens, hosts, monkeypatch, request, words, failing, said
 ):
-    real = getattr(RemoteLog, failing)
+    real = HttpClient.call
 
-    def fail_on_north(log, *given, **named):
-        if log.name == "north":
+    def fail_on_north(log, op, *given, **named):
+        if (log.name, op.name) == ("north", failing):
             raise UserError("the line went dead")
-        return real(log, *given, **named)
+        return real(log, op, *given, **named)
 
     for name, (data, url, _) in hosts.items():
         deploy(name, url)
         request.addfinalizer(partial((data / "mutes.json").unlink, missing_ok=True))
-    if failing != "mute":
+    if failing != "add_mute":
         dgxlens("mute", "stalled", "--agent=a", "--reason=slow", "--until=1d")
-    monkeypatch.setattr(RemoteLog, failing, fail_on_north)
+    monkeypatch.setattr(HttpClient, "call", fail_on_north)
     ran = dgxlens(*words.split())
     assert (ran.status, said in ran.out + ran.err) == (2, True)
     assert ran.err.count("north is missing from this answer: the line went dead") == 1

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from dgxlens.cli import main
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 from dgxlens.deploy.status import traffic as status_traffic
 from tests.recorder.wirelog import Wirelog
 from tests.wire import traffic
@@ -25,7 +26,9 @@ def wirelog(tmp_path):
     (live := tmp_path / "deployment.json").write_text(json.dumps(LIVE))
     (data := tmp_path / "data").mkdir()
     with Wirelog(data) as wirelog:
-        SidecarAddress(relay_url="", relay_key="", deployment_file=str(live)).write(data)
+        DataDir(data).address.write(
+            SidecarAddress(relay_url="", relay_key="", deployment_file=str(live))
+        )
         yield wirelog
 
 
@@ -43,7 +46,7 @@ def test_each_agents_settings_are_compared_with_those_deployed(wirelog):
         ("silent", {}),
     ]:
         send(wirelog, agent, settings)
-    agents = status_traffic.traffic_in(wirelog.data).agents
+    agents = status_traffic.traffic_in(DataDir(wirelog.data)).agents
     assert [(one.agent, one.requests, one.thinks, one.differs) for one in agents] == [
         ("good", 2, True, ()),
         ("mixed", 1, False, ("chat_template_kwargs.enable_thinking",)),
@@ -56,7 +59,7 @@ def test_agents_beyond_the_limit_are_said_to_be_left_out(wirelog, monkeypatch):
     monkeypatch.setattr(status_traffic, "MOST_AGENTS", 1)
     for agent in ("busy", "busy", "quiet"):
         send(wirelog, agent, {})
-    seen = status_traffic.traffic_in(wirelog.data)
+    seen = status_traffic.traffic_in(DataDir(wirelog.data))
     assert [one.agent for one in seen.agents] == ["busy"]
     assert seen.unchecked == ("Agents beyond the 1 busiest.",)
 

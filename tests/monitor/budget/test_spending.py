@@ -2,6 +2,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 from dgxlens import spool
+from dgxlens.datadir import DataDir
 from dgxlens.monitor.budget.live import budget_file
 from dgxlens.monitor.budget.spending import heard_anywhere, spending
 from dgxlens.monitor.heartbeats import take_ping
@@ -19,8 +20,8 @@ A_QUARTER = "agents: {ops: {tolerate: [{detector: 'outcome:failed', rate: 25%}]}
 
 
 def spent(wirelog, later=timedelta()):
-    with wirelog.log() as log:
-        return spending(log, wirelog.data, now=datetime.now(UTC) + later)
+    with wirelog.log(), DataDir(wirelog.data) as data:
+        return spending(data, now=datetime.now(UTC) + later)
 
 
 def item(spent, whose, detector):
@@ -112,7 +113,7 @@ def test_a_job_spends_its_runs_and_is_silent_once_it_is_missed_everywhere(wirelo
         """,
     )
     for signal in (Signal.FAILURE, *[Signal.SUCCESS] * 3):
-        take_ping(wirelog.data, "audit", Ping(signal=signal))
+        take_ping(DataDir(wirelog.data), "audit", Ping(signal=signal))
     now, later = spent(wirelog), spent(wirelog, timedelta(hours=2))
     assert item(now, "audit", "run:failed").spent == 0.5
     assert (item(now, "ops", "job:audit").bad, item(now, "audit", "run:overrun").bad) == (1, 0)
@@ -140,8 +141,8 @@ def test_a_budget_that_is_spoilt_while_it_is_live_is_said_and_costs_no_other_met
 def test_a_file_is_tried_on_a_copy_that_lacks_the_sidecars_own(wirelog, local, tmp_path):
     give_budget(wirelog.data, "jobs: {sync: {every: 15m}}")
     send(wirelog, 1, 0)
-    take_ping(wirelog.data, "sync", Ping(signal=Signal.SUCCESS))
-    tried = budget_file(wirelog.data).rename(tmp_path / "tried.yml")
+    take_ping(DataDir(wirelog.data), "sync", Ping(signal=Signal.SUCCESS))
+    tried = budget_file(DataDir(wirelog.data)).rename(tmp_path / "tried.yml")
     refused = local("budget")
     assert (refused.status, "name a copy" in refused.err) == (2, True)
     assert local("budget", "show", tried).status == 0

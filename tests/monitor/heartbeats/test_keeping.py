@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dgxlens import spool
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.monitor.heartbeats import heartbeats, take_ping
 from dgxlens.records.heartbeat import Ping, Signal
@@ -27,11 +28,11 @@ class Job:
             os.utime(written, (self._at(at).timestamp(),) * 2)
 
     def ping(self, at, signal="success", run=""):
-        take_ping(self.data, "job", Ping(signal=Signal(signal), run=run), self._at(at))
+        take_ping(DataDir(self.data), "job", Ping(signal=Signal(signal), run=run), self._at(at))
         return self
 
     def at(self, minutes):
-        return heartbeats(self.data, self._at(minutes))[0]
+        return heartbeats(DataDir(self.data), self._at(minutes))[0]
 
     def states(self, *minutes):
         return " ".join(self.at(each).state for each in minutes)
@@ -116,7 +117,9 @@ def test_a_run_that_ends_just_before_the_next_slot_does_not_stand_for_it(job):
 def test_an_agents_traffic_is_its_beat_unless_it_was_turned_away(wirelog):
     def state(hours):
         wirelog.record()
-        return heartbeats(wirelog.data, datetime.now(UTC) + timedelta(hours=hours))[0].state
+        return heartbeats(DataDir(wirelog.data), datetime.now(UTC) + timedelta(hours=hours))[
+            0
+        ].state
 
     give_budget(wirelog.data, "jobs: {inbox: {every: 1h, agent: mail}}")
     wirelog.send(agent="another")
@@ -126,12 +129,12 @@ def test_an_agents_traffic_is_its_beat_unless_it_was_turned_away(wirelog):
     assert (state(0), state(2)) == ("ok", "missed")
 
 
-def test_a_damaged_ledger_is_named_and_costs_only_its_own_job(wirelog):
+def test_a_damaged_history_is_named_and_costs_only_its_own_job(wirelog):
     give_budget(wirelog.data, "jobs: {one: {every: 1h}, two: {every: 1h}}")
-    heartbeats(wirelog.data)
+    heartbeats(DataDir(wirelog.data))
     (wirelog.data / "heartbeats/one.json").write_text("{")
-    with pytest.raises(UserError, match=r"one\.json.*Mend or delete"):
-        heartbeats(wirelog.data)
+    with pytest.raises(UserError, match=r"one\.json.*Mend it"):
+        heartbeats(DataDir(wirelog.data))
     scrape = Scrape(wirelog)
     assert scrape.by("heartbeat_state", "name") == {"two": 1}
     assert set(scrape.by("metrics_source_failed", "source").values()) == {0}

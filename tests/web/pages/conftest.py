@@ -3,7 +3,8 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect
 
-from dgxlens.datadir.whereabouts import SidecarAddress
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 from tests.sidecar.running import PATIENCE
 from tests.web.pages.browser import WIDTHS, chromium, chromium_path
 from tests.web.pages.document import Document
@@ -24,7 +25,7 @@ def visit(site):
 @pytest.fixture
 def look(wirelog):
     """At a log of the test's own, as it stands."""
-    SidecarAddress(relay_url="", relay_key="").write(wirelog.data)
+    DataDir(wirelog.data).address.write(SidecarAddress(relay_url="", relay_key=""))
     client = in_process(wirelog.data)
 
     def at(address, status=200):

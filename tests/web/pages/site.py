@@ -9,9 +9,10 @@ import httpx
 import msgspec
 from starlette.testclient import TestClient
 
+from dgxlens.datadir import DataDir
 from dgxlens.records.rollout import Change, Deploy, DeployResult
 from dgxlens.records.verdict import ProbeResult, Reason, Result, Verdict
-from dgxlens.verify import history
+from dgxlens.verify.here import record
 from dgxlens.web.app import admin_app
 from tests.recorder.upstream import serving
 from tests.recorder.wirelog import Wirelog
@@ -95,7 +96,7 @@ def _deploy(folder, probe):
         reason=Reason.DEPLOY,
         probes=(failed,),
     )
-    history.record(folder / "data", verdict)
+    record(DataDir(folder / "data"), verdict)
 
 
 def _open_incidents(site):

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from dgxlens.recorder.mutes import Mutes
+from dgxlens.client import LocalClient
+from dgxlens.operations.findings import add_mute
 from dgxlens.records import Mute
 from tests.web.pages import scenes
 from tests.wire import traffic
@@ -64,7 +65,9 @@ def test_a_finding_is_trouble_for_a_day_and_new_ones_come_first(wirelog, look):
 
 def test_a_muted_finding_is_listed_and_is_no_trouble(wirelog, look):
     until = datetime.now(UTC) + timedelta(hours=1)
-    Mutes(wirelog.data).add(Mute(kind="empty-answer", agent="a", reason="known", until=until))
+    LocalClient(wirelog.data).call(
+        add_mute, Mute(kind="empty-answer", agent="a", reason="known", until=until)
+    )
     wirelog.restart_recorder()
     wirelog.send(response=traffic.whole(""), agent="a")
 

@@ -1,7 +1,11 @@
 from datetime import UTC, datetime
 
-from dgxlens.incidents.book import shelf_of
+from dgxlens.datadir import DataDir
 from dgxlens.records.incident import Incident, State
+from dgxlens.records.replay import TRIES
+from tests.cli.proving.stage import Agent, Upstream
+from tests.sidecar.running import Sidecar, wait_until
+from tests.web.door import door, visitor
 
 
 def test_a_fixed_incident_has_an_artefact_for_each_step(site, visit):
@@ -28,8 +32,10 @@ def test_a_refused_proof_is_said_first_with_what_to_do_next(site, visit):
 
 def test_commands_name_a_sidecar_that_was_not_deployed(wirelog, look):
     times = dict.fromkeys(("began_at", "detected_at"), datetime.now(UTC))
-    with (shelf := shelf_of(wirelog.data)).locked():
-        shelf.put("inc-1", Incident(id="inc-1", title="t", state=State.OPEN, caught_by="", **times))
+    with (shelf := DataDir(wirelog.data).incidents).locked():
+        shelf["inc-1"].write(
+            Incident(id="inc-1", title="t", state=State.OPEN, caught_by="", **times)
+        )
 
     text = look("/incidents/inc-1").text
 
@@ -54,3 +60,13 @@ def test_one_that_cannot_be_read_is_not_taken_for_none(wirelog, look):
 
     assert "could not be read" in text
     assert "No incident yet" not in text
+
+
+def test_one_opened_on_the_page_is_replayed_as_by_command(tmp_path):
+    with Upstream() as upstream, Sidecar(upstream.url, tmp_path / "data") as sidecar:
+        wait_until(sidecar.healthy, "the recorder")
+        leak, operator = Agent("ops", sidecar).send(), visitor(door(sidecar.data), "operate")
+        opened = operator.post(f"/exchanges/{leak}/incident").headers["location"]
+        [first] = operator.get(f"/api/v1{opened}").json()["rounds"]
+
+    assert first["query"]["reproduced"]["present"] == TRIES

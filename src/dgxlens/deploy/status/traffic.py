@@ -3,13 +3,11 @@
 import json
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from dgxlens.datadir import recorder_lock
-from dgxlens.datadir.deploys import deploy_history
+from dgxlens.datadir import DataDir
 from dgxlens.detect.cause import linted_settings, thinks
 from dgxlens.errors import UserError
 from dgxlens.records import Deployment, Exchange, Query
@@ -17,18 +15,17 @@ from dgxlens.records.status import SentSettings, Traffic
 from dgxlens.records.verdict import Result
 from dgxlens.store import Log
 from dgxlens.store.paging import Order
-from dgxlens.verify.history import history
 
 DAYS = 7
 MOST_AGENTS = 30
 REQUESTS_EACH = 10
 
 
-def traffic_in(data: Path) -> Traffic:
-    deploys = deploy_history(data)
+def traffic_in(data: DataDir) -> Traffic:
+    deploys = data.deploys()
     unchecked = [f"The deploy history: {why}" for why in deploys.unread]
     try:
-        if verdict := history(data).standing:
+        if verdict := data.verdicts.read().standing:
             noteworthy = tuple(one for one in verdict.probes if one.result is not Result.PASS)
             verdict = replace(verdict, probes=noteworthy)
     except UserError as error:
@@ -36,27 +33,20 @@ def traffic_in(data: Path) -> Traffic:
         unchecked.append(f"The last verdict: {error}")
     since = datetime.now(UTC) - timedelta(days=DAYS)
     agents: list[SentSettings] = []
-    with Log(data) as log:
-        names = [row.agent for row in log.agents(since, None, buckets=1, limit=MOST_AGENTS + 1)]
-        if len(names) > MOST_AGENTS:
-            unchecked.append(f"Agents beyond the {MOST_AGENTS} busiest.")
-        for name in sorted(names[:MOST_AGENTS]):
-            try:
-                agents += _sent(list(_latest_requests(log, name, since)), deploys.live)
-            except UserError as error:
-                unchecked.append(f"The agent {name}: {error}")
+    names = [row.agent for row in data.log.agents(since, None, buckets=1, limit=MOST_AGENTS + 1)]
+    if len(names) > MOST_AGENTS:
+        unchecked.append(f"Agents beyond the {MOST_AGENTS} busiest.")
+    for name in sorted(names[:MOST_AGENTS]):
+        try:
+            agents += _sent(list(_latest_requests(data.log, name, since)), deploys.live)
+        except UserError as error:
+            unchecked.append(f"The agent {name}: {error}")
     return Traffic(
         verdict=verdict,
         agents=tuple(agents),
         unchecked=tuple(unchecked),
-        problems=_problems(recorder_lock.health(data)),
+        problems=tuple(f"{problem.capitalize()}." for problem in data.health().explained()),
     )
-
-
-def _problems(health: recorder_lock.Health) -> tuple[str, ...]:
-    has_stopped = not health.relay_alive and not health.recorder_alive
-    names = health.problems[:1] if has_stopped else health.problems
-    return tuple(f"{recorder_lock.PROBLEMS.get(name, name).capitalize()}." for name in names)
 
 
 def _latest_requests(log: Log, agent: str, since: datetime) -> Iterator[Exchange]:

@@ -3,21 +3,21 @@
 from functools import lru_cache
 from pathlib import Path
 
-from dgxlens.datadir import whereabouts
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.reading import read_budget
 from dgxlens.records.budget import Budget
 
 
-def budget_file(data: Path) -> Path | None:
+def budget_file(data: DataDir) -> Path | None:
     """None for the shipped budget."""
-    if not (data / whereabouts.FILE_NAME).exists():  # a backup, or an older sidecar's folder
+    if not data.address.path.exists():  # a backup, or an older sidecar's folder
         return None
-    given = whereabouts.SidecarAddress.read(data).budget_file
+    given = data.address.read().budget_file
     return Path(given) if given else None
 
 
-def live_budget(data: Path) -> Budget:
+def live_budget(data: DataDir) -> Budget:
     path = budget_file(data)
     if path and not path.exists():
         raise UserError(

@@ -8,18 +8,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.burn_alerts import BURNS
 from dgxlens.monitor.budget.fields import spelt
 from dgxlens.monitor.budget.live import budget_file, live_budget
 from dgxlens.monitor.budget.reading import RUN_FAILED, RUN_OVERRUN, read_budget, rules_of
 from dgxlens.monitor.budget.silence_alerts import TIME_TO_REPORT
-from dgxlens.monitor.heartbeats.keeping import heartbeat_of
-from dgxlens.monitor.heartbeats.ledger import Ending, read_ledger
-from dgxlens.monitor.heartbeats.schedule import described
+from dgxlens.monitor.heartbeats import described, heartbeat_of
 from dgxlens.recorder.metrics import FAULTS
 from dgxlens.records import Coverage
 from dgxlens.records.budget import Budget, Detector, Item, Job, Rule, Source, Spending
+from dgxlens.records.heartbeat import Ending
 from dgxlens.store import Log
 from dgxlens.store.spending import Events
 
@@ -27,12 +27,10 @@ _BURN_WINDOWS = sorted((burn.long for burn in BURNS), reverse=True)
 _ENDINGS = {RUN_FAILED: Ending.FAILURE, RUN_OVERRUN: Ending.OVERRUN}
 
 
-def spending(
-    log: Log, data: Path, file: Path | None = None, now: datetime | None = None
-) -> Spending:
+def spending(data: DataDir, file: Path | None = None, now: datetime | None = None) -> Spending:
     """Under the sidecar's own budget, or as it would be under the one in `file`."""
     budget, now = read_budget(file) if file else live_budget(data), now or datetime.now(UTC)
-    since = now - budget.window
+    log, since = data.log, now - budget.window
     whole, *recent = log.events([since, *(now - length for length in _BURN_WINDOWS)], now)
     burning = dict(zip(map(spelt, _BURN_WINDOWS), recent, strict=True))
     agents, silent = sorted({agent for agent, _ in whole}), _unreported(log, budget, now)
@@ -43,7 +41,7 @@ def spending(
         if rule.detector and rule.detector.source is not Source.JOB
     ]
     items += (item for job in budget.jobs for item in _of_a_job(data, budget, job, now))
-    coverage, counters = log.coverage(since, now), log.counters(FAULTS)
+    coverage, counters = data.coverage(since, now), log.counters(FAULTS)
     path = file or budget_file(data)
     return Spending(
         file=str(path) if path else None,
@@ -91,11 +89,11 @@ def _of_an_agent(
     )
 
 
-def _of_a_job(data: Path, budget: Budget, job: Job, now: datetime) -> Iterator[Item]:
+def _of_a_job(data: DataDir, budget: Budget, job: Job, now: datetime) -> Iterator[Item]:
     """Its own rules, and those of agents that it is the detector of. Runs count by whole days."""
     runs, silent = Counter[Ending](), True
-    with suppress(UserError):  # a damaged ledger, which `dgxlens heartbeat list` names
-        runs = read_ledger(data, job.name).runs_since((now - budget.window).date())
+    with suppress(UserError):  # a damaged history, which `dgxlens heartbeat list` names
+        runs = data.jobs[job.name].read().runs_since((now - budget.window).date())
         live = _as_the_sidecar_has_it(data, job)
         silent = not live or heartbeat_of(data, live, now).is_silent
     as_detector = Detector(Source.JOB, job.name)
@@ -115,11 +113,11 @@ def _of_a_job(data: Path, budget: Budget, job: Job, now: datetime) -> Iterator[I
         )
 
 
-def _as_the_sidecar_has_it(data: Path, job: Job) -> Job | None:
+def _as_the_sidecar_has_it(data: DataDir, job: Job) -> Job | None:
     try:
         return next((each for each in live_budget(data).jobs if each.name == job.name), None)
-    except UserError:  # a copy of the folder, which lacks the file; the ledger has the schedule
-        return job if read_ledger(data, job.name).schedule == described(job) else None
+    except UserError:  # a copy of the folder, which lacks the file; the history has the schedule
+        return job if data.jobs[job.name].read().schedule == described(job) else None
 
 
 def _spent(rule: Rule, bad: int, total: int) -> float | None:

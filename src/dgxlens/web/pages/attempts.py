@@ -14,7 +14,7 @@ class Loaded(NamedTuple, Generic[_T]):
     problem: str | None = None
 
 
-def attempt(read: Callable[[], _T]) -> Loaded[_T]:
+def load(read: Callable[[], _T]) -> Loaded[_T]:
     try:
         return Loaded(read())
     except (UserError, OSError) as error:

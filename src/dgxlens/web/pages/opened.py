@@ -3,10 +3,10 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
+from dgxlens.client import SidecarClient
 from dgxlens.records.own import REPLAY, REPLAY_HEADER
 from dgxlens.records.replay import TRIES
 from dgxlens.store.ids import split_id
-from dgxlens.web.local import LocalLog
 from dgxlens.web.pages import links
 from dgxlens.web.pages.rendering import render
 from dgxlens.web.pages.storyline import Storyline
@@ -14,10 +14,10 @@ from dgxlens.wire.decoder import header
 
 
 class Opened:
-    def __init__(self, request: Request, log: LocalLog) -> None:
+    def __init__(self, request: Request, sidecar: SidecarClient) -> None:
         self._request = request
-        self.exchange = exchange = log.exchange(request.path_params["id"])
-        self.story = Storyline(log, exchange.conversation) if exchange.conversation else None
+        self.exchange = exchange = sidecar.exchange(request.path_params["id"])
+        self.story = Storyline(sidecar, exchange.conversation) if exchange.conversation else None
         self.turn = self.story.numbers.get(exchange.id, 0) if self.story else 0
 
     def link(self, parameter: str, *below: str, **parameters: object) -> links.Link:

@@ -5,8 +5,10 @@ from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
+from dgxlens.client import SidecarClient
+from dgxlens.operations.exchanges import LARGEST_PAGE
 from dgxlens.records import Entry, Exchange, Finding, Query
-from dgxlens.store import DamagedExchange, Log, Order, UnknownExchange
+from dgxlens.store import DamagedExchange, Order, UnknownExchange
 from dgxlens.store.reading import read
 from dgxlens.trace import MemoryFinder, Turn, memory_patterns, turns_of
 from dgxlens.trace.patterns import MemoryPattern
@@ -32,13 +34,13 @@ class Growth(NamedTuple):
 
 
 class Storyline:
-    def __init__(self, log: Log, conversation: str) -> None:
-        self._log = log
+    def __init__(self, sidecar: SidecarClient, conversation: str) -> None:
+        self._sidecar = sidecar
         self._continued_by: dict[str | None, str] = {}
         self.entries: list[Entry] = []
         query, cursor = Query(conversation=conversation), None
         while len(self.entries) < MOST_TURNS:
-            page = log.page(query, Order.OLDEST, MOST_TURNS - len(self.entries), cursor)
+            page = sidecar.page(query, Order.OLDEST, LARGEST_PAGE, cursor)
             self.entries += page.exchanges
             if (cursor := page.next) is None:
                 break
@@ -82,18 +84,18 @@ class Storyline:
     def _needed_for(self, start: int, stop: int) -> Iterator[Exchange]:
         """With the turns that they continue, and the one that brings the last results."""
         if start and self.entries[start].path.rstrip("/").endswith("/responses"):
-            request = read(self._log, self.entries[start]).request
+            request = read(self._sidecar, self.entries[start]).request
             if request and request.settings.get("previous_response_id"):
                 start = 0  # the server keeps the history, so it must be added up
         first = max(0, start - 1)
         given = set()
         for entry in self.entries[first : stop + 1]:
-            exchange = read(self._log, entry)
+            exchange = read(self._sidecar, entry)
             self._continued_by.setdefault(exchange.parent, exchange.id)
             parent = self.numbers.get(exchange.parent or "")
             if parent and parent <= first and parent not in given:
                 given.add(parent)
-                yield read(self._log, self.entries[parent - 1])
+                yield read(self._sidecar, self.entries[parent - 1])
             yield exchange
 
     def _first_from(self, moment: datetime) -> int:
@@ -101,7 +103,7 @@ class Storyline:
 
     def _request_size(self, entry: Entry) -> int | None:
         try:
-            return len(self._log.body(entry.id, "request")) or None
+            return len(self._sidecar.body(entry.id, "request")) or None
         except (DamagedExchange, UnknownExchange):
             return None
 

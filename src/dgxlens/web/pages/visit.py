@@ -6,10 +6,11 @@ from urllib.parse import quote, unquote
 
 from starlette.requests import Request
 
+from dgxlens.client import LocalClient, SidecarClient
 from dgxlens.errors import UserError
+from dgxlens.operations.dispatch import Right
 from dgxlens.records import phrases
 from dgxlens.records.times import zone_named
-from dgxlens.web.rights import Right
 
 THEMES = ("system", "light", "dark")
 THEME_COOKIE, ZONE_COOKIE = "dgxlens-theme", "dgxlens-zone"
@@ -17,9 +18,9 @@ THEME_COOKIE, ZONE_COOKIE = "dgxlens-theme", "dgxlens-zone"
 
 class Visit:
     def __init__(self, request: Request) -> None:
-        credential = getattr(request.state, "credential", None)
-        self.name: str = credential.name if credential and credential.may(Right.READ) else ""
-        self.may_operate: bool = bool(credential and credential.may(Right.OPERATE))
+        caller = getattr(request.state, "caller", None)
+        self.name: str = caller.name if caller and caller.may(Right.READ) else ""
+        self.may_operate: bool = bool(caller and caller.may(Right.OPERATE))
         self.csrf: str = getattr(request.state, "csrf", "")
         self.here = _address(request) if request.method == "GET" else "/"
         theme = request.cookies.get(THEME_COOKIE)
@@ -55,3 +56,8 @@ def _first_zone(*names: str) -> tzinfo:
         with suppress(UserError):
             return zone_named(name)
     return UTC
+
+
+def sidecar_for(request: Request) -> SidecarClient:
+    """It calls the operations with the visitor's rights, and in their name."""
+    return LocalClient(request.app.state.data, request.state.caller)

@@ -1,7 +1,4 @@
-"""What an operator can do from an exchange. No form names a server: there is only the upstream.
-
-What acts is imported late: the detectors are slow to load.
-"""
+"""What an operator can do from an exchange. No form names a server: there is only the upstream."""
 
 import secrets
 from collections import deque
@@ -12,29 +9,30 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from dgxlens.errors import NotFound
+from dgxlens.operations.incidents import open_incident
+from dgxlens.operations.replays import replay_exchange
 from dgxlens.records.incident import Opening
 from dgxlens.records.own import REPLAY
 from dgxlens.records.replay import Replay, ReplayRequest
-from dgxlens.web.local import LocalLog
 from dgxlens.web.pages.links import url
 from dgxlens.web.pages.opened import Opened
+from dgxlens.web.pages.visit import sidecar_for
 
 # So that a result has a URL, and reloading it sends nothing. The tries themselves are in the log.
 _RESULTS: deque[tuple[str, datetime, Replay]] = deque(maxlen=200)
 
 
 def post_replay(request: Request) -> Response:
-    from dgxlens.replay.replaying import replay_here
-
-    replay = replay_here(request.app.state.data, ReplayRequest(exchange=request.path_params["id"]))
+    with sidecar_for(request) as sidecar:
+        replay = sidecar.call(replay_exchange, ReplayRequest(exchange=request.path_params["id"]))
     name = secrets.token_hex(6)
     _RESULTS.append((name, datetime.now(UTC), replay))
     return RedirectResponse(url("exchanges", replay.exchange, "replays", name), 303)
 
 
 def get_replay(request: Request) -> Response:
-    with LocalLog(request.app.state.data) as log:
-        opened = Opened(request, log)
+    with sidecar_for(request) as sidecar:
+        opened = Opened(request, sidecar)
     for name, at, replay in list(_RESULTS):
         if name == request.path_params["name"] and replay.exchange == opened.exchange.id:
             return opened.render("replay", None, replay=replay, replayed_at=at)
@@ -42,11 +40,10 @@ def get_replay(request: Request) -> Response:
 
 
 def post_incident(request: Request) -> Response:
-    from dgxlens.incidents.opening import open_incident
-
     finding = request.state.form.get("finding") or None
-    opening = Opening(subject=request.path_params["id"], finding=finding, tries=0)
-    incident = open_incident(request.app.state.data, opening, by=request.state.credential.name)
+    opening = Opening(subject=request.path_params["id"], finding=finding)
+    with sidecar_for(request) as sidecar:
+        incident = sidecar.call(open_incident, opening)
     return RedirectResponse(url("incidents", incident.id), 303)
 
 

@@ -7,12 +7,12 @@ from starlette.routing import Route
 from dgxlens.errors import NotFound
 from dgxlens.records.phrases import counted
 from dgxlens.store.ids import split_id
-from dgxlens.web.local import LocalLog
 from dgxlens.web.pages import links, text
 from dgxlens.web.pages.charts import Bar, Chart, Target, band, column, stacked
 from dgxlens.web.pages.links import asked_for, part_with
 from dgxlens.web.pages.rendering import render
 from dgxlens.web.pages.storyline import Circling, Growth, Storyline
+from dgxlens.web.pages.visit import sidecar_for
 
 TURNS = 20  # on one page
 
@@ -20,8 +20,10 @@ TURNS = 20  # on one page
 def get_conversation(request: Request) -> Response:
     """By its own id or, as `dgxlens trace` allows, by that of any of its exchanges."""
     name = request.path_params["id"].strip().lower()
-    with LocalLog(request.app.state.data) as log:
-        story = Storyline(log, (log.exchange(name).conversation or "") if split_id(name) else name)
+    with sidecar_for(request) as sidecar:
+        story = Storyline(
+            sidecar, (sidecar.exchange(name).conversation or "") if split_id(name) else name
+        )
         if not story.entries:
             raise NotFound(f"the log has no conversation `{name}`. It may have been removed since.")
         conversation = story.entries[0].conversation or ""
@@ -29,7 +31,7 @@ def get_conversation(request: Request) -> Response:
             return RedirectResponse(links.turn(conversation, story.numbers[name]), 303)
         part = part_with(asked_for(request, "turn") or 1, len(story.entries), TURNS)
         turns, (growth, in_tokens) = story.turns(part.start, part.stop), story.growth()
-        gaps = log.coverage(story.entries[0].started_at, story.entries[-1].started_at).gaps
+        gaps = sidecar.coverage(story.entries[0].started_at, story.entries[-1].started_at).gaps
     circlings = story.circlings()
     return render(
         request,

@@ -12,11 +12,11 @@ from dgxlens.records import Deployment, Exchange
 from dgxlens.records.rollout import Change
 from dgxlens.replay.redaction import public_arguments
 from dgxlens.store.reading import read
-from dgxlens.web.local import LocalLog
 from dgxlens.web.pages import links
 from dgxlens.web.pages.links import asked_for, part_from_the_end
 from dgxlens.web.pages.opened import Opened
 from dgxlens.web.pages.places import Places
+from dgxlens.web.pages.visit import sidecar_for
 
 MESSAGES = 40  # on one page
 _UNFOLDED = 3  # the last messages; and so few are not worth a fold
@@ -24,9 +24,9 @@ _MOST_CHANGES = 100
 
 
 def get_dialogue(request: Request) -> Response:
-    data, sought = request.app.state.data, request.query_params.get("find", "")
-    with LocalLog(data) as log:
-        opened = Opened(request, log)
+    sought = request.query_params.get("find", "")
+    with sidecar_for(request) as sidecar:
+        opened = Opened(request, sidecar)
     exchange, asked = opened.exchange, asked_for(request, "message")
     messages = exchange.request.messages if exchange.request else ()
     places = Places(exchange, sought)
@@ -52,12 +52,12 @@ def get_dialogue(request: Request) -> Response:
 
 
 def get_changes(request: Request) -> Response:
-    with LocalLog(request.app.state.data) as log:
-        opened, turn, settings = Opened(request, log), None, []
+    with sidecar_for(request) as sidecar:
+        opened, turn, settings = Opened(request, sidecar), None, []
         if opened.story and opened.turn:
             [turn] = opened.story.turns(opened.turn - 1, opened.turn)
             if turn.after:
-                before = read(log, opened.story.entries[turn.after - 1])
+                before = read(sidecar, opened.story.entries[turn.after - 1])
                 settings = [str(each) for each in _changed(before, opened.exchange)]
     return opened.render("changes", "/changes", turn=turn, settings=settings[:_MOST_CHANGES])
 

@@ -1,37 +1,35 @@
 """Home: is anything wrong? Each source is read by itself, and one that fails is a doubt."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import datetime, timedelta
-from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dgxlens.datadir.deploys import deploy_history
-from dgxlens.incidents import book
+from dgxlens.client import SidecarClient
 from dgxlens.incidents.sightings import covers, signal_of
-from dgxlens.monitor.heartbeats import heartbeats
+from dgxlens.operations import budget, exchanges, server
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.findings import list_patterns
+from dgxlens.operations.incidents import list_incidents
 from dgxlens.records import Pattern, Query, Trend, report
 from dgxlens.records.incident import Incident, State
 from dgxlens.records.phrases import counted
 from dgxlens.records.rollout import DeployResult
-from dgxlens.records.verdict import Result
+from dgxlens.records.verdict import KEPT_VERDICTS, Result, Verdict, VerdictHistory
 from dgxlens.records.window import AgentRow
-from dgxlens.verify.history import history
-from dgxlens.web.local import LocalLog
-from dgxlens.web.pages.attempts import Loaded, attempt
+from dgxlens.web.pages.attempts import Loaded, load
 from dgxlens.web.pages.charts import Bar, stacked
 from dgxlens.web.pages.rendering import render
-from dgxlens.web.pages.visit import Visit
+from dgxlens.web.pages.visit import Visit, sidecar_for
 
 _MOST_COUNTED = 100  # stuck conversations, and failed checks
 _DAY, _WEEK = timedelta(days=1), timedelta(days=7)
 _HOURS = 24
 _MOST_AGENTS = 1000
 _GOOD_DEPLOYS = (DeployResult.PASSED, DeployResult.UNVERIFIED)
-_T = TypeVar("_T")
 
 
 class Trouble(NamedTuple):
@@ -40,22 +38,27 @@ class Trouble(NamedTuple):
 
 
 class Survey:
-    def __init__(self, data: Path, now: datetime) -> None:
-        self._data, since = data, now - _DAY
-        self.coverage = self._from_log(lambda log: log.coverage(since, None))
-        self.patterns = self._from_log(lambda log: log.patterns(Query(since=now - _WEEK)))
-        self.stuck = self._from_log(lambda log: log.stuck(since, _MOST_COUNTED))
-        self.agents = self._from_log(
-            lambda log: sorted(log.agents(since, now, _HOURS, _MOST_AGENTS), key=_worst_first)
-        )
+    def __init__(self, sidecar: SidecarClient, now: datetime) -> None:
+        call, since = sidecar.call, now - _DAY
+        stuck = exchanges.StuckRequest(since, _MOST_COUNTED)
+        agents = exchanges.AgentsRequest(since, now, _HOURS, _MOST_AGENTS)
         failed = report.ReportQuery(result=report.Result.FAIL, since=since, limit=_MOST_COUNTED)
-        self.reports = self._from_log(lambda log: log.reports(failed))
-        self.heartbeats = attempt(
-            lambda: sorted(heartbeats(data), key=lambda job: not job.is_alarming)
+        self.coverage = load(lambda: sidecar.coverage(since, None))
+        self.patterns = load(lambda: call(list_patterns, Query(since=now - _WEEK)).patterns)
+        self.stuck = load(lambda: call(exchanges.list_stuck, stuck).exchanges)
+        self.agents = load(
+            lambda: sorted(call(exchanges.list_agents, agents).agents, key=_worst_first)
         )
-        self.deploys = attempt(lambda: deploy_history(data))
-        self.verdict = attempt(lambda: history(data).standing)
-        listed = attempt(lambda: book.listing(data))
+        self.reports = load(lambda: call(budget.list_reports, failed).reports)
+        self.heartbeats = load(
+            lambda: sorted(
+                call(budget.list_heartbeats, Nothing()).heartbeats,
+                key=lambda job: not job.is_alarming,
+            )
+        )
+        self.deploys = load(lambda: call(server.list_deploys, server.DeploysRequest(1)))
+        self.verdict = load(lambda: _standing_verdict(sidecar))
+        listed = load(lambda: call(list_incidents, Nothing()))
         self._incidents = listed.value.incidents if listed.value else ()
         self.incidents = Loaded(
             [each for each in self._incidents if each.state is State.OPEN],
@@ -115,12 +118,10 @@ class Survey:
         is_heard = pattern.trend is not Trend.QUIET and pattern.muted < pattern.count
         return is_heard and not is_settled and not pattern.finding.circle
 
-    def _from_log(self, ask: Callable[[LocalLog], _T]) -> Loaded[_T]:
-        def asked() -> _T:
-            with LocalLog(self._data) as log:
-                return ask(log)
 
-        return attempt(asked)
+def _standing_verdict(sidecar: SidecarClient) -> Verdict | None:
+    latest = sidecar.call(server.list_verdicts, server.VerdictsRequest(KEPT_VERDICTS))
+    return VerdictHistory(verdicts=tuple(latest.verdicts)).standing
 
 
 def _worst_first(row: AgentRow) -> tuple[int, int]:
@@ -128,7 +129,8 @@ def _worst_first(row: AgentRow) -> tuple[int, int]:
 
 
 def get_home(request: Request) -> Response:
-    survey = Survey(request.app.state.data, Visit(request).now)
+    with sidecar_for(request) as sidecar:
+        survey = Survey(sidecar, Visit(request).now)
     verdict = survey.verdict.value
     return render(
         request,

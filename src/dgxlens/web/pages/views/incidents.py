@@ -7,14 +7,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dgxlens.datadir.deploys import deploy_history
-from dgxlens.incidents import book
-from dgxlens.incidents.report import details, postmortem, registry, rounds
+from dgxlens.incidents.report import details, registry, rounds
+from dgxlens.operations import incidents
+from dgxlens.operations.dispatch import ById, Nothing
+from dgxlens.operations.server import DeploysRequest, list_deploys
 from dgxlens.records.incident import State, Step
 from dgxlens.records.phrases import roughly
+from dgxlens.records.rollout import DeployHistory
 from dgxlens.web.pages import links
 from dgxlens.web.pages.links import asked_for, part_with
 from dgxlens.web.pages.rendering import render
+from dgxlens.web.pages.visit import sidecar_for
 
 ROWS = 50
 _PURPOSES = {
@@ -29,7 +32,8 @@ _PURPOSES = {
 
 
 def get_incidents(request: Request) -> Response:
-    listed = book.listing(request.app.state.data)
+    with sidecar_for(request) as sidecar:
+        listed = sidecar.call(incidents.list_incidents, Nothing())
     found = sorted(listed.incidents, key=lambda each: each.state is not State.OPEN)
     part = part_with(asked_for(request, "row") or 1, len(found), ROWS)
     return render(
@@ -45,7 +49,9 @@ def get_incidents(request: Request) -> Response:
 
 
 def get_incident(request: Request) -> Response:
-    found = book.incident(request.app.state.data, request.path_params["id"])
+    with sidecar_for(request) as sidecar:
+        found = sidecar.call(incidents.get_incident, ById(request.path_params["id"]))
+        history = sidecar.call(list_deploys, DeploysRequest(1))
     return render(
         request,
         "incident.html",
@@ -53,22 +59,22 @@ def get_incident(request: Request) -> Response:
         rounds=list(rounds(found)),
         purposes=_PURPOSES,
         details=details,
-        reach=_reach(request),
+        reach=_reach(request, history),
     )
 
 
-def _reach(request: Request) -> str:
+def _reach(request: Request, history: DeployHistory) -> str:
     """What a command needs to find this sidecar. It finds one that was deployed by itself."""
-    history = deploy_history(request.app.state.data)
     if history.deploys or (history.live and history.live.managed is False):
         return ""
     return f" \\\n  --url {shlex.quote(str(request.base_url).rstrip('/'))}"
 
 
 def get_postmortem(request: Request) -> Response:
-    found = book.incident(request.app.state.data, request.path_params["id"])
+    with sidecar_for(request) as sidecar:
+        markdown = sidecar.call(incidents.get_postmortem, ById(request.path_params["id"]))
     headers = {"Content-Disposition": 'attachment; filename="post-mortem.md"'}
-    text = postmortem(found).encode(errors="backslashreplace")
+    text = markdown.encode(errors="backslashreplace")
     return Response(text, headers=headers, media_type="application/octet-stream")
 
 

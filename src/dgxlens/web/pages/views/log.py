@@ -6,26 +6,27 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from dgxlens.client import SidecarClient
 from dgxlens.errors import UserError
+from dgxlens.operations.exchanges import HistogramRequest, get_histogram
 from dgxlens.records import Coverage, Entry, Exchange, Outcome, Query
 from dgxlens.records.phrases import counted
 from dgxlens.records.window import Bucket
-from dgxlens.store import Log, Order
+from dgxlens.store import Order
 from dgxlens.store.counters import OTHER
 from dgxlens.store.paging import END
 from dgxlens.store.reading import read
-from dgxlens.web.local import LocalLog
 from dgxlens.web.pages.charts import Bar, Box, Chart, Target, band, column, stacked
 from dgxlens.web.pages.filters import EPOCH, Filters, kinds
 from dgxlens.web.pages.links import url
 from dgxlens.web.pages.places import matches, texts_of
 from dgxlens.web.pages.rendering import render
-from dgxlens.web.pages.visit import Visit
+from dgxlens.web.pages.visit import Visit, sidecar_for
 
 ROWS = 50
 _TAIL_ROWS = 200
@@ -52,11 +53,11 @@ def get_log(request: Request) -> Response:
         refusal = render(request, "log.html", **form, problem=str(error), overview=None, tail=None)
         refusal.status_code = 400
         return refusal
-    with LocalLog(request.app.state.data) as log:
+    with sidecar_for(request) as sidecar:
         # The tail's place is taken first, so that nothing falls between it and the list.
-        end = log.page(query, Order.RECORDED, 1, END).next if asked.get("live") else None
-        page = log.page(query, Order.NEWEST, ROWS, cursor)
-        seen, said = overview(log, filters, visit), gists(log, page.exchanges, query.grep)
+        end = sidecar.page(query, Order.RECORDED, 1, END).next if asked.get("live") else None
+        page = sidecar.page(query, Order.NEWEST, ROWS, cursor)
+        seen, said = overview(sidecar, filters, visit), gists(sidecar, page.exchanges, query.grep)
     return render(
         request,
         "log.html",
@@ -77,10 +78,10 @@ def get_tail(request: Request) -> Response:
     """What was recorded after the cursor, for the script to put on top."""
     visit = Visit(request)
     filters, cursor = Filters(request.query_params, visit), request.query_params.get("cursor")
-    with LocalLog(request.app.state.data) as log:
-        page = log.page(filters.query, Order.RECORDED, _TAIL_ROWS, cursor or END)
+    with sidecar_for(request) as sidecar:
+        page = sidecar.page(filters.query, Order.RECORDED, _TAIL_ROWS, cursor or END)
         entries = page.exchanges[::-1]
-        seen, said = overview(log, filters, visit), gists(log, entries, filters.query.grep)
+        seen, said = overview(sidecar, filters, visit), gists(sidecar, entries, filters.query.grep)
     return render(
         request,
         "tail.html",
@@ -113,11 +114,12 @@ class Overview(NamedTuple):
     wider: str
 
 
-def overview(log: Log, filters: Filters, visit: Visit) -> Overview:
+def overview(sidecar: SidecarClient, filters: Filters, visit: Visit) -> Overview:
     query = filters.query
-    covered = log.coverage(query.since, query.until)
+    covered = sidecar.coverage(query.since, query.until)
     since, until, notes = _window(query, covered, visit.now)
-    histogram = log.histogram(replace(query, since=since, until=until), BARS)
+    window = replace(query, since=since, until=until)
+    histogram = sidecar.call(get_histogram, HistogramRequest(**asdict(window), buckets=BARS))
     buckets, length = histogram.buckets, min(until - since, _LONGEST)
     targets = [
         Target(
@@ -180,13 +182,13 @@ class Gist(NamedTuple):
     is_call: bool = False
 
 
-def gists(log: Log, entries: Iterable[Entry], sought: str | None) -> dict[str, Gist]:
+def gists(sidecar: SidecarClient, entries: Iterable[Entry], sought: str | None) -> dict[str, Gist]:
     """By the exchange's id."""
     found, deadline = {}, time.thread_time() + SECONDS
     for entry in entries:
         if time.thread_time() > deadline:
             break
-        exchange = read(log, entry)
+        exchange = read(sidecar, entry)
         if gist := (sought and _around(exchange, sought)) or _reply(exchange):
             found[entry.id] = gist
     return found

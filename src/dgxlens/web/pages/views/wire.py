@@ -9,17 +9,18 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from dgxlens.client import SidecarClient
 from dgxlens.errors import NotFound
 from dgxlens.records import Deployment, Exchange
 from dgxlens.replay.redaction import public_arguments
 from dgxlens.store import Side
-from dgxlens.web.local import LocalLog
-from dgxlens.web.pages.attempts import Loaded, attempt
+from dgxlens.web.pages.attempts import Loaded, load
 from dgxlens.web.pages.charts import staircase
 from dgxlens.web.pages.excerpts import runs
 from dgxlens.web.pages.links import Part, asked_for, part_with
 from dgxlens.web.pages.opened import Opened
 from dgxlens.web.pages.places import Places, matches
+from dgxlens.web.pages.visit import sidecar_for
 from dgxlens.wire.decoder import header
 from dgxlens.wire.encodings import expand
 from dgxlens.wire.limits import Undecodable
@@ -33,9 +34,9 @@ _LONGEST = 1500  # bytes shown of one chunk
 
 
 def get_stream(request: Request) -> Response:
-    with LocalLog(request.app.state.data) as log:
-        opened = Opened(request, log)
-        body = log.body(opened.exchange.id, "response")
+    with sidecar_for(request) as sidecar:
+        opened = Opened(request, sidecar)
+        body = sidecar.body(opened.exchange.id, "response")
     exchange = opened.exchange
     part = part_with(asked_for(request, "chunk") or 1, len(exchange.chunks), CHUNKS)
     encoding = header(exchange.response_headers, "content-encoding").strip().lower()
@@ -54,10 +55,10 @@ def get_stream(request: Request) -> Response:
 def get_wire(request: Request) -> Response:
     from dgxlens.replay.curl import curl_for
 
-    with LocalLog(request.app.state.data) as log:
-        opened = Opened(request, log)
+    with sidecar_for(request) as sidecar:
+        opened = Opened(request, sidecar)
         fits = opened.exchange.request_body.size <= _LARGEST_PASTED
-        curl = attempt(lambda: curl_for(log, opened.exchange.id)) if fits else Loaded()
+        curl = load(lambda: curl_for(sidecar, opened.exchange.id)) if fits else Loaded()
     return opened.render(
         "wire",
         "/wire",
@@ -69,11 +70,13 @@ def get_wire(request: Request) -> Response:
 def get_text(request: Request) -> Response:
     """One text or one body, whole, a part at a time."""
     name, sought = request.path_params["place"], request.query_params.get("find", "")
-    with LocalLog(request.app.state.data) as log:
-        opened = Opened(request, log)
+    with sidecar_for(request) as sidecar:
+        opened = Opened(request, sidecar)
         places = Places(opened.exchange)
         text = (
-            _body(log, opened.exchange, _SIDES[name]) if name in _SIDES else places.texts.get(name)
+            _body(sidecar, opened.exchange, _SIDES[name])
+            if name in _SIDES
+            else places.texts.get(name)
         )
     if text is None:
         raise NotFound("this exchange has no such text.")
@@ -100,16 +103,18 @@ def get_download(request: Request) -> Response:
     what = request.path_params["what"]
     if what != "curl" and what not in _SIDES:
         raise NotFound("an exchange has a request, a response and a curl command to download.")
-    with LocalLog(request.app.state.data) as log:
-        name = log.exchange(request.path_params["id"]).id
-        content = log.body(name, _SIDES[what]) if what in _SIDES else curl_for(log, name).encode()
+    with sidecar_for(request) as sidecar:
+        name = sidecar.exchange(request.path_params["id"]).id
+        content = (
+            sidecar.body(name, _SIDES[what]) if what in _SIDES else curl_for(sidecar, name).encode()
+        )
     ending = "sh" if what == "curl" else "txt"
     headers = {"Content-Disposition": f'attachment; filename="{name}.{what}.{ending}"'}
     return Response(content, headers=headers, media_type="application/octet-stream")
 
 
-def _body(log: LocalLog, exchange: Exchange, side: Side) -> str:
-    body = log.body(exchange.id, side)
+def _body(sidecar: SidecarClient, exchange: Exchange, side: Side) -> str:
+    body = sidecar.body(exchange.id, side)
     headers = exchange.request_headers if side == "request" else exchange.response_headers
     with suppress(Undecodable):
         body = expand(body, header(headers, "content-encoding"))

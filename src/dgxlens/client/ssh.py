@@ -1,33 +1,46 @@
-"""The logs of the deployed hosts, each at the far end of an SSH tunnel."""
+"""The deployed hosts' sidecars, each at the far end of an SSH tunnel."""
 
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from urllib.parse import quote
 
-from dgxlens.cli.sources import NothingDeployed
+from dgxlens.client.fleet import NothingDeployed
+from dgxlens.client.http import HttpClient
 from dgxlens.deploy.hosts import DeployedHost, deployed_hosts, former_hosts
 from dgxlens.deploy.tunnel import NeedsAPerson
 from dgxlens.errors import UserError
-from dgxlens.web.remote import RemoteLog
+from dgxlens.operations.dispatch import USER_HEADER, user_name
 
 _MOST_AT_ONCE = 32
 
 
-class HostLog(RemoteLog):
-    """It answers nothing until `connect` has succeeded."""
+class SshClient(HttpClient):
+    """It answers nothing until `connect` has succeeded.
+
+    All who deploy share the host's admin token, so it also says who is using that.
+    """
 
     def __init__(self, host: DeployedHost) -> None:
         super().__init__(host.name, host.admin_url, token="")
         self.host = host
         self._tunnel = ExitStack()
 
+    @property
+    def exact_name(self) -> str:
+        """A host's name alone stands for all of its servers."""
+        return f"{self.name}/default" if (self.host.folder / "servers").exists() else self.name
+
     def connect(self, *, prompting: bool = False) -> None:
         self.close()
         try:
-            token = self.host.admin_token()
+            headers = {
+                "Authorization": f"Bearer {self.host.admin_token()}",
+                USER_HEADER: quote(user_name(), errors="replace"),
+            }
             socket = self._tunnel.enter_context(self.host.admin_tunnel(prompting=prompting))
-            self._aim(self.host.admin_url, token, socket)
+            self._open(headers, socket)
             super().connect()
         except UserError:
             self.close()
@@ -65,7 +78,7 @@ def _why_no_host() -> str:
     return "no host has been deployed from here."
 
 
-def unreachable(logs: list[HostLog]) -> Iterator[tuple[HostLog, UserError]]:
+def unreachable(logs: list[SshClient]) -> Iterator[tuple[SshClient, UserError]]:
     """Connects to all at once. Those for which ssh has a question then ask it in turn."""
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
         failures = list(pool.map(_failure_of, logs))
@@ -76,7 +89,7 @@ def unreachable(logs: list[HostLog]) -> Iterator[tuple[HostLog, UserError]]:
             yield log, failure
 
 
-def _failure_of(log: HostLog, *, prompting: bool = False) -> UserError | None:
+def _failure_of(log: SshClient, *, prompting: bool = False) -> UserError | None:
     try:
         log.connect(prompting=prompting)
     except UserError as error:

@@ -1,0 +1,124 @@
+"""Questions to the log: its exchanges, their counts, and a conversation turn by turn."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from dgxlens.datadir import DataDir
+from dgxlens.errors import NotFound
+from dgxlens.operations.dispatch import ById, Caller, Right, operation
+from dgxlens.records import Coverage, Entry, Exchange, Page, Query
+from dgxlens.records.window import AgentRow, Histogram
+from dgxlens.store import Order
+from dgxlens.store.overview import MOST_BUCKETS
+from dgxlens.store.reading import read
+from dgxlens.trace import MemoryFinder, Turn, memory_patterns, turns_of
+
+LARGEST_PAGE = 1000
+
+_BYTES = "application/octet-stream"
+_Buckets = Annotated[int, Meta(ge=1, le=MOST_BUCKETS)]
+_Limit = Annotated[int, Meta(ge=1, le=LARGEST_PAGE)]
+
+
+class PageRequest(Query, frozen=True, kw_only=True):
+    order: Order = Order.NEWEST
+    limit: _Limit = 100
+    cursor: str | None = None
+
+
+class HistogramRequest(Query, frozen=True, kw_only=True):
+    buckets: _Buckets = 48
+
+
+class AgentsRequest(Struct):
+    since: datetime | None = None  # a day ago
+    until: datetime | None = None
+    buckets: _Buckets = 24
+    limit: _Limit = 100
+
+
+class StuckRequest(Struct):
+    since: datetime | None = None  # a day ago
+    limit: _Limit = 100
+
+
+class TurnsRequest(ById, frozen=True):
+    limit: _Limit = 1000
+
+
+class Agents(Struct):
+    agents: list[AgentRow]
+
+
+class Stuck(Struct):
+    exchanges: list[Entry]
+
+
+class Turns(Struct):
+    turns: list[Turn]
+    more: bool  # there are later ones than the limit let in
+
+
+@operation("GET /exchanges", Right.READ)
+def list_exchanges(data: DataDir, caller: Caller, request: PageRequest) -> Page:
+    """A page of the exchanges that the filters match."""
+    return data.log.page(request, request.order, request.limit, request.cursor)
+
+
+@operation("GET /exchanges/{id}", Right.READ)
+def get_exchange(data: DataDir, caller: Caller, request: ById) -> Exchange:
+    """One exchange, decoded."""
+    return data.log.exchange(request.id)
+
+
+@operation("GET /exchanges/{id}/request", Right.READ, media_type=_BYTES)
+def get_request_body(data: DataDir, caller: Caller, request: ById) -> bytes:
+    """The exact bytes of a request's body."""
+    return data.log.body(request.id, "request")
+
+
+@operation("GET /exchanges/{id}/response", Right.READ, media_type=_BYTES)
+def get_response_body(data: DataDir, caller: Caller, request: ById) -> bytes:
+    """The exact bytes of a response's body."""
+    return data.log.body(request.id, "response")
+
+
+@operation("GET /coverage", Right.READ)
+def get_coverage(data: DataDir, caller: Caller, request: Query) -> Coverage:
+    """The part of a window that the log covers, and its gaps."""
+    return data.coverage(request.since, request.until)
+
+
+@operation("GET /histogram", Right.READ)
+def get_histogram(data: DataDir, caller: Caller, request: HistogramRequest) -> Histogram:
+    """How many exchanges the filters match, over time."""
+    return data.log.histogram(request, request.buckets)
+
+
+@operation("GET /agents", Right.READ)
+def list_agents(data: DataDir, caller: Caller, request: AgentsRequest) -> Agents:
+    """Each agent's traffic in a window, the busiest first."""
+    since = request.since or _a_day_ago()
+    return Agents(data.log.agents(since, request.until, request.buckets, request.limit))
+
+
+@operation("GET /stuck", Right.READ)
+def list_stuck(data: DataDir, caller: Caller, request: StuckRequest) -> Stuck:
+    """The last turn of each conversation that is still circling."""
+    return Stuck(data.log.stuck(request.since or _a_day_ago(), request.limit))
+
+
+@operation("GET /conversations/{id}", Right.READ)
+def list_turns(data: DataDir, caller: Caller, request: TurnsRequest) -> Turns:
+    """A conversation turn by turn, with its memories."""
+    page = data.log.page(Query(conversation=request.id), Order.OLDEST, request.limit)
+    if not page.exchanges:
+        raise NotFound("the log has no such conversation. An exchange names its own.")
+    exchanges = (read(data.log, entry) for entry in page.exchanges)
+    return Turns(turns_of(exchanges, MemoryFinder(memory_patterns())), page.next is not None)
+
+
+def _a_day_ago() -> datetime:
+    return datetime.now(UTC) - timedelta(days=1)
