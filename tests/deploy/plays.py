@@ -77,6 +77,10 @@ def _host(folder, name):
     return host
 
 
+def save(host):
+    Path(f"{host.root}.pickle").write_bytes(pickle.dumps(host))
+
+
 def _answer(folder, name, module, given):
     host = _host(folder, name)
     answer = {}
@@ -110,7 +114,7 @@ def _answer(folder, name, module, given):
         answer["status"] = 200
     elif module == "setup":
         answer["ansible_facts"] = {}
-    (folder / f"{name}.pickle").write_bytes(pickle.dumps(host))
+    save(host)
     return answer
 
 

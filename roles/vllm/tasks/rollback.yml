@@ -1,5 +1,5 @@
 ---
-- name: Go back to the last settings that passed
+- name: Roll back to the last settings that passed
   dgxlens_rollout:
     order:
       do: roll-back

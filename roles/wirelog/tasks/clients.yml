@@ -1,4 +1,7 @@
 ---
+- name: Load the shared plugins, as a rollback runs nothing else of this role
+  ansible.builtin.import_role: {name: _common, tasks_from: plugins}
+
 - name: Write the client settings of each server
   ansible.builtin.include_tasks:
     file: client_settings.yml

@@ -1,10 +1,10 @@
-"""The roles in a user's own play, in the order that the manual shows."""
+"""A host that a user's own play deployed, with the roles in the order that the manual shows."""
 
 import re
 
 import pytest
 
-from tests.deploy.plays import ROOT, Site
+from tests.deploy.plays import ROOT, Site, save
 
 
 @pytest.fixture(scope="module")
@@ -27,3 +27,13 @@ def test_the_sidecar_has_a_scrape_route_to_each_exporter(site):
     arguments = site.files()["/etc/dgxlens/wirelog/arguments"].split()
     assert "--scrape=node=http://127.0.0.1:9100/metrics" in arguments
     assert "--scrape=gpu=http://127.0.0.1:9401/metrics" in arguments
+
+
+def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):
+    host = site.host()
+    host.deploy("--second")
+    save(host)
+    (settings := site.folder / "state/hosts/spark/clients/curl.sh").unlink()
+    site.play("playbooks/rollback.yml")
+    assert "http://spark:8001/v1" in settings.read_text()
+    assert site.host().serving.image == "vllm/vllm-openai:v0.31.0"
