@@ -2,6 +2,7 @@
 
 import json
 
+from dgxlens_lint.knowledge import sources
 from dgxlens_lint.knowledge.reported import recommended_release
 from dgxlens_lint.rules._setup import DEFAULT_KWARGS, Setup
 
@@ -31,11 +32,9 @@ def to_switch_thinking(setup: Setup, on: bool) -> str:
     variables = setup.server.variables
     if setup.ignores_default_kwargs:
         on_server = to_set(setup, DEFAULT_KWARGS, f"'{kwargs}'")
-        return (
-            to_move(setup)
-            if setup.arguments[DEFAULT_KWARGS]
-            else f"{to_move(setup)} and {on_server}"
-        )
+        first = sources.releases_with("behaviours", "responses-take-defaults")[0]
+        step = f"keep {DEFAULT_KWARGS}" if setup.arguments[DEFAULT_KWARGS] else on_server
+        return f"{step} (which /v1/responses heeds from vLLM {first})"
     if setup.thinking.by_client and setup.client and setup.client.api == "responses":
         return f"have the client ask for the reasoning effort {'high' if on else 'none'}"
     if setup.thinking.by_client and setup.client not in setup.server.own_clients:

@@ -68,6 +68,10 @@ def _of_other_releases(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
 
 def _never_seen(setup: Setup, mistake: Mistake) -> Fault | Unchecked:
     word, names = mistake.word, setup.arguments.flags
+    if "--omni" in setup.server.words and not (setup.image and setup.image.starts_vllm):
+        return setup.unchecked(
+            word, f"{word} may be a flag of vLLM-Omni, whose flags are not known"
+        )
     if instead := mistaken_flags().get(word):
         is_certain = setup.release.is_measured or setup.release.name == "latest"
         message = f"No measured vLLM has {word}. With it, they do not start."

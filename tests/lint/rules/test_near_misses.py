@@ -23,6 +23,7 @@ SERVERS = [
     ("0.25.1", f"{QWEN} {TOOLS} hermes", ""),
     ("latest", f"{LLAMA} --num-scheduler-steps 8", "unknown-flag"),
     ("latest", f"{LLAMA} --ray-address auto", "unknown-flag"),
+    ("0.31.0", f"{LLAMA} --omni --usp 2", ""),
     ("0.9.2", f"{LLAMA} --num-scheduler-steps 8", ""),
     (None, f"{QWEN} --max-seq-len-to-capture 8192", "unknown-flag?"),
     ("0.31.0", f"Qwen/Qwen2.5-Coder-7B-Instruct {TOOLS} hermes", "parser-wrong-for-model?"),

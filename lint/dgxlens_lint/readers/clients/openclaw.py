@@ -48,17 +48,22 @@ def read(config: Node, reading: Reading) -> Iterator[Client]:
     config = expanded(config, _VARIABLE, variables | variables_beside(reading))
     agents = config["agents"]
     entries = [*agents["entries"].items(), *((one["id"].at, one) for one in agents["list"])]
-    listed = _listed_models(config)
-    shared = [key for key, _ in agents["defaults"]["models"].items()]
-    uses = {one: list(_references(agent, agents["defaults"])) for one, agent in entries}
-    for reference in dict.fromkeys([*listed, *shared, *_references(ABSENT, agents["defaults"])]):
-        users = [(name, agent) for name, agent in entries if reference in uses[name]]
-        # A model that no agent starts with can still be chosen in a chat.
-        if not users or not all(_has_own_settings(agent) for _, agent in users):
-            yield from _client(config, reference, reference, ABSENT, reading)
-    for name, agent in entries:
-        for reference in uses[name] if _has_own_settings(agent) or agent["model"] else ():
-            yield from _client(config, name, reference, agent, reading)
+    defaults, listed = agents["defaults"], _listed_models(config)
+    uses = [
+        (name, reference, agent)
+        for name, agent in entries
+        for reference in _references(agent, defaults)
+    ]
+    taken = {reference for _, reference, agent in uses if _has_own_settings(agent)}
+    taken -= {reference for _, reference, agent in uses if not _has_own_settings(agent)}
+    # A model that no agent starts with can still be chosen in a chat.
+    models = [*listed, *(key for key, _ in defaults["models"].items())]
+    models += [*_references(ABSENT, defaults), *(reference for _, reference, _ in uses)]
+    for at, reference, agent in (
+        *((one, one, ABSENT) for one in dict.fromkeys(models) if one not in taken),
+        *(use for use in uses if _has_own_settings(use[2])),
+    ):
+        yield from _client(config, at, reference, listed.get(reference, ABSENT), agent, reading)
 
 
 def _included(node: Node, folder: Path, reading: Reading, seen: list[Path]) -> Node:
@@ -117,13 +122,10 @@ def _has_own_settings(agent: Node) -> bool:
 
 
 def _client(
-    config: Node, at: Text, reference: Text, agent: Node, reading: Reading
+    config: Node, at: Text, reference: Text, entry: Node, agent: Node, reading: Reading
 ) -> Iterator[Client]:
     name, model = reference.cut("/")
     provider, defaults = config["models"]["providers"][name], config["agents"]["defaults"]
-    entry = next(
-        (one for one in provider["models"] if one["id"].text in (model, reference)), ABSENT
-    )
     url = (entry["baseUrl"] or provider["baseUrl"]).text
     if not (model and (url or name == "vllm")):
         return
@@ -142,7 +144,7 @@ def _client(
     yield Client(
         at=at,
         body=_body(params, own) if api == "chat" else own,
-        model=model if entry["id"].text in (model, None) else entry["id"].text,
+        model=entry["id"].text or model,
         url=url,
         api=api,
         route="/messages" if api == "messages" and re.search("/v1/*$", url or "") else route,
@@ -212,5 +214,5 @@ def _unsent(layers: list[Node], of_provider: list[Node], api: Api, model: str) -
         why = "OpenClaw sends only a few of the keys of params as they are"
         flat = picked(params, "skip_special_tokens", "enable_thinking")
         yield Unsent(flat, why, "move it into params.extra_body")
-        why = "A more specific extra_body replaces this one whole"
+        why = f"The extra_body at {_extra_body(assigned(*layers)).at.place} replaces this one whole"
         yield Unsent(_extra_body(params), why, "repeat it there", is_overridden=True)

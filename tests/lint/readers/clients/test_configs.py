@@ -1,6 +1,10 @@
+import contextlib
 import json
+import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import dgxlens_lint
 from dgxlens_lint import gate
@@ -169,3 +173,19 @@ def test_an_include_that_has_no_part_in_requests_need_not_be_in_sight(folder):
     config = openclaw({}) | {"channels": {"$include": "secrets.json5"}}
     report = folder.lint(server("0.31.0", THINK) | {"openclaw.json": json.dumps(config)})
     assert (report.clients, report.unchecked) == (1, ())
+
+
+@given(st.sampled_from(sorted(CONFIGS)), st.data())
+def test_a_value_of_the_wrong_kind_gets_a_report_or_a_refusal(tmp_path_factory, name, data):
+    files = server() | CONFIGS[name].files
+    path = data.draw(st.sampled_from(sorted(CONFIGS[name].files)))
+    values = re.finditer(r'"[^"]*"|true|false|\{[^{}]*\}|\[[^][]*\]', files[path])
+    start, end = data.draw(st.sampled_from([(0, 0), *(one.span() for one in values)]))
+    odd = data.draw(st.sampled_from(["null", "[]", "{}", '""', "7", '["a"]', '{"a": []}', '"/"']))
+    files[path] = files[path][:start] + odd + files[path][end:]
+    home = tmp_path_factory.mktemp("odd")
+    for file, text in files.items():
+        (home / file).parent.mkdir(parents=True, exist_ok=True)
+        (home / file).write_text(text)
+    with contextlib.suppress(dgxlens_lint.LintError):
+        assert dgxlens_lint.lint(home).servers == 1
