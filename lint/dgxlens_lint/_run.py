@@ -8,13 +8,13 @@ from pathlib import Path
 from dgxlens_lint import _waivers
 from dgxlens_lint._accepted import Accepted
 from dgxlens_lint._collect import Collection, collect
-from dgxlens_lint._judge import judge
 from dgxlens_lint._pairing import Servers, is_for_another
 from dgxlens_lint._settings import FILE_NAME, Settings, load, settings_for
 from dgxlens_lint.findings import LintError, Report, Unchecked
 from dgxlens_lint.knowledge import family_of
 from dgxlens_lint.knowledge.releases import release_named
 from dgxlens_lint.records import Client, Server
+from dgxlens_lint.rules import judge
 from dgxlens_lint.rules._setup import Assumptions, Setup
 from dgxlens_lint.syntax.tree import ABSENT
 

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dgxlens_lint._judge import judge
 from dgxlens_lint.findings import Finding, LintError, Report, Unchecked
-from dgxlens_lint.readers.command_line import vllm_arguments
+from dgxlens_lint.readers.launches import vllm_arguments
 from dgxlens_lint.records import Client, Server
-from dgxlens_lint.rules import rules
+from dgxlens_lint.rules import judge, rules
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.text import Label, Source, Text

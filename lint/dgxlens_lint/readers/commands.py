@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dgxlens_lint.readers import launches, process
-from dgxlens_lint.readers.command_line import vllm_arguments
+from dgxlens_lint.readers.launches import vllm_arguments
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax import words

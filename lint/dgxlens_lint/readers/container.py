@@ -8,7 +8,7 @@ from typing import NamedTuple
 from dgxlens_lint.knowledge import family_of
 from dgxlens_lint.knowledge.reported import image_named
 from dgxlens_lint.readers import launches, process
-from dgxlens_lint.readers.command_line import program, vllm_arguments
+from dgxlens_lint.readers.launches import program, vllm_arguments
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import FileFinder, Port, Server
 from dgxlens_lint.text import Text

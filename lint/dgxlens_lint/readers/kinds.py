@@ -217,17 +217,17 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
 
         yield from systemd.read(text, reading)
     elif kind == "quadlet":
-        from dgxlens_lint.readers import quadlet
+        from dgxlens_lint.readers import systemd
 
-        yield from quadlet.read(text, reading)
+        yield from systemd.read_quadlet(text, reading)
     elif kind == "dockerfile":
         from dgxlens_lint.readers import dockerfile
 
         yield from dockerfile.read(text, reading)
     elif kind == "env":
-        from dgxlens_lint.readers import lone_env
+        from dgxlens_lint.readers import lone_files
 
-        yield from lone_env.read(text, reading)
+        yield from lone_files.read_env(text, reading)
     elif kind == "json":
         from dgxlens_lint.syntax import json_tree
 
@@ -293,9 +293,9 @@ def _settings(document: Node, reading: Reading) -> Iterator[Server]:
         if role_variables.are_set(variables) and not is_a_roles_own:
             yield from role_variables.read_servers(variables, document.at, reading)
     elif reading.is_named or reading.path.suffix != ".json":  # vLLM loads only YAML.
-        from dgxlens_lint.readers import vllm_config
+        from dgxlens_lint.readers import lone_files
 
-        yield from vllm_config.read(document, reading)
+        yield from lone_files.read_config(document, reading)
 
 
 def _commands(documents: list[Node], text: Text, reading: Reading) -> Iterator[Server]:

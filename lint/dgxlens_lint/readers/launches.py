@@ -1,14 +1,14 @@
-"""Where a file seems to start vLLM, by its words alone.
+"""Where vLLM is started: in a command line, behind whatever starts it, or in a file's mere text.
 
-This is the check on the readers: a launch that none of them made a server of is listed.
+The second is the check on the readers. A launch that none of them made a server of is listed.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dgxlens_lint.records import Server
-from dgxlens_lint.text import Text
+from dgxlens_lint.text import UNKNOWN, Text
 
 # SGLang shares many of vLLM's flags, but none of these.
 ONLY_VLLM_HAS = re.compile(r"--(enable.auto.tool|gpu.memory.util|max.model.len|default.chat.templ)")
@@ -26,6 +26,8 @@ _ONLY_MENTION = re.compile(
     r"|\b(echo|printf?|p?grep|pkill|pull|add_argument|log\w*|info|warn\w*|die|re\.\w+|match)\b[^;&]*$"
 )
 _NEARBY = (-2, -1, 0, 1, 2)
+_MODULE = "vllm.entrypoints.openai.api_server"
+_COMMANDS = ("vllm", "vllm.entrypoints.cli.main")
 
 
 def may_start(text: str) -> bool:
@@ -74,3 +76,24 @@ def _is_mention(text: Text, found: re.Match[str]) -> bool:
 
 def _around(text: Text, found: re.Match[str], before: int, after: int) -> str:
     return str(text[max(0, found.start() - before) : found.end() + after])
+
+
+def vllm_arguments(words: Sequence[Text]) -> int | None:
+    """The index at which vLLM's own arguments begin, if the command starts a server."""
+    for index, word in enumerate(words):
+        if word == _MODULE or word.endswith(_MODULE.replace(".", "/") + ".py"):
+            return index + 1
+        if index and word == "serve" and _is_vllm(words[index - 1]):
+            return index + 1
+    return None
+
+
+def _is_vllm(word: Text) -> bool:
+    """Also a program that is not known, but goes by a name such as $VLLM_BIN."""
+    return program(word) in _COMMANDS or (
+        word.endswith(UNKNOWN) and "vllm" in word.why_unknown.lower()
+    )
+
+
+def program(word: str) -> str:
+    return word.rpartition("/")[2]

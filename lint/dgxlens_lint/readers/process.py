@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from dgxlens_lint.arguments import config_path
-from dgxlens_lint.readers.command_line import program, vllm_arguments
+from dgxlens_lint.readers.launches import program, vllm_arguments
 from dgxlens_lint.readers.project import Project, Reading
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax.tree import Node, Unreadable

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from dgxlens_lint.readers import launches, process, shell_conditions
-from dgxlens_lint.readers.command_line import program, vllm_arguments
+from dgxlens_lint.readers.launches import program, vllm_arguments
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.readers.shell_flow import Choice, Flow
 from dgxlens_lint.records import Server

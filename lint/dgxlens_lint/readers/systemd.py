@@ -1,10 +1,10 @@
-"""systemd units, with their drop-ins and environment files."""
+"""systemd units, with their drop-ins and environment files, and Podman's Quadlets."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from dgxlens_lint.readers import process
+from dgxlens_lint.readers import docker_run, process
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Server
 from dgxlens_lint.syntax import env_file, words
@@ -19,10 +19,20 @@ _PART = re.compile(
 )
 _WORD = re.compile(rf"(?:{re.sub(r'[?]P<[a-z]+>', '?:', _PART.pattern)})++")
 _SUBSTITUTION = re.compile(r"\$\$|%%|%[a-zA-Z]|\$\{(\w+)\}")
+_QUADLET_OPTIONS = {
+    "ContainerName": "--name",
+    "Entrypoint": "--entrypoint",
+    "EnvironmentFile": "--env-file",
+    "HostName": "--hostname",
+    "Mount": "--mount",
+    "Network": "--network",
+    "PublishPort": "--publish",
+    "Volume": "--volume",
+}
 
 
 def read(text: Text, reading: Reading) -> Iterator[Server]:
-    settings = settings_of(text, reading)
+    settings = _settings_of(text, reading)
     environment: dict[str, Text] = {}
     for line in settings["Environment"]:
         pairs = (_substituted(word, None).cut("=") for word in _words(line))
@@ -42,10 +52,10 @@ def read(text: Text, reading: Reading) -> Iterator[Server]:
             is_partial=bool(settings["--"]),
         )
         command = line[len(line) - len(line.lstrip("@-:+!")) :]
-        yield from process.servers_of(list(arguments(command, environment)), outer, reading)
+        yield from process.servers_of(list(_arguments(command, environment)), outer, reading)
 
 
-def settings_of(unit: Text, reading: Reading) -> dict[str, list[Text]]:
+def _settings_of(unit: Text, reading: Reading) -> dict[str, list[Text]]:
     """Under "--" are the lines that begin with a flag, and so belong to no setting."""
     settings: dict[str, list[Text]] = defaultdict(list)
     drop_ins = sorted(reading.path.with_name(f"{reading.path.name}.d").glob("*.conf"))
@@ -60,7 +70,7 @@ def settings_of(unit: Text, reading: Reading) -> dict[str, list[Text]]:
     return settings
 
 
-def arguments(command: Text, environment: dict[str, Text]) -> Iterator[Text]:
+def _arguments(command: Text, environment: dict[str, Text]) -> Iterator[Text]:
     """`$NAME` by itself is split into words, and `${NAME}` never is."""
     for word in _words(command):
         if not re.fullmatch(r"\$\w+", word):
@@ -90,3 +100,34 @@ def _substituted(word: Text, environment: dict[str, Text] | None) -> Text:
 
 def _value(at: Text, name: str, environment: dict[str, Text]) -> Text:
     return environment.get(name, at.unknown(f"${name} is set outside these files"))
+
+
+def read_quadlet(text: Text, reading: Reading) -> Iterator[Server]:
+    """A `.container` unit, as the `podman run` that it stands for."""
+    settings = _settings_of(text, reading)
+
+    def words_of(lines: list[Text]) -> list[Text]:
+        return [word for line in lines for word in _arguments(line, {})]
+
+    if not settings["Image"]:
+        return
+    words = [
+        word
+        for name, option in _QUADLET_OPTIONS.items()
+        for value in words_of(settings[name])
+        for word in (value.derive(option), value)
+    ]
+    if any(line.startswith("[") for line in settings["Entrypoint"]):
+        reading.note(settings["Entrypoint"][-1], "an entrypoint in JSON is not read")
+        return
+    words += words_of([*settings["PodmanArgs"], *settings["Image"][-1:], *settings["Exec"][-1:]])
+    pairs = (word.cut("=") for word in words_of(settings["Environment"]))
+    environment = {str(name): value for name, value in pairs if value is not None}
+    stray = next(iter(settings["--"]), None)
+    for server in docker_run.servers_of(words, Server(text[:0]), reading):
+        yield server._replace(
+            environment={**environment, **server.environment},
+            environment_is_whole=server.environment_is_whole and not settings["Secret"],
+            cut_off=stray or server.cut_off,
+            is_partial=bool(stray) or server.is_partial,
+        )

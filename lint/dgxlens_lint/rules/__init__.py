@@ -12,7 +12,15 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from dgxlens_lint.findings import Finding, LintError, Unchecked, printable, without_secrets
+from dgxlens_lint.findings import (
+    Finding,
+    LintError,
+    Report,
+    Unchecked,
+    Waived,
+    printable,
+    without_secrets,
+)
 from dgxlens_lint.rules._blind_spots import blind_spots
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
@@ -52,7 +60,7 @@ def rule_named(rule_id: str) -> Rule:
     return rules()[rule_id]
 
 
-def check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:
+def _check(setup: Setup) -> tuple[list[Finding], list[Unchecked]]:
     findings, unchecked = [], list(blind_spots(setup))
     for rule in rules().values():
         for result in rule.check(setup):
@@ -115,4 +123,25 @@ def _finding(rule: Rule, fault: Fault, setup: Setup) -> Finding:
         source_line=without_secrets(place.source_line, setup.secrets),
         edit=fault.edit,
         related=related,
+    )
+
+
+def judge(setups: Iterable[Setup], unchecked: Iterable[Unchecked] = ()) -> Report:
+    """Hosts and clients often share a fault. It is reported once, at its worst."""
+    findings: dict[tuple[object, ...], Finding] = {}
+    waived: dict[tuple[object, ...], Waived] = {}
+    blind_spots = list(unchecked)
+    for setup in setups:
+        found, unseen = _check(setup)
+        blind_spots += unseen
+        for finding in found:
+            key = (finding.path, finding.line, finding.column, finding.rule, finding.fix)
+            if reason := setup.server.waivers.get(finding.rule):
+                waived[key] = Waived(finding, reason)
+            elif key not in findings or finding.severity == "error" != findings[key].severity:
+                findings[key] = finding
+    return Report(
+        findings=tuple(findings[key] for key in sorted(findings)),
+        unchecked=tuple(sorted(set(blind_spots), key=lambda one: (one.path, one.line, one.reason))),
+        waived=tuple(waived.values()),
     )
