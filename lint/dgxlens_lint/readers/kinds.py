@@ -66,8 +66,8 @@ _SURELY_MATTERS = re.compile(
 )
 _SAMPLE = re.compile(r"\.(example|sample|template|dist|in|j2|tpl|tmpl)$")
 _PROSE_OR_DATA = re.compile(
-    r"(readme|changelog|changes|notes?|todo|install|news|history|faq|license|\.dgxlens-lint.*)"
-    r"|.*\.(mdx?|rst|adoc|txt|tex|html?|css|log|out|err|[ct]sv|jsonl|lock|patch|diff|svg|map|pdf"
+    r"(readme|changelog|changes|notes?|todo|news|history|faq|license|\.dgxlens-lint.*)"
+    r"|.*\.(mdx?|rst|adoc|tex|html?|css|log|out|err|[ct]sv|jsonl|lock|patch|diff|svg|map|pdf"
     r"|png|jpe?g|gif|webp|ico|mp[34]|wav|woff2?|zip|t?gz|xz|zst|tar|whl|so|pyc|bin|pt|pth|npy"
     r"|safetensors|gguf|parquet|db|sqlite)"
 )
@@ -300,8 +300,13 @@ def _settings(document: Node, reading: Reading) -> Iterator[Server]:
 
 def _commands(documents: list[Node], text: Text, reading: Reading) -> Iterator[Server]:
     """For YAML that is not Compose's, Kubernetes' own or Ansible's, whose readers know better."""
-    is_taken = re.search(r"^\W*(containers:|hosts:|services:|kind: *\w*(Runtime|Map))", text, re.M)
-    if launches.may_start(text) and not (is_taken or _is_in_vars_folder(reading.path)):
+    is_taken = _is_in_vars_folder(reading.path) or any(
+        document["services"].is_mapping
+        or any("hosts" in play for play in document)
+        or (document["kind"] and re.search(r"containers:|kind: *\w*(Runtime|Map)", text))
+        for document in documents
+    )
+    if launches.may_start(text) and not is_taken:
         from dgxlens_lint.readers import commands
 
         for document in documents:

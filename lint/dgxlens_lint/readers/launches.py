@@ -13,7 +13,7 @@ from dgxlens_lint.text import UNKNOWN, Text
 # SGLang shares many of vLLM's flags, but none of these.
 ONLY_VLLM_HAS = re.compile(r"--(enable.auto.tool|gpu.memory.util|max.model.len|default.chat.templ)")
 COMMAND = re.compile(
-    r"""(?:vllm(?:\.entrypoints\.cli\.main)?|(?:vllm_|VLLM)\w*[})]?)"""
+    r"""(?:vllm(?:\.entrypoints\.cli\.main)?|(?:vllm_|VLLM)\w{0,40}[})]?)"""
     r"""["',\s\\]+(?:- "?)?serve(?![\w-])"""
     r"|vllm[./]entrypoints[./](?:openai[./])?api_server(?!\w|\.(?!py)| import (?!.*run_server))"
 )

@@ -10,7 +10,7 @@ from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.tree import Unreadable
 from dgxlens_lint.text import Text, joined
 
-_LINE = re.compile(r"^define +(\w+).*\n((?:.*\n)*?)endef|(?:\\\n|.)++", re.MULTILINE)
+_LINE = re.compile(r"^define +(\w+).*\n((?:.*\n)*?)(?:endef|\Z)|(?:\\\n|.)++", re.MULTILINE)
 _SETTING = re.compile(r"\s*(?:(?:export|override) +)*([\w.-]+)\s*(:{0,3}|[?+!])=\s*")
 _RULE = re.compile(r"([^:=]+)::?(?!=)")
 _REFERENCE = re.compile(r"\$(?:\$|\(((?:[^()]|\((?:[^()]|\([^()]*\))*\))*)\)|\{([^{}]*)\}|.)")

@@ -44,8 +44,8 @@ _PINNING_FILES = {
     "pyproject.toml": _REQUIRED,
     "environment.yml": _REQUIRED,
 }
-_ESCAPED_JSON = re.compile(r"""['"\\]*\{ ?\\.*?\}['"\\]*(?=\s+--|\s*$)""")
-_BARE_JSON = re.compile(r"""(?<=[\s=])\{ ?".*?\}(?=\s+--|\s*$)""")
+_ESCAPED_JSON = re.compile(r"""['"\\]*\{ ?\\.{0,2000}?\}['"\\]*(?=\s+--|\s*$)""")
+_BARE_JSON = re.compile(r"""(?<=[\s=])\{ ?".{0,2000}?\}(?=\s+--|\s*$)""")
 
 
 def on_host(at: Text, reading: Reading) -> Server:

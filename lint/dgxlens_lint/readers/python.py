@@ -25,7 +25,7 @@ _RUNS = re.compile(
 )
 _CHANGE_NOTHING = ("str", "int", "float", "list", "Path", "dedent", "strip", "resolve")
 _ONLY_LOOK = re.compile(r"print|len|map|log\w*|debug|info|warning|error")
-_MOST_ITEMS = 10_000
+_MOST_ITEMS = 2000
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -171,9 +171,11 @@ class _Program:
                 self._variables.pop(ast.unparse(changed), None)
 
     def _note(self, value: Value, is_run: bool) -> None:
-        whole = joined(value, " ") if isinstance(value, list) else value
+        whole = " ".join(value) if isinstance(value, list) else value
         is_command = is_run or (isinstance(value, list) and " " not in "".join(value[:1]))
         if is_command and launches.may_start(whole):
+            if self.commands and not self.commands[-1][1] and self.commands[-1][0][0] is value[0]:
+                self.commands.pop()  # The same list, before it grew.
             self.commands.append((value, is_run))
 
     def _value(self, node: ast.expr) -> Value:
@@ -275,6 +277,8 @@ class _Program:
 
     def _offset(self, line: int, byte: int) -> int:
         start, end = self._line_starts[line - 1 : line + 1]
+        if self._text.isascii():
+            return start + byte
         before = legible(self._text[start : min(end, start + byte)]).encode()[:byte]
         return start + len(before.decode(errors="ignore"))
 

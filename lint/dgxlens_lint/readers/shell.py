@@ -34,7 +34,7 @@ _OUTPUT_OF_A_LAUNCH = re.compile(r'"?\$\((.*\b(?:run|serve)\s.*)\)"?', re.DOTALL
 _SPLITS_A_LINE = re.compile(r"read( -r)? -r?ar? \w+")
 _LOCAL = re.compile(r"\blocal +(?:-\w+ +)*(\w+(?: +\w+\b)*)")
 _SETS = re.compile(
-    r"(?<![\w$-])(\w+)(?:\[.*\])?(?:\+|:)?=(?![=~])|\b(?:for|unset|printf -v) +(\w+)"
+    r"(?<![\w$-])(\w+)(?:\[.{0,99}\])?(?:\+|:)?=(?![=~])|\b(?:for|unset|printf -v) +(\w+)"
 )
 _REACHES_OUT = re.compile(
     r"\b(source|eval|read|mapfile|readarray|pip3?|uv|run|serve)\s|\.sh\b|<<"

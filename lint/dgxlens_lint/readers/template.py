@@ -13,7 +13,8 @@ from dgxlens_lint.syntax.tree import ABSENT, Node
 from dgxlens_lint.text import Text, joined
 
 _TAG = re.compile(
-    r"(?P<line>^[ \t]*)?\{[{%#][-+]?\s*(?P<body>.{0,2000}?)\s*-?[}%#]\}(?(line)(?P<end>[ \t]*\n)?)",
+    r"(?P<line>^[ \t]*)?\{[{%#][-+]?\s*(?P<body>(?:(?!\{\{).){0,2000}?)"
+    r"\s*-?[}%#]\}(?(line)(?P<end>[ \t]*\n)?)",
     re.MULTILINE | re.DOTALL,
 )
 _OPENS = re.compile(r"(if|with|range|define|block|for|macro|raw)\b")
