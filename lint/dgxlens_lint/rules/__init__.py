@@ -5,7 +5,6 @@ as its id is. Its docstring is its page in the manual, `FAILS` and `PASSES` are 
 and `check(setup)` yields *faults*, and what it could not check.
 """
 
-import difflib
 import importlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
@@ -24,6 +23,7 @@ from dgxlens_lint.findings import (
 from dgxlens_lint.rules._blind_spots import blind_spots
 from dgxlens_lint.rules._fault import Fault
 from dgxlens_lint.rules._setup import Setup
+from dgxlens_lint.rules._slips import nearest
 from dgxlens_lint.text import Place
 
 # What these find is a fault of one release's code, and not of the settings as such.
@@ -55,8 +55,7 @@ def rules() -> Mapping[str, Rule]:
 
 def rule_named(rule_id: str) -> Rule:
     if rule_id not in rules():
-        nearest = difflib.get_close_matches(rule_id, rules(), 1, 0)[0]
-        raise LintError(f"there is no rule {rule_id}. Did you mean {nearest}?")
+        raise LintError(f"there is no rule {rule_id}. Did you mean {nearest(rule_id, rules(), 0)}?")
     return rules()[rule_id]
 
 

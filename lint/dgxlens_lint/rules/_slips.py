@@ -1,6 +1,5 @@
 """Telling what a misspelt name was meant to be, without ever turning its sense around."""
 
-import difflib
 import re
 from collections.abc import Collection
 
@@ -24,8 +23,14 @@ def nearest_flag(written: str, flags: Collection[str]) -> str | None:
         return negation
     is_negative = _is_negative(written)
     names = {flag.lstrip("-"): flag for flag in flags if _is_negative(flag) == is_negative}
-    close = difflib.get_close_matches(written.lstrip("-").lower(), names, 1, _ALIKE)
-    return names[close[0]] if close else None
+    close = nearest(written.lstrip("-").lower(), names, _ALIKE)
+    return names[close] if close else None
+
+
+def nearest(written: str, names: Collection[str], least: float = 0.6) -> str | None:
+    import difflib  # Most runs find no slip, and need not import it.
+
+    return next(iter(difflib.get_close_matches(written, names, 1, least)), None)
 
 
 def as_negation(written: str, flags: Collection[str]) -> str | None:
@@ -49,5 +54,5 @@ def _is_same_word(one: str, other: str) -> bool:
         return False
     short, long = sorted((one, other), key=len)
     is_short_for = len(short) > 2 and long.startswith(short)
-    is_close = difflib.SequenceMatcher(None, one, other).ratio() >= 0.75
+    is_close = nearest(other, [one], 0.75) is not None
     return is_short_for or is_close or sorted(one) == sorted(other)

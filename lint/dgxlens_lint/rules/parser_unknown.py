@@ -5,13 +5,13 @@ bring theirs as a plugin. On a release that has not been measured, a name that m
 warning.
 """
 
-import difflib
 from collections.abc import Iterator
 
 from dgxlens_lint.knowledge.releases import ParserKind, in_spans, parsers_of, releases_with_parser
 from dgxlens_lint.rules._advice import to_move, to_set
 from dgxlens_lint.rules._fault import Fault, error_if, replace
 from dgxlens_lint.rules._setup import PARSER_FLAGS, PLUGIN_FLAGS, Setup
+from dgxlens_lint.rules._slips import nearest
 from dgxlens_lint.text import Text
 
 _SCRIPT = """\
@@ -36,12 +36,12 @@ def _fault(setup: Setup, kind: ParserKind, name: Text) -> Fault:
     family, release = setup.family, setup.release
     known = parsers_of(release, kind)
     suited = [one for one in (family and family.parsers(kind)) or () if one in known]
-    near = difflib.get_close_matches(name, known, 1)
+    near = nearest(name, known)
     others = releases_with_parser(kind, name)
     is_plugin = family is not None and name in family.plugin_parsers
     other_kind: ParserKind = "tool" if kind == "reasoning" else "reasoning"
     message = f"{release} has no {kind} parser named {name}, so it will not start."
-    fixes = [to_set(setup, PARSER_FLAGS[kind], one) for one in (suited or near)[:1]]
+    fixes = [to_set(setup, PARSER_FLAGS[kind], one) for one in (suited or [near])[:1] if one]
     if is_plugin:
         message += " That name comes from the model's plugin."
         fixes.insert(0, f"add {PLUGIN_FLAGS[kind]} with the plugin's file")
@@ -51,7 +51,7 @@ def _fault(setup: Setup, kind: ParserKind, name: Text) -> Fault:
     elif name in parsers_of(release, other_kind):
         message += f" That is a {other_kind} parser's name."
     # A name is not new if a past release had it, or if it is a slip for the model's own parser.
-    is_slip = suited and (near[:1] == suited[:1] or name in parsers_of(release, other_kind))
+    is_slip = suited and (near == suited[0] or name in parsers_of(release, other_kind))
     is_not_new = is_plugin or others or (is_slip and release.numbers is None)
     is_certain = release.is_measured or is_not_new
     if not is_certain:
