@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 CLONE_NEWNET = 0x40000000
-_OUTSIDE = os.readlink("/proc/thread-self/ns/net")
+_HERE = "/proc/thread-self/ns/net"
+_OUTSIDE = os.open(_HERE, os.O_RDONLY)
 _libc = ctypes.CDLL(None, use_errno=True)  # os.setns and os.unshare need Python 3.12
 
 
@@ -28,15 +29,22 @@ def inside(name):
         yield
 
 
+@contextlib.contextmanager
+def outside():
+    with _coming_back():
+        _check(_libc.setns(_OUTSIDE, CLONE_NEWNET))
+        yield
+
+
 def is_outside():
-    return os.readlink("/proc/thread-self/ns/net") == _OUTSIDE
+    return os.path.samestat(os.stat(_HERE), os.fstat(_OUTSIDE))
 
 
 @contextlib.contextmanager
 def _coming_back():
     if os.geteuid() != 0:
         pytest.skip("a network namespace needs root")
-    with open("/proc/thread-self/ns/net") as before:
+    with open(_HERE) as before:
         try:
             yield
         finally:

@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 from ansible.utils.vars import merge_hash
@@ -87,53 +85,33 @@ class OpenClaw(Account):
         return reply.json()["choices"][0]["message"]["content"]
 
 
-class Mem0(ThreadingHTTPServer):
-    """Every search finds all of `memories`. What the plugin adds is only noted."""
+class Mem0:
+    """Any search by an agent finds its one memory. What the plugin adds is only noted."""
 
-    def __init__(self, *memories):
-        super().__init__(("127.0.0.1", 0), _Mem0Handler)
-        self.memories = list(memories)
+    def __init__(self, **memories):
+        self.memories = memories
         self.added = []
-        threading.Thread(target=self.serve_forever, daemon=True).start()
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-    def plugin_settings(self):
-        config = {"mode": "platform", "apiKey": "m0-test", "userId": "ada"}
-        config |= {"baseUrl": f"http://127.0.0.1:{self.server_port}"}
-        config |= {"autoRecall": True, "autoCapture": True}
-        entry = {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": config}
-        return {
-            "plugins": {
-                "allow": ["openclaw-mem0"],
-                "load": {"paths": [str(MEM0_PLUGIN)]},
-                "slots": {"memory": "openclaw-mem0"},
-                "entries": {"openclaw-mem0": entry},
-            }
-        }
-
-
-class _Mem0Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.answer({"status": "ok"})
-
-    def do_POST(self):
-        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+    def answer(self, asked):
+        if asked is None:
+            return {"status": "ok"}
         if "messages" in asked:
-            self.server.added.append(asked)
-            text = asked["messages"][-1]["content"]
-            self.answer({"results": [{"id": "new", "event": "ADD", "memory": text}]})
-        else:
-            found = enumerate(self.server.memories)
-            self.answer({"results": [{"id": f"m{n}", "memory": m, "score": 0.9} for n, m in found]})
+            self.added += [message["content"] for message in asked["messages"]]
+            return {"results": [{"id": "new", "event": "ADD", "memory": self.added[-1]}]}
+        whose = json.dumps(asked["filters"])
+        found = [text for agent, text in self.memories.items() if f':agent:{agent}"' in whose]
+        return {"results": [{"id": "known", "memory": text, "score": 0.9} for text in found]}
 
-    def answer(self, content):
-        self.send_response(200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(content).encode())
 
-    def log_message(self, *_):
-        pass
+def with_mem0(url):
+    config = {"mode": "platform", "baseUrl": url, "apiKey": "m0-test", "userId": "ada"}
+    config |= {"autoRecall": True, "autoCapture": True}
+    entry = {"enabled": True, "hooks": {"allowConversationAccess": True}, "config": config}
+    return {
+        "plugins": {
+            "allow": ["openclaw-mem0"],
+            "load": {"paths": [str(MEM0_PLUGIN)]},
+            "slots": {"memory": "openclaw-mem0"},
+            "entries": {"openclaw-mem0": entry},
+        }
+    }

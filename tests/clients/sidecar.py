@@ -9,7 +9,7 @@ import httpx
 
 from tests.fleet.site import eventually
 
-KEY = "key-of-the-tests-0123456789"
+KEY = "key\"of'the\\tests${UNSET}{env:HOME}"  # with what each kind of settings file must quote
 DGXLENS = [sys.executable, "-m", "dgxlens"]
 
 
@@ -24,7 +24,9 @@ class Sidecar:
         )
 
     def logged(self, *filters):
-        lines = self.dgxlens("log", "--format", "json", *filters).stdout.splitlines()
+        lines = self.dgxlens(
+            "log", "--format", "json", "--limit", "0", *filters
+        ).stdout.splitlines()
         return [json.loads(line) for line in lines]
 
 

@@ -1,16 +1,20 @@
 """The clients that run as one command, each set up to work offline.
 
-All have `ask(text, resume=False)`, and `read(path)`: the step of a plan that reads a file.
+All have `ask(text, resume=False)`, and `read(path)`: the step of a plan that reads a file. Some
+have `delegate(task)`, the steps that see a sub-agent through, and `compact()` for the last session.
 Where a deploy writes settings for the client, it gets those.
 """
 
 import json
 from pathlib import Path
 
+import yaml
+
 from tests.clients.account import INSTALLED, Account
-from tools.vllm.plans import call
+from tools.vllm.plans import call, cue
 
 HERE = Path(__file__).parent
+WAIT = "sleep 9"  # for a sub-agent in the background, which would end with its parent
 
 
 class Opencode(Account):
@@ -25,14 +29,23 @@ class Opencode(Account):
         self.environment |= {f"OPENCODE_DISABLE_{what}": "1" for what in unwanted}
         self.environment["npm_config_offline"] = "true"
 
-    def ask(self, text, resume=False, **options):
-        return self.run(self.program, "run", *["-c"] * resume, text, **options)
+    def ask(self, text, resume=False):
+        return self.run(self.program, "run", *["-c"] * resume, text)
 
     def read(self, path):
         return call("read", filePath=str(path))
 
     def delegate(self, task):
-        return call("task", description="Look it up", prompt=task, subagent_type="explore")
+        return [call("task", description="Look it up", prompt=task, subagent_type="explore")]
+
+    def compact(self):
+        """It has no command for that here, so it gets a small limit and a long file."""
+        small = {"limit": {"context": 20000, "output": 4000}}
+        config = {"provider": {"dgxlens": {"models": {"default": small}}}}
+        self.environment["OPENCODE_CONFIG_CONTENT"] = json.dumps(config)
+        long = self.write("work/long.txt", "".join(f"volume {n} is fine\n" for n in range(1000)))
+        self.ask(f"Read the long one. {cue(self.read(long))}", resume=True)
+        del self.environment["OPENCODE_CONFIG_CONTENT"]
 
 
 class Codex(Account):
@@ -44,18 +57,25 @@ class Codex(Account):
         "features.plugins=false",
         "features.apps=false",
     )
+    always_compact = "model_auto_compact_token_limit=2000"
 
     def __init__(self, home, generated):
         super().__init__(home)
         self.write(".codex/config.toml", generated["codex.toml"])
 
-    def ask(self, text, resume=False, settings=(), **options):
+    def ask(self, text, resume=False, settings=()):
         words = [f"--config={setting}" for setting in (*self.offline, *settings)]
         words += ["exec", "--skip-git-repo-check", *["resume", "--last"] * resume]
-        return self.run(self.program, *words, text, **options)
+        return self.run(self.program, *words, text)
 
     def read(self, path):
         return call("exec_command", cmd=f"cat {path}")
+
+    def delegate(self, task):
+        return [call("multi_agent_v1__spawn_agent", message=task), call("exec_command", cmd=WAIT)]
+
+    def compact(self):
+        self.ask(f"Go on. {cue()}", resume=True, settings=[self.always_compact])
 
 
 class ClaudeCode(Account):
@@ -67,15 +87,18 @@ class ClaudeCode(Account):
         self.write(".claude/settings.json", generated["claude-code.json"])
         self.environment["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
 
-    def ask(self, text, resume=False, **options):
+    def ask(self, text, resume=False):
         words = ["-p", *["-c"] * resume, text, "--allowedTools", "Read,Agent"]
-        return self.run(self.program, *words, **options)
+        return self.run(self.program, *words)
 
     def read(self, path):
         return call("Read", file_path=str(path))
 
     def delegate(self, task):
-        return call("Agent", description="Look it up", prompt=task, subagent_type="general-purpose")
+        return [call("Agent", description="Look", prompt=task, subagent_type="general-purpose")]
+
+    def compact(self):
+        self.ask("/compact", resume=True)
 
 
 class Hermes(Account):
@@ -91,14 +114,14 @@ model_catalog: {enabled: false}
         self.write(".hermes/config.yaml", generated["hermes.yaml"] + self.offline)
         self.write(".hermes/models_dev_cache.json", {"x": {"id": "x", "models": {}}})
 
-    def ask(self, text, resume=False, **options):
-        return self.run(self.program, "chat", "-Q", *["-c"] * resume, "-q", text, **options)
+    def ask(self, text, resume=False):
+        return self.run(self.program, "chat", "-Q", *["-c"] * resume, "-q", text)
 
     def read(self, path):
         return call("read_file", path=str(path))
 
     def delegate(self, task):
-        return call("delegate_task", goal=task)
+        return [call("delegate_task", goal=task), call("terminal", command=WAIT)]
 
 
 class _ByEnvironment(Account):
@@ -106,11 +129,11 @@ class _ByEnvironment(Account):
 
     def __init__(self, home, generated):
         super().__init__(home)
-        provider = json.loads(generated["openclaw.json"])["models"]["providers"]["dgxlens"]
+        model = yaml.safe_load(generated["hermes.yaml"])["model"]
         self.environment |= {
-            "OPENAI_BASE_URL": provider["baseUrl"],
-            "OPENAI_API_KEY": provider["apiKey"],
-            "OPENAI_MODEL": provider["models"][0]["id"],
+            "OPENAI_BASE_URL": model["base_url"],
+            "OPENAI_API_KEY": model["api_key"],
+            "OPENAI_MODEL": model["default"],
         }
 
 
@@ -118,13 +141,13 @@ class QwenCode(_ByEnvironment):
     name = "qwen-code"
     program = INSTALLED / "qwen-code/node_modules/.bin/qwen"
 
-    def ask(self, text, resume=False, **options):
+    def ask(self, text, resume=False):
         offline = {"privacy": {"usageStatisticsEnabled": False}}
         offline |= {"general": {"enableAutoUpdate": False}}
         self.write(
             ".qwen/settings.json", offline | {"security": {"auth": {"selectedType": "openai"}}}
         )
-        return self.run(self.program, *["-c"] * resume, "-p", text, **options)
+        return self.run(self.program, *["-c"] * resume, "-p", text)
 
     def read(self, path):
         return call("read_file", file_path=str(path))
@@ -133,9 +156,9 @@ class QwenCode(_ByEnvironment):
 class PydanticAi(_ByEnvironment):
     name = "pydantic-ai"
 
-    def ask(self, text, resume=False, **options):
+    def ask(self, text, resume=False):
         words = [HERE / "programs/pydantic_agent.py", text, *["resume"] * resume]
-        return self.run(INSTALLED / "pydantic-ai/bin/python", *words, **options)
+        return self.run(INSTALLED / "pydantic-ai/bin/python", *words)
 
     def read(self, path):
         return call("read", path=str(path))

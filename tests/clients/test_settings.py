@@ -7,7 +7,8 @@ import tomllib
 import pytest
 import yaml
 
-from tests.clients.settings import REQUEST, TEMPLATES, rendered
+from tests.clients import json_server
+from tests.clients.settings import REQUEST, TEMPLATES, generated, rendered
 
 URL = "https://[fd00::7]:8001"
 ODD = "a\"b'c\\d#e:{{f}}é🦓"
@@ -107,6 +108,15 @@ def test_a_file_holds_the_servers_values_whatever_their_characters(name, images)
     found = READERS[name](rendered(URL, client)[name])
     assert found.pop("url") == f"{URL}/v1"
     assert found == {field: client[field] for field in found}
+
+
+def test_a_server_that_tokenizes_an_image_is_offered_images():
+    def answer(asked):
+        return {"tokens": [1]} if asked else {"data": [{"id": "small", "max_model_len": 8000}]}
+
+    with json_server.serve(answer) as url:
+        found = openclaw(generated(url, "key", url)["openclaw.json"])
+    assert (found["model"], found["context"], found["images"]) == ("small", 8000, True)
 
 
 def test_the_python_file_holds_them_as_literals():

@@ -1,0 +1,66 @@
+"""With the generated settings, each client waits for a first token that takes minutes."""
+
+import contextlib
+import socket
+import socketserver
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+
+from tests.clients import reading, settings, sidecar
+from tests.clients.openclaw import OpenClaw
+from tests.clients.terminal_agents import ClaudeCode, Codex, Hermes, Opencode
+from tools.vllm.plans import cue
+
+pytestmark = pytest.mark.slow
+
+SILENT_SECONDS = 320  # left to themselves, they give up after 300 at the latest
+AGENTS = (Opencode, Codex, ClaudeCode, Hermes)
+
+
+@contextlib.contextmanager
+def slowed(upstream):
+    """The same server, but a stream is silent after its headers, as during a long prefill."""
+
+    def copy(source, target):
+        with contextlib.suppress(OSError):
+            while data := source.recv(65536):
+                if b"content-type: text/event-stream" in data:
+                    headers, gap, data = data.partition(b"\r\n\r\n")
+                    target.sendall(headers + gap)
+                    time.sleep(SILENT_SECONDS)
+                target.sendall(data)
+            target.shutdown(socket.SHUT_WR)
+
+    def relay(client, *_):
+        with socket.create_connection(("127.0.0.1", httpx.URL(upstream).port)) as server:
+            threading.Thread(target=copy, args=(client, server), daemon=True).start()
+            copy(server, client)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), relay) as listener:
+        listener.daemon_threads = True
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{listener.server_address[1]}"
+        finally:
+            listener.shutdown()
+
+
+def test_no_client_gives_up_or_asks_again(upstream, tmp_path):
+    with slowed(upstream) as slow, sidecar.serve(tmp_path, slow) as running:
+        generated = settings.generated(running.url, sidecar.KEY, upstream)
+        clients = [kind(tmp_path / kind.name, generated) for kind in AGENTS]
+        openclaw = OpenClaw(tmp_path / "openclaw", generated, {"agents": {"entries": {"ops": {}}}})
+        with openclaw.gateway(), ThreadPoolExecutor(len(clients) + 1) as threads:
+            answers = [threads.submit(client.ask, f"Hello. {cue()}") for client in clients]
+            answers.append(threads.submit(openclaw.ask, "ops", f"Hello. {cue()}"))
+            assert all("That is done" in answer.result() for answer in answers)
+
+    chats = [turn for turn in reading.turns(running.dgxlens) if turn["turn_kind"] == "chat"]
+    assert sorted(turn["agent"] for turn in chats) == sorted(
+        ["ops", *(kind.name for kind in AGENTS)]
+    )
+    assert all(turn["duration_ms"] > SILENT_SECONDS * 1000 for turn in chats)
