@@ -1,22 +1,41 @@
-"""`dgxlens proxy`: flags ▶ a checked `Config` ▶ the supervisor."""
+"""`dgxlens proxy`: flags ▶ a checked `Config` ▶ the supervisor.
+
+Secrets stay in their files: a child is given the path, and reads it when it starts.
+"""
 
 import argparse
 import logging
 import os
 import re
 import socket
+from datetime import UTC, datetime
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 
-from dgxlens.cli import proxy_children
 from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
+from dgxlens.inputs import parse_url
+from dgxlens.records.budget import Budget
 from dgxlens.relay import server
 from dgxlens.relay.access import Clients
-from dgxlens.relay.settings import Settings
-from dgxlens.sidecar.addresses import leads_to, parse_endpoint, parse_upstream
-from dgxlens.sidecar.files import generated_secret_file, read_flags, read_keys, read_secret
+from dgxlens.relay.settings import Key, Settings
+from dgxlens.sidecar.addresses import (
+    host_of,
+    leads_to,
+    parse_endpoint,
+    parse_scrapes,
+    parse_upstream,
+)
+from dgxlens.sidecar.files import (
+    GENERATED,
+    generated_secret_file,
+    read_flags,
+    read_headers,
+    read_keys,
+    read_secret,
+    read_tokens,
+)
 from dgxlens.sidecar.resources import Config, InheritedResources
 from dgxlens.sidecar.supervisor import Supervisor
 
@@ -57,7 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--upstream-key-file", type=Path, metavar="FILE", help="send this key, not the client's")
     add("--upstream-ca", type=Path, metavar="FILE", help="trust these for an HTTPS upstream")
 
-    proxy_children.add_arguments(parser)
+    _add_admin_arguments(parser)
 
     clients = "A CLIENT is a key's name, an address or a network. Each of these is repeatable."
     add = parser.add_argument_group("what is recorded", clients).add_argument
@@ -85,7 +104,7 @@ def run(args: argparse.Namespace) -> int:
     listen, admin = _endpoints(args.listen, RELAY_PORT), _endpoints(args.admin, ADMIN_PORT)
     if any(leads_to(settings.upstream, endpoint) for endpoint in listen):
         raise UserError("--upstream is this sidecar's own --listen. Name the model server's port.")
-    proxy_children.check(args, settings.keys or [])
+    _check_admin_flags(args, settings.keys or [])
     if args.check and resources is None:
         return 0
 
@@ -100,15 +119,15 @@ def run(args: argparse.Namespace) -> int:
         admin,
         token_file.absolute(),
         _recorder_flags(args),
-        admin_flags=proxy_children.admin_flags(args, data),
-        otlp_flags=proxy_children.otlp_flags(args),
+        admin_flags=_admin_flags(args, data),
+        otlp_flags=_otlp_flags(args),
         public_name=next(iter(args.admin_name), None),
         budget_file=_absolute(args.budget),
     )
     resources = resources or InheritedResources(lifeline=os.pipe())
     resources.acquire(config)
     if not args.check:
-        DataDir(data).reserve_names(proxy_children.budget_of(args))
+        DataDir(data).reserve_names(_budget_of(args))
         Supervisor(config, resources).run()
     return 0
 
@@ -221,3 +240,81 @@ def _size(text: str) -> int:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size, such as 20GB or 512MiB")
     power = " KMGT".index(match[2] or " ")
     return int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+
+
+def _add_admin_arguments(parser: argparse.ArgumentParser) -> None:
+    file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
+    many: dict[str, Any] = {"action": "append", "default": []}
+    add = parser.add_argument_group("the admin port").add_argument
+    add("--admin-token-file", **file, help="default: made in DIR/admin-token")
+    add(
+        "--tokens",
+        **file,
+        help="lines of NAME read|operate|scrape TOKEN (default: DIR/read-token and operator-token)",
+    )
+    add(
+        "--admin-name",
+        **many,
+        metavar="NAME",
+        help="a name or URL that it goes by; repeatable, and links use the first",
+    )
+    add("--scrape", **many, metavar="JOB=URL", help="serve that URL at /scrape/JOB; repeatable")
+    add("--budget", **file, help="the error budget (YAML)")
+
+    add = parser.add_argument_group("OpenTelemetry traces").add_argument
+    add("--otlp-url", metavar="URL", help="send exchanges to this OTLP/HTTP receiver")
+    add("--otlp-headers-file", **file, help="send it these too; lines of NAME: VALUE")
+    add("--otlp-content", action="store_true", help="include prompts and replies")
+
+
+def _check_admin_flags(args: argparse.Namespace, keys: list[Key]) -> None:
+    """A child that would not start must fail the redeploy, while the old one still runs."""
+    admin = [read_secret(args.admin_token_file)] if args.admin_token_file else []
+    taken = {*admin, *(key.secret for key in keys)}
+    for token in read_tokens(args.tokens) if args.tokens else ():
+        if token.secret in taken:
+            raise UserError(
+                f"{args.tokens}: the token of {token.name} is also the admin token or an API key."
+                " Give each its own."
+            )
+    for name in args.admin_name:
+        host_of(name)
+    parse_scrapes(args.scrape)
+    _budget_of(args)
+    if args.otlp_url is not None:
+        parse_url(args.otlp_url, "--otlp-url")
+    elif args.otlp_headers_file or args.otlp_content:
+        raise UserError("--otlp-headers-file and --otlp-content need --otlp-url.")
+    if args.otlp_headers_file:
+        read_headers(args.otlp_headers_file)
+
+
+def _budget_of(args: argparse.Namespace) -> Budget:
+    """Without a file there is nothing to check, and no name to reserve."""
+    if args.budget is None:
+        return Budget()
+    from dgxlens.monitor.budget import read_budget  # slow to import
+
+    return read_budget(args.budget)
+
+
+def _admin_flags(args: argparse.Namespace, data: Path) -> list[str]:
+    made = [] if args.tokens else [generated_secret_file(data / name) for name in GENERATED]
+    return [
+        *_file_flags({"--tokens": args.tokens, "--keys": args.keys}),
+        *(f"--generated-token={path}" for path in made),
+        *(f"--name={host_of(name)}" for name in args.admin_name),
+        *(f"--scrape={entry}" for entry in args.scrape),
+    ]
+
+
+def _otlp_flags(args: argparse.Namespace) -> list[str]:
+    if args.otlp_url is None:
+        return []
+    flags = [f"--url={args.otlp_url}", *_file_flags({"--headers-file": args.otlp_headers_file})]
+    flags.append(f"--since={datetime.now(UTC).isoformat()}")  # the relay has yet to start
+    return flags + ["--content"] * args.otlp_content
+
+
+def _file_flags(files: dict[str, Path | None]) -> list[str]:
+    return [f"{flag}={path.absolute()}" for flag, path in files.items() if path]

@@ -56,7 +56,9 @@ def opened(args: argparse.Namespace, *, folder_takes_token: bool = False) -> Ite
             local.connect()
             yield Fleet([local])
     else:
-        with Fleet.deployed(args.host, note) as fleet:
+        from dgxlens.client.ssh import deployed_fleet
+
+        with deployed_fleet(args.host, note) as fleet:
             yield fleet
 
 

@@ -2,19 +2,14 @@
 
 import heapq
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Self
 
 from dgxlens.client import SidecarClient
 from dgxlens.errors import UserError
 from dgxlens.operations.dispatch import In, Operation, Out
 from dgxlens.records import Entry, Exchange, Query
 from dgxlens.store import Order, UnknownExchange
-
-
-class NothingDeployed(UserError):
-    pass
 
 
 @dataclass
@@ -24,23 +19,6 @@ class Fleet:
     missing: list[SidecarClient] = field(default_factory=list)
     failures: list[tuple[str, str]] = field(default_factory=list)  # each one's name, and why
     unsearched: int = 0  # exchanges whose text `entries` could not search
-
-    @classmethod
-    @contextmanager
-    def deployed(cls, wanted: str | None, warn: Callable[[str], None]) -> Iterator[Self]:
-        """The hosts that were deployed from here: all, one HOST, or one HOST/SERVER."""
-        from dgxlens.client import ssh  # httpx is slow to import, and a data folder needs none
-
-        hosts, damaged = ssh.chosen_hosts(wanted)
-        with ExitStack() as stack:
-            clients = [stack.enter_context(ssh.SshClient(host)) for host in hosts]
-            fleet = cls([*clients], warn)
-            for error in damaged:
-                warn(f"a host is missing from this answer: {error}")
-                fleet.failures.append(("unknown host", str(error)))
-            for client, error in ssh.unreachable(clients):
-                fleet.lose(client, error)
-            yield fleet
 
     @property
     def exit_status(self) -> int:

@@ -1,12 +1,12 @@
 """The deployed hosts' sidecars, each at the far end of an SSH tunnel."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from urllib.parse import quote
 
-from dgxlens.client.fleet import NothingDeployed
+from dgxlens.client.fleet import Fleet
 from dgxlens.client.http import HttpClient
 from dgxlens.deploy.hosts import DeployedHost, deployed_hosts, former_hosts
 from dgxlens.deploy.tunnel import NeedsAPerson
@@ -14,6 +14,10 @@ from dgxlens.errors import UserError
 from dgxlens.operations.dispatch import USER_HEADER, user_name
 
 _MOST_AT_ONCE = 32
+
+
+class NothingDeployed(UserError):
+    pass
 
 
 class SshClient(HttpClient):
@@ -51,7 +55,22 @@ class SshClient(HttpClient):
         self._tunnel.close()
 
 
-def chosen_hosts(wanted: str | None) -> tuple[list[DeployedHost], list[UserError]]:
+@contextmanager
+def deployed_fleet(wanted: str | None, warn: Callable[[str], None]) -> Iterator[Fleet]:
+    """The hosts that were deployed from here, or those of them that are `wanted`."""
+    hosts, damaged = _chosen_hosts(wanted)
+    with ExitStack() as stack:
+        clients = [stack.enter_context(SshClient(host)) for host in hosts]
+        fleet = Fleet([*clients], warn)
+        for error in damaged:
+            warn(f"a host is missing from this answer: {error}")
+            fleet.failures.append(("unknown host", str(error)))
+        for client, error in _unreachable(clients):
+            fleet.lose(client, error)
+        yield fleet
+
+
+def _chosen_hosts(wanted: str | None) -> tuple[list[DeployedHost], list[UserError]]:
     """HOST is all of its servers, and HOST/SERVER is one. Also gives the unreadable records."""
     damaged: list[UserError] = []
     hosts = deployed_hosts(on_damage=damaged.append)
@@ -78,20 +97,20 @@ def _why_no_host() -> str:
     return "no host has been deployed from here."
 
 
-def unreachable(logs: list[SshClient]) -> Iterator[tuple[SshClient, UserError]]:
+def _unreachable(clients: list[SshClient]) -> Iterator[tuple[SshClient, UserError]]:
     """Connects to all at once. Those for which ssh has a question then ask it in turn."""
     with ThreadPoolExecutor(_MOST_AT_ONCE) as pool:
-        failures = list(pool.map(_failure_of, logs))
-    for log, failure in zip(logs, failures, strict=True):
+        failures = list(pool.map(_failure_of, clients))
+    for client, failure in zip(clients, failures, strict=True):
         if isinstance(failure, NeedsAPerson) and sys.stderr.isatty():
-            failure = _failure_of(log, prompting=True)
+            failure = _failure_of(client, prompting=True)
         if failure:
-            yield log, failure
+            yield client, failure
 
 
-def _failure_of(log: SshClient, *, prompting: bool = False) -> UserError | None:
+def _failure_of(client: SshClient, *, prompting: bool = False) -> UserError | None:
     try:
-        log.connect(prompting=prompting)
+        client.connect(prompting=prompting)
     except UserError as error:
         return error
     return None

@@ -1,4 +1,4 @@
-"""A sidecar's data folder. `DataDir` names all that is in it, and nothing above it builds a path.
+"""A sidecar's data folder. `DataDir` names its log and each of its small files.
 
 json_files     the one way to keep a small record: `JsonFile` and `JsonFolder`
 state          the records that only the sidecar's own processes read

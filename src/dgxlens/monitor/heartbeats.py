@@ -14,8 +14,7 @@ from cronsim import CronSim
 from dgxlens.datadir import DataDir
 from dgxlens.errors import NotFound, UserError
 from dgxlens.monitor.budget.fields import advice, spelt
-from dgxlens.monitor.budget.live import budget_file, live_budget
-from dgxlens.monitor.budget.reading import LONGEST_WINDOW, RUN_OVERRUN
+from dgxlens.monitor.budget.reading import LONGEST_WINDOW, RUN_OVERRUN, budget_file, live_budget
 from dgxlens.records import Outcome, Query
 from dgxlens.records.budget import Job, Severity
 from dgxlens.records.heartbeat import Ending, Heartbeat, JobHistory, Ping, Signal, State

@@ -6,12 +6,8 @@ intake     one capture ▶ one stored exchange
 judge      its findings and outcome; `mutes` keeps some from alerting; `rescan` judges again
 watch      looks into open streams, for floods and stalls
 metrics    what is counted of each, with `histograms`; `reserved` names always get a series
-inbox      clients' reports, which it matches with their exchanges
-upkeep     retention, in the pauses; `holds` are the exchanges that it passes by
-erasure    orders to erase, which only the recorder can carry out, as it owns the spool
-belongings incidents and pins, into a backup and out of a restored one
-pulse      the lock that makes it the only one, and its signs of life
+retention  removes what is old or too much, in the pauses, by the time of `retention_clock`
+erasure    requests to erase, which only the recorder can carry out, as it owns the spool
 
-The data folder's other small files are here too, as every layer above reads them: `whereabouts` of
-the sidecar, the history of `deploys` and the log of `actions`. `files` reads and writes them all.
+`report_queue` holds clients' reports until the recorder has matched them with their exchanges.
 """

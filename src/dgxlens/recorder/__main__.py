@@ -31,16 +31,16 @@ def main() -> int:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     try:
-        pulse = RecorderLock(args.data)
+        lock = RecorderLock(args.data)
     except OSError as error:
         logging.error("cannot use the data folder: %s", error)
         return 2
-    while not pulse.acquire():  # in a redeploy, until the old recorder has left
+    while not lock.acquire():  # in a redeploy, until the old recorder has left
         if stop.is_set():
             return 0
         time.sleep(POLL_SECONDS)
     retention = Retention(args.retention_days, args.max_size)
-    recorder = Recorder(args.data, retention, pulse, args.stall_timeout)
+    recorder = Recorder(args.data, retention, lock, args.stall_timeout)
     recorder.run(lambda: args.once or stop.is_set())
     return 0
 

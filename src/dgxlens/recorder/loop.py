@@ -26,12 +26,12 @@ class Recorder:
         self,
         data: Path,
         retention: Retention,
-        pulse: RecorderLock,
+        lock: RecorderLock,
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
         self._data = data
         self._retention = retention
-        self._pulse = pulse
+        self._lock = lock
         self._stall_seconds = stall_seconds
         self._session: Session | None = None
         self._damaged_at = -float(DAMAGE_NEWS_SECONDS)
@@ -50,10 +50,10 @@ class Recorder:
 
     def round(self) -> float:
         """Returns how long to pause: 0 while there is work."""
-        state, problem = self._pulse.state, None
+        state, problem = self._lock.state, None
         try:
             self._session = self._session or Session(
-                self._data, self._retention, self._pulse, self._stall_seconds
+                self._data, self._retention, self._lock, self._stall_seconds
             )
             pause = 0 if self._session.round() else POLL_SECONDS
         except (StoreError, OSError) as error:
@@ -69,7 +69,7 @@ class Recorder:
         if state.problem and not problem:
             log.warning("recording again")
         state.problem = problem
-        self._pulse.beat()
+        self._lock.beat()
         return pause
 
     def close(self) -> None:

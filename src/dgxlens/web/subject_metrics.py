@@ -13,7 +13,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.deploy.rollout.unit_file import value_of
 from dgxlens.errors import UserError
 from dgxlens.incidents import book
-from dgxlens.monitor.budget.live import live_budget
+from dgxlens.monitor.budget.reading import live_budget
 from dgxlens.monitor.budget.spending import spending
 from dgxlens.monitor.heartbeats import heartbeat_of
 from dgxlens.otlp.health import health

@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 from dgxlens import spool
 from dgxlens.datadir import DataDir
-from dgxlens.monitor.budget.live import budget_file
+from dgxlens.monitor.budget.reading import budget_file
 from dgxlens.monitor.budget.spending import heard_anywhere, spending
 from dgxlens.monitor.heartbeats import take_ping
 from dgxlens.recorder import report_queue

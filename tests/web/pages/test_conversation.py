@@ -3,8 +3,8 @@ from msgspec.structs import asdict
 
 from dgxlens.store.reading import read
 from dgxlens.trace import MemoryFinder, memory_patterns, turns_of
+from dgxlens.web.pages.conversation import TURNS
 from dgxlens.web.pages.storyline import Storyline
-from dgxlens.web.pages.views.conversation import TURNS
 from tests.web.pages import scenes
 from tests.wire import traffic
 

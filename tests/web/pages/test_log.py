@@ -5,8 +5,8 @@ import pytest
 
 from dgxlens.monitor.alerts import rule_files
 from dgxlens.records.own import OWN_AGENTS, REPLAY
-from dgxlens.web.pages.views import log
-from dgxlens.web.pages.views.log import ROWS
+from dgxlens.web.pages import log
+from dgxlens.web.pages.log import ROWS
 from tests.web.pages import scenes
 from tests.wire import traffic
 

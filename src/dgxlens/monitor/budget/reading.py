@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from pathlib import Path
 from zoneinfo import available_timezones
@@ -13,6 +13,7 @@ from zoneinfo import available_timezones
 from cronsim import CronSim, CronSimError
 from msgspec.structs import replace
 
+from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.fields import Field, advice, document
 from dgxlens.records import Outcome
@@ -304,3 +305,30 @@ def _agents(field: Field, jobs: Collection[str]) -> dict[str, tuple[Rule, ...]]:
         if len(checks) > MOST_CHECKS:
             key.refuse(f"a budget has at most {MOST_CHECKS} different `report:` detectors.")
     return agents
+
+
+def budget_file(data: DataDir) -> Path | None:
+    """None for the shipped budget."""
+    if not data.address.path.exists():  # a backup, or an older sidecar's folder
+        return None
+    given = data.address.read().budget_file
+    return Path(given) if given else None
+
+
+def live_budget(data: DataDir) -> Budget:
+    """The one that this folder's sidecar was given. An edit counts from the next question."""
+    path = budget_file(data)
+    if path and not path.exists():
+        raise UserError(
+            f"cannot read the budget {path}, which the sidecar was given: it is not there."
+            " Put it back, or name a copy, as in `dgxlens budget show FILE`."
+        )
+    if path is None or not path.is_file():
+        return read_budget(path)
+    status = path.stat()
+    return _as_it_was(path, (status.st_ino, status.st_ctime_ns, status.st_size))
+
+
+@lru_cache(maxsize=1)
+def _as_it_was(path: Path, _version: object) -> Budget:
+    return read_budget(path)

@@ -12,8 +12,14 @@ from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.monitor.budget.burn_alerts import BURNS
 from dgxlens.monitor.budget.fields import spelt
-from dgxlens.monitor.budget.live import budget_file, live_budget
-from dgxlens.monitor.budget.reading import RUN_FAILED, RUN_OVERRUN, read_budget, rules_of
+from dgxlens.monitor.budget.reading import (
+    RUN_FAILED,
+    RUN_OVERRUN,
+    budget_file,
+    live_budget,
+    read_budget,
+    rules_of,
+)
 from dgxlens.monitor.budget.silence_alerts import TIME_TO_REPORT
 from dgxlens.monitor.heartbeats import described, heartbeat_of
 from dgxlens.recorder.metrics import FAULTS

@@ -1,14 +1,18 @@
 """Templates, and all that they can call."""
 
 import hashlib
+import logging
 import shlex
+from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
+from typing import Generic, NamedTuple, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from dgxlens.errors import UserError
 from dgxlens.records import phrases
 from dgxlens.web.pages import links, text, wording
 from dgxlens.web.pages.charts import rectangles
@@ -19,6 +23,8 @@ from dgxlens.web.pages.wording import fields_of
 
 ASSETS = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
 _MOST = {"calls": 16, "choices": 16, "tools": 200}  # shown; a client may send any number
+
+_T = TypeVar("_T")
 
 
 def render(request: Request, template: str, **values: object) -> HTMLResponse:
@@ -69,3 +75,20 @@ def _environment() -> Environment:
         url=links.url,
     )
     return environment
+
+
+class Loaded(NamedTuple, Generic[_T]):
+    value: _T | None = None
+    problem: str | None = None
+
+
+def load(read: Callable[[], _T]) -> Loaded[_T]:
+    """One broken file must not take a whole view down, nor pass for an empty one."""
+    try:
+        return Loaded(read())
+    except (UserError, OSError) as error:
+        return Loaded(problem=str(error))
+    except Exception as error:
+        logging.getLogger(__name__).exception("a part of the page failed")
+        fault = type(error).__name__
+        return Loaded(problem=f"a fault in dgxlens ({fault}). The sidecar's output has its trace.")

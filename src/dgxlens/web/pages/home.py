@@ -20,9 +20,8 @@ from dgxlens.records.phrases import counted
 from dgxlens.records.rollout import DeployResult
 from dgxlens.records.verdict import KEPT_VERDICTS, Result, Verdict, VerdictHistory
 from dgxlens.records.window import AgentRow
-from dgxlens.web.pages.attempts import Loaded, load
 from dgxlens.web.pages.charts import Bar, stacked
-from dgxlens.web.pages.rendering import render
+from dgxlens.web.pages.rendering import Loaded, load, render
 from dgxlens.web.pages.visit import Visit, sidecar_for
 
 _MOST_COUNTED = 100  # stuck conversations, and failed checks

@@ -14,12 +14,12 @@ from dgxlens.errors import NotFound
 from dgxlens.records import Deployment, Exchange
 from dgxlens.replay.redaction import public_arguments
 from dgxlens.store import Side
-from dgxlens.web.pages.attempts import Loaded, load
 from dgxlens.web.pages.charts import staircase
 from dgxlens.web.pages.excerpts import runs
+from dgxlens.web.pages.exchange import Opened
 from dgxlens.web.pages.links import Part, asked_for, part_with
-from dgxlens.web.pages.opened import Opened
 from dgxlens.web.pages.places import Places, matches
+from dgxlens.web.pages.rendering import Loaded, load
 from dgxlens.web.pages.visit import sidecar_for
 from dgxlens.wire.decoder import header
 from dgxlens.wire.encodings import expand

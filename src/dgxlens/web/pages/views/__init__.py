@@ -1,1 +1,0 @@
-"""One module for each view. Handlers are plain functions, and run in a thread."""
