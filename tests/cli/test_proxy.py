@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from dgxlens.cli import main, proxy
+from dgxlens.errors import UserError
 from dgxlens.relay.settings import Key, Origin
 from dgxlens.sidecar.addresses import address_of, listen_on, parse_endpoint, parse_upstream
 from dgxlens.sidecar.files import read_keys
@@ -124,3 +125,12 @@ def test_a_port_or_a_data_folder_in_use_is_refused(tmp_path):
     with Sidecar(UPSTREAM, tmp_path / "one"), socket.create_server(("127.0.0.1", 0)) as other:
         assert "another sidecar" in complaint(tmp_path / "one", 0)
         assert "Stop what has that port" in complaint(tmp_path / "two", other.getsockname()[1])
+
+
+def test_only_a_comment_in_a_keys_file_may_be_in_a_legacy_encoding(tmp_path):
+    keys = tmp_path / "keys"
+    keys.write_text("laptop hunter2  # Zoë's", "latin-1")
+    assert [key.name for key in read_keys(keys)] == ["laptop"]
+    keys.write_text("zoë hunter2", "latin-1")
+    with pytest.raises(UserError, match="Save it as UTF-8"):
+        read_keys(keys)
