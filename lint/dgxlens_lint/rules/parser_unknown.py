@@ -41,7 +41,8 @@ def _fault(setup: Setup, kind: ParserKind, name: Text) -> Fault:
     is_plugin = family is not None and name in family.plugin_parsers
     other_kind: ParserKind = "tool" if kind == "reasoning" else "reasoning"
     message = f"{release} has no {kind} parser named {name}, so it will not start."
-    fixes = [to_set(setup, PARSER_FLAGS[kind], one) for one in (suited or [near])[:1] if one]
+    meant = suited[0] if suited else near
+    fixes = [to_set(setup, PARSER_FLAGS[kind], meant)] if meant else []
     if is_plugin:
         message += " That name comes from the model's plugin."
         fixes.insert(0, f"add {PLUGIN_FLAGS[kind]} with the plugin's file")
