@@ -23,10 +23,8 @@ NOT_READ = (
 SET_ASIDE = "this launch is among tests or in an archive; name its file or folder to have it linted"
 
 _CONTAINER = "docker:"
-_ASIDE_FOLDER = re.compile(
-    r"_*(tests?|testdata|fixtures?|archived?([-_].*)?|deprecated|attic)_*", re.I
-)
-_TEST_FILE = re.compile(r"test_.*\.py|conftest\.py|.*(_test\.(py|go)|\.(test|spec)\.\w+|\.bats)")
+_ASIDE_FOLDER = r"(?i)_*(tests?|testdata|fixtures?|archived?([-_].*)?|deprecated|attic)_*"
+_TEST_FILE = r"test_.*\.py|conftest\.py|.*(_test\.(py|go)|\.(test|spec)\.\w+|\.bats)"
 
 
 class Collection(NamedTuple):
@@ -126,11 +124,11 @@ def _is_set_aside(path: Path, project: Project) -> bool:
         return False
     for folder in takewhile(lambda folder: folder not in project.roots, path.parents):
         # Beside a `prod`, `test` is a place to deploy to.
-        if _ASIDE_FOLDER.fullmatch(folder.name) and not (
+        if re.fullmatch(_ASIDE_FOLDER, folder.name) and not (
             folder.name == "test" and any(folder.parent.glob("prod*"))
         ):
             return True
-    return bool(_TEST_FILE.fullmatch(path.name))
+    return bool(re.fullmatch(_TEST_FILE, path.name))
 
 
 def _files(path: str, settings: Settings, unchecked: list[Unchecked]) -> Iterator[Path]:

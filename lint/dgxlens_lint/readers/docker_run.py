@@ -20,12 +20,6 @@ _LONG = {"-e": "--env", "-p": "--publish", "-v": "--volume", "--net": "--network
 _SECRET_NAME = re.compile(r"\w*(TOKEN|API_KEY|SECRET|PASSWORD)=")
 
 
-def options_in(words: Sequence[Text]) -> Sequence[Text]:
-    """What follows `run`, if the words after the engine's name are that command."""
-    start = 1 if words[:1] == ["container"] else 0
-    return words[start + 1 :] if words[start : start + 1] in (["run"], ["create"]) else ()
-
-
 def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterator[Server]:
     options, rest = _options(words)
     if not rest:

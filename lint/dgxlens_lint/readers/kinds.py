@@ -53,19 +53,18 @@ _BY_CONTENT: dict[Kind, str] = {
     "yaml": r"\A(\s*(#.*|---)\n)*+\s*(- )?[\w-]+:(\s|$)",
 }
 _NAMES_VLLM = r"vllm|(tool.call|reasoning).parser|max.model.len|gpu.memory.util|tensor.parallel"
-_MAY_MATTER = re.compile(
-    rf"{_NAMES_VLLM}|served.model|template.kwargs|enable_thinking|skip_special|api.?base"
+_MAY_MATTER = (
+    rf"(?m){_NAMES_VLLM}|served.model|template.kwargs|enable_thinking|skip_special|api.?base"
     r"|base_?url|openai-completions|\$include"
     r"|^model(_provider|_reasoning_effort|_context_window)? *="
-    r'|gpu_hosts|inferenceservice|"messages"|^\W*hosts:|^services:',
-    re.MULTILINE,
+    r'|gpu_hosts|inferenceservice|"messages"|^\W*hosts:|^services:'
 )
-_SURELY_MATTERS = re.compile(
+_SURELY_MATTERS = (
     rf"vllm(/| serve|\.entry)|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs"
     r"|openai-completions|@ai-sdk/|model_providers|custom_providers|anthropic_base_url"
 )
 _SAMPLE = re.compile(r"\.(example|sample|template|dist|in|j2|tpl|tmpl)$")
-_PROSE_OR_DATA = re.compile(
+_PROSE_OR_DATA = (
     r"(readme|changelog|changes|notes?|todo|news|history|faq|license|\.dgxlens-lint.*)"
     r"|.*\.(mdx?|rst|adoc|tex|html?|css|log|out|err|[ct]sv|jsonl|lock|patch|diff|svg|map|pdf"
     r"|png|jpe?g|gif|webp|ico|mp[34]|wav|woff2?|zip|t?gz|xz|zst|tar|whl|so|pyc|bin|pt|pth|npy"
@@ -73,12 +72,12 @@ _PROSE_OR_DATA = re.compile(
 )
 # A comment may name the chip in passing, and a file that names another card is for that one.
 _NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|^[^#\n]*(\bgb10\b|sm_?121)", re.MULTILINE)
-_NAMES_ANOTHER_CARD = re.compile(r"\b(rtx|[345]0[6-9]0(?=\W*(x|s\b|cards?\b))|[ahb][12]00|l40s?)")
+_NAMES_ANOTHER_CARD = r"\b(rtx|[345]0[6-9]0(?=\W*(x|s\b|cards?\b))|[ahb][12]00|l40s?)"
 
 
 def read(text: Text, reading: Reading) -> list[Server | Client]:
     if _is_template(text, reading.path):
-        return _from_template(text, reading) if _MAY_MATTER.search(text.lower()) else []
+        return _from_template(text, reading) if re.search(_MAY_MATTER, text.lower()) else []
     kind = _kind_of(text, reading)
     records = _read_as(kind, text, reading) if kind else []
     if not records and kind in ("json", "yaml", "toml", "env"):
@@ -89,7 +88,7 @@ def read(text: Text, reading: Reading) -> list[Server | Client]:
 
 
 def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
-    if not (reading.is_named or _MAY_MATTER.search(text.lower())):
+    if not (reading.is_named or re.search(_MAY_MATTER, text.lower())):
         return []
     if "\0" in text:
         raise Unreadable(text, "it is not text")
@@ -136,14 +135,14 @@ def _kind_of(text: Text, reading: Reading) -> Kind | None:
 
 
 def _is_for_a_spark(text: str, path: Path) -> bool:
-    is_named = _NAMES_SPARK.search(text) and not _NAMES_ANOTHER_CARD.search(text)
+    is_named = _NAMES_SPARK.search(text) and not re.search(_NAMES_ANOTHER_CARD, text)
     return bool(is_named or re.search("spark|gb10", path.name.lower()))
 
 
 def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[Server | Client]:
     """A file that another holds or writes, such as a unit that a play renders."""
     kind = _by_name(Path(name)) or ("shell" if re.match(_BY_CONTENT["shell"], text) else None)
-    if kind in (None, "env", "ini") or not _MAY_MATTER.search(text.lower()):
+    if kind in (None, "env", "ini") or not re.search(_MAY_MATTER, text.lower()):
         return
     try:
         records = list(_records(kind, text, reading))
@@ -155,7 +154,7 @@ def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[Server | 
 
 
 def may_matter(path: Path) -> bool:
-    return not _PROSE_OR_DATA.fullmatch(path.name.lower())
+    return not re.fullmatch(_PROSE_OR_DATA, path.name.lower())
 
 
 def is_config(path: Path) -> bool:
@@ -165,7 +164,7 @@ def is_config(path: Path) -> bool:
 
 def is_about_vllm(text: str) -> bool:
     """Whether a file that cannot be read is worth a word."""
-    return bool(_SURELY_MATTERS.search(text.lower()) or launches.COMMAND.search(text))
+    return bool(re.search(_SURELY_MATTERS, text.lower()) or launches.COMMAND.search(text))
 
 
 def _is_in_vars_folder(path: Path) -> bool:

@@ -19,8 +19,8 @@ COMMAND = re.compile(
 )
 
 _HINT = re.compile(rf"vllm|\b(docker|podman) run\b|{ONLY_VLLM_HAS.pattern}", re.IGNORECASE)
-_SIGN = re.compile(rf"vllm/vllm-openai|nvcr\.io/nvidia/vllm|{ONLY_VLLM_HAS.pattern}")
-_ONLY_MENTION = re.compile(
+_SIGN = rf"vllm/vllm-openai|nvcr\.io/nvidia/vllm|{ONLY_VLLM_HAS.pattern}"
+_ONLY_MENTION = (
     r"(^|\s)(#|//)|^\s*(;|\*|FROM |ARG )|^\s*- name: |`$"
     r"|\b(the|a|to|of|for|with|is|in|by|contains) [\"']?$"
     r"|\b(echo|printf?|p?grep|pkill|pull|add_argument|log\w*|info|warn\w*|die|re\.\w+|match)\b[^;&]*$"
@@ -34,17 +34,9 @@ def may_start(text: str) -> bool:
     return bool(_HINT.search(text))
 
 
-def commands_in(text: Text) -> Iterator[Text]:
-    """`vllm serve` and its like, outside comments and messages."""
-    for found in COMMAND.finditer(text) if "\0" not in text else ():
-        is_a_name = re.fullmatch(r"""[^=(]["']vllm serve["']""", _around(text, found, 2, 1))
-        if not (is_a_name or _is_mention(text, found)):
-            yield text[found.start() : found.end()]
-
-
 def sign_in(text: Text) -> Text | None:
     """An image or a flag of vLLM's, which may be part of a launch that is made elsewhere."""
-    found = next((one for one in _SIGN.finditer(text) if not _is_mention(text, one)), None)
+    found = next((one for one in re.finditer(_SIGN, text) if not _is_mention(text, one)), None)
     return text[found.start() : found.end()] if found else None
 
 
@@ -59,19 +51,23 @@ def missed(
         if word is not None and (place := word.place)
     }
     paths = {path for path, _ in lines} | set(map(str, parts))
-    for text in filter(may_start, texts):
-        commands = list(commands_in(text))
-        for command in commands:
+    for text in (one for one in texts if may_start(one) and "\0" not in one):
+        is_listed = False
+        for found in COMMAND.finditer(text):
+            command = text[found.start() : found.end()]
             path, line = (command.place or ("", 0))[:2]
-            if lines.isdisjoint((path, line + step) for step in _NEARBY):
+            is_read = any((path, line + step) in lines for step in _NEARBY)
+            if not (is_read or _is_mention(text, found)):
+                is_listed = True
                 yield command
-        if not commands and text.source and text.source.path not in paths:
+        if not is_listed and text.source and text.source.path not in paths:
             yield from filter(None, [sign_in(text)])
 
 
 def _is_mention(text: Text, found: re.Match[str]) -> bool:
     before = _around(text, found, 200, 0).removesuffix(found[0]).rpartition("\n")[2]
-    return bool(_ONLY_MENTION.search(before))
+    is_a_name = re.fullmatch(r"""[^=(]["']vllm serve["']""", _around(text, found, 2, 1))
+    return bool(is_a_name or re.search(_ONLY_MENTION, before))
 
 
 def _around(text: Text, found: re.Match[str], before: int, after: int) -> str:

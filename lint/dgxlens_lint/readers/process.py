@@ -55,8 +55,6 @@ def on_host(at: Text, reading: Reading) -> Server:
 
 
 def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterator[Server]:
-    from dgxlens_lint.readers import docker_run  # It comes back here for the container's command.
-
     start = vllm_arguments(words)
     for index, word in enumerate(words[: None if start is None else start - 1]):
         name, rest = program(word), words[index + 1 :]
@@ -65,7 +63,9 @@ def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterat
         if assignment := re.match(r"([A-Za-z_]\w*)=", word):
             environment = {**outer.environment, assignment[1]: word[assignment.end() :]}
             outer = outer._replace(environment=environment)
-        elif (name in _ENGINES or not word.is_known) and (options := docker_run.options_in(rest)):
+        elif (name in _ENGINES or not word.is_known) and (options := _run_options(rest)):
+            from dgxlens_lint.readers import docker_run  # It comes back here for its command.
+
             yield from docker_run.servers_of(options, outer, reading)
             return
         elif name in (*_ENGINES, "kubectl"):
@@ -153,6 +153,12 @@ def _pin_for(project: Project, folder: Path) -> Text | None:
         return min(pins, key=lambda pin: pin.startswith(">"))
     is_top = folder == folder.parent or not project.covers(folder.parent)
     return None if is_top else project.once(_pin_for, folder.parent)
+
+
+def _run_options(words: Sequence[Text]) -> Sequence[Text]:
+    """What follows `run`, if the words after the engine's name are that command."""
+    start = 1 if words[:1] == ["container"] else 0
+    return words[start + 1 :] if words[start : start + 1] in (["run"], ["create"]) else ()
 
 
 def _script(

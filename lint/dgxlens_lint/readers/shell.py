@@ -19,7 +19,6 @@ from dgxlens_lint.syntax.tree import Unreadable
 from dgxlens_lint.text import Place, Text, joined
 
 MOST_STATEMENTS = 50_000
-MOST_DEPTH = 12
 
 _MOST_CHOICES = 20
 _KEY = "VLLM_API_KEY"
@@ -29,18 +28,9 @@ _MAY_EXPORT_THE_KEY = re.compile(
     re.MULTILINE,
 )
 _REDIRECTS = ("file_redirect", "herestring_redirect")
-_TO_A_FILE = re.compile(r"""(?<![\d<>])>>?\s*((?:"[^"]*"|[^\s"'(&`])+)(?!\S)""")
-_OUTPUT_OF_A_LAUNCH = re.compile(r'"?\$\((.*\b(?:run|serve)\s.*)\)"?', re.DOTALL)
-_SPLITS_A_LINE = re.compile(r"read( -r)? -r?ar? \w+")
-_LOCAL = re.compile(r"\blocal +(?:-\w+ +)*(\w+(?: +\w+\b)*)")
-_SETS = re.compile(
-    r"(?<![\w$-])(\w+)(?:\[.{0,99}\])?(?:\+|:)?=(?![=~])|\b(?:for|unset|printf -v) +(\w+)"
-)
-_REACHES_OUT = re.compile(
-    r"\b(source|eval|read|mapfile|readarray|pip3?|uv|run|serve)\s|\.sh\b|<<"
-    r"|^\s*\. |\[@\]|^\s*(exec |nohup )?\"?\$",
-    re.M,
-)
+_TO_A_FILE = r"""(?<![\d<>])>>?\s*((?:"[^"]*"|[^\s"'(&`])+)(?!\S)"""
+_OUTPUT_OF_A_LAUNCH = r'(?s)"?\$\((.*\b(?:run|serve)\s.*)\)"?'
+_SPLITS_A_LINE = r"read( -r)? -r?ar? \w+"
 
 
 def read(text: Text, reading: Reading) -> list[Server]:
@@ -80,10 +70,6 @@ def _started_by(command: Text, server: Server) -> Server:
     return server._replace(at=at, declared_at=[*server.declared_at, command])
 
 
-def _locals(body: str) -> set[str]:
-    return {name for names in _LOCAL.findall(body) for name in names.split()}
-
-
 def _is_clear_of(server: Server, stumble: Text) -> bool:
     """With a line to spare, for the stumble may be the command's own last word."""
     places = [word.place for word in (server.at, *server.words) if word.source is stumble.source]
@@ -93,12 +79,8 @@ def _is_clear_of(server: Server, stumble: Text) -> bool:
 
 class Shell(Flow):
     def __init__(self, outer: Server, reading: Reading, arguments: Sequence[Text] = ()) -> None:
-        super().__init__({**outer.environment, "@": list(arguments)})
+        super().__init__({**outer.environment, "@": list(arguments)}, reading)
         self.outer = outer
-        self.reading = reading
-        self._functions: dict[str, tuple[Script, Statement]] = {}
-        self._called: set[str] = set()
-        self._idle: dict[str, bool] = {}
         self._built: dict[Place | None, list[Text]] = {}
         """The commands that it has put into variables, by where each begins."""
         self._scripts: dict[int, Script] = {}
@@ -146,19 +128,6 @@ class Shell(Flow):
             raise error
         self.reading.note(error.at, f"a part of the script was not read: {error}")
 
-    def _enter(self, script: Script, node: Statement) -> None:
-        if (key := str(script[node])) in self.reading.calls:
-            return  # It calls itself, and would start nothing new.
-        if len(self.reading.calls) >= MOST_DEPTH:
-            self.reading.note(script[node], f"calls nest deeper than {MOST_DEPTH} levels")
-            return
-        self.reading.calls.append(key)
-        try:
-            self._statement(script, node)
-        finally:
-            self.reading.calls.pop()
-            self._has_left = False
-
     def _statement(self, script: Script, node: Statement) -> bool | None:
         self.reading.steps += 1
         if self.reading.steps > MOST_STATEMENTS:
@@ -193,7 +162,7 @@ class Shell(Flow):
             self._feed(argv, heredoc, script.between(redirects[0], redirects[-1]))
         elif redirects and argv[:1] in (["echo"], ["printf"]):
             self._print(argv, script.between(redirects[0], redirects[-1]))
-        elif redirects and not prefix and _SPLITS_A_LINE.fullmatch(" ".join(argv)):
+        elif redirects and not prefix and re.fullmatch(_SPLITS_A_LINE, " ".join(argv)):
             line = script[redirects[0]].cut("<<<")[1]
             if line is not None:
                 self.variables[argv[-1]] = joined(self._words(line), " ").fields()
@@ -255,7 +224,7 @@ class Shell(Flow):
         else:
             self.variables[name] = joined([*earlier, words.expand_word(right, self.variables)])
         self._note_if_command(self.variables[name])
-        if output := _OUTPUT_OF_A_LAUNCH.fullmatch(right):
+        if output := re.fullmatch(_OUTPUT_OF_A_LAUNCH, right):
             self.follow(right[output.start(1) : output.end(1)])
 
     def _note_if_command(self, value: words.Value) -> None:
@@ -273,12 +242,6 @@ class Shell(Flow):
                 argv = [*takewhile(lambda word: not re.match(r"\d?[|&;<>]", word), argv)]
                 self._servers += process.servers_of(argv, outer, self.reading)
 
-    def _forget(self, names: Sequence[str], at: Text | None = None) -> None:
-        for name in names:
-            self.variables.pop(name, None)
-            if at is not None:
-                self.variables[name] = at.unknown(f"${name} is set when the script runs")
-
     def _read_into(self, builtin: Text, arguments: list[Text]) -> None:
         if builtin != "printf" or arguments[:1] == ["-v"]:
             self._forget([word for word in arguments if word.isidentifier()], builtin)
@@ -290,32 +253,6 @@ class Shell(Flow):
             self.variables["@"] = given[count:] if joined(given).is_known else given
         elif arguments[:1] == ["--"]:
             self.variables["@"] = arguments[1:]
-
-    def _call(self, name: str, arguments: list[Text]) -> None:
-        self._called.add(name)
-        if self._is_idle(name) and not any(
-            re.search(r"\b(serve|run|api_server)( |$)|--", one) for one in arguments
-        ):
-            return
-        script, body = self._functions[name]
-        callers = {one: self.variables.get(one) for one in ("@", *_locals(script[body]))}
-        self.variables["@"] = arguments
-        self._enter(script, body)
-        for one, value in callers.items():
-            self._forget([one]) if value is None else self.variables.update({one: value})
-
-    def _is_idle(self, name: str) -> bool:
-        """Whether a function only logs or checks. Following those would take most of the time."""
-        if name not in self._idle:
-            script, node = self._functions[name]
-            body = str(script[node])
-            self._idle[name] = True  # For one that calls itself.
-            self._idle[name] = (
-                not (_REACHES_OUT.search(body) or launches.COMMAND.search(body))
-                and {one or other for one, other in _SETS.findall(body)} <= _locals(body)
-                and all(map(self._is_idle, self._functions.keys() & re.findall(r"[\w:-]+", body)))
-            )
-        return self._idle[name]
 
     def _source(self, path: Text) -> None:
         if path.endswith(("/activate", "conda.sh")):
@@ -352,7 +289,7 @@ class Shell(Flow):
             self._write(words.unescaped(body) + "\n", redirects)
 
     def _write(self, body: Text, command: Text) -> None:
-        if found := _TO_A_FILE.search(command):
+        if found := re.search(_TO_A_FILE, command):
             name = program(
                 words.expand_word(command[found.start(1) : found.end(1)], self.variables)
             )

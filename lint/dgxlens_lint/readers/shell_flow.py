@@ -1,4 +1,4 @@
-"""A shell's conditions and loops.
+"""A shell's conditions, loops and calls.
 
 Where a condition cannot be decided, both ways are followed. A variable on which they disagree is
 unknown from there on.
@@ -11,15 +11,23 @@ from functools import partial
 from typing import NamedTuple
 
 from dgxlens_lint.readers import launches, shell_conditions
+from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.bash import Script, Statement
 from dgxlens_lint.text import Text
 
 Way = Callable[[], object]
 
+_MOST_DEPTH = 12
 _MOST_TURNS = 50
-_GIVES_UP = re.compile(r"\b(exit|return [1-9]|die|usage|fail|fatal)\b")
-_BEFORE_A_DEFAULT = re.compile(r"""\$\{(\w+):?[-=]["']?$""")
+_LOCAL = r"\blocal +(?:-\w+ +)*(\w+(?: +\w+\b)*)"
+_SETS = r"(?<![\w$-])(\w+)(?:\[.{0,99}\])?(?:\+|:)?=(?![=~])|\b(?:for|unset|printf -v) +(\w+)"
+_REACHES_OUT = (
+    r"(?m)\b(source|eval|read|mapfile|readarray|pip3?|uv|run|serve)\s|\.sh\b|<<"
+    r"|^\s*\. |\[@\]|^\s*(exec |nohup )?\"?\$"
+)
+_GIVES_UP = r"\b(exit|return [1-9]|die|usage|fail|fatal)\b"
+_BEFORE_A_DEFAULT = r"""\$\{(\w+):?[-=]["']?$"""
 
 
 class Choice(NamedTuple):
@@ -30,8 +38,12 @@ class Choice(NamedTuple):
 
 
 class Flow(ABC):
-    def __init__(self, variables: dict[str, words.Value]) -> None:
+    def __init__(self, variables: dict[str, words.Value], reading: Reading) -> None:
         self.variables = variables
+        self.reading = reading
+        self._functions: dict[str, tuple[Script, Statement]] = {}
+        self._called: set[str] = set()
+        self._idle: dict[str, bool] = {}
         self._has_left = False
         """Whether this way through the script has met `exit` or `return`."""
         self._not_taken: list[tuple[dict[str, words.Value], Way]] = []
@@ -74,6 +86,51 @@ class Flow(ABC):
 
     def _words(self, text: Text) -> list[Text]:
         return words.expand_words(text, self.variables)
+
+    def _enter(self, script: Script, node: Statement) -> None:
+        if (key := str(script[node])) in self.reading.calls:
+            return  # It calls itself, and would start nothing new.
+        if len(self.reading.calls) >= _MOST_DEPTH:
+            self.reading.note(script[node], f"calls nest deeper than {_MOST_DEPTH} levels")
+            return
+        self.reading.calls.append(key)
+        try:
+            self._statement(script, node)
+        finally:
+            self.reading.calls.pop()
+            self._has_left = False
+
+    def _call(self, name: str, arguments: list[Text]) -> None:
+        self._called.add(name)
+        if self._is_idle(name) and not any(
+            re.search(r"\b(serve|run|api_server)( |$)|--", one) for one in arguments
+        ):
+            return
+        script, body = self._functions[name]
+        callers = {one: self.variables.get(one) for one in ("@", *_locals(script[body]))}
+        self.variables["@"] = arguments
+        self._enter(script, body)
+        for one, value in callers.items():
+            self._forget([one]) if value is None else self.variables.update({one: value})
+
+    def _is_idle(self, name: str) -> bool:
+        """Whether a function only logs or checks. Following those would take most of the time."""
+        if name not in self._idle:
+            script, node = self._functions[name]
+            body = str(script[node])
+            self._idle[name] = True  # For one that calls itself.
+            self._idle[name] = (
+                not (re.search(_REACHES_OUT, body) or launches.COMMAND.search(body))
+                and {one or other for one, other in re.findall(_SETS, body)} <= _locals(body)
+                and all(map(self._is_idle, self._functions.keys() & re.findall(r"[\w:-]+", body)))
+            )
+        return self._idle[name]
+
+    def _forget(self, names: Sequence[str], at: Text | None = None) -> None:
+        for name in names:
+            self.variables.pop(name, None)
+            if at is not None:
+                self.variables[name] = at.unknown(f"${name} is set when the script runs")
 
     def _and_or(self, script: Script, node: Statement) -> bool | None:
         left, right = node.named_children[0], node.named_children[-1]
@@ -170,10 +227,14 @@ class Flow(ABC):
 
     def _require(self, script: Script, taken: Sequence[Statement], test: Text) -> None:
         """A script that gives up over an empty variable goes on only once that is set."""
-        if taken and _GIVES_UP.search(script.between(taken[0], taken[-1])):
+        if taken and re.search(_GIVES_UP, script.between(taken[0], taken[-1])):
             for name, value in _unknown_in(test).items():
                 if self.variables.get(name) == "":
                     self.variables[name] = value
+
+
+def _locals(body: str) -> set[str]:
+    return {name for names in re.findall(_LOCAL, body) for name in names.split()}
 
 
 def _unknown_in(test: Text) -> dict[str, words.Value]:
@@ -186,7 +247,7 @@ def _choices(subject: Text, patterns: Sequence[Text], body: str) -> Iterator[Cho
     if not (span := subject.span) or not patterns or patterns[0] == "*":
         return
     source, start, _ = span
-    default = _BEFORE_A_DEFAULT.search(source.content[max(0, start - 100) : start])
+    default = re.search(_BEFORE_A_DEFAULT, source.content[max(0, start - 100) : start])
     only_leaves = re.search(r"\b(exit|return)\b", body) and not launches.may_start(body)
     if default and not only_leaves:
         yield Choice(default[1], patterns[0])

@@ -5,7 +5,6 @@ was unchecked is summed up. `whole` gives every entry.
 """
 
 import re
-import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -86,6 +85,8 @@ def _summed_up(unchecked: Sequence[Unchecked]) -> Iterator[str]:
 
 
 def _places(lead: str, entries: Sequence[Finding | Unchecked], most: int) -> list[str]:
+    import textwrap  # Only a long report needs it.
+
     places = [*dict.fromkeys(f"{one.path}:{one.line}".removesuffix(":0") for one in entries)]
     more = f" and {len(places) - most} more" if len(places) > most else ""
     return textwrap.wrap(
