@@ -17,7 +17,7 @@ from tools.vllm.plans import cue
 
 pytestmark = pytest.mark.slow
 
-SILENT_SECONDS = 320  # left to themselves, they give up after 300 at the latest
+SILENT_SECONDS = 320  # by default, OpenClaw and opencode give up after 300
 AGENTS = (Opencode, Codex, ClaudeCode, Hermes)
 
 
