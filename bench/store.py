@@ -1,6 +1,6 @@
 """What the wire log costs in disk, query time and the recorder's CPU.
 
-    python -m bench.store [disk] [query] [cpu] [--runs ../shared/data/agent-runs.jsonl]
+    python -m bench.store [disk] [query] [search] [trace] [cpu] [--runs FILE]
 
 Each figure is checked as well as timed: a body that does not come back exactly stops the run.
 """
@@ -8,14 +8,18 @@ Each figure is checked as well as timed: a body that does not come back exactly 
 import argparse
 import gzip
 import json
+import resource
 import secrets
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections import defaultdict
 from contextlib import closing, redirect_stdout
 from datetime import UTC, datetime, timedelta
+from itertools import cycle, islice
 from pathlib import Path
 
 import httpx
@@ -28,7 +32,7 @@ from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import Sidecar, wait_until
 from tests.wire import traffic
 
-AGENTS, TURNS = 7, 20
+AGENTS, TURNS, SEARCHED = 7, 20, 100_000
 PAUSE = timedelta(seconds=2.5)  # a million exchanges then fill the 30 days that are kept
 
 
@@ -45,7 +49,7 @@ def disk(args, folder):
         zipped = sum(len(gzip.compress(request + reply)) for request, reply in bodies)
         print(
             f"disk, {'streamed' if streamed else 'not streamed'}: {len(turns)} exchanges,"
-            f" {wire:,} bytes of bodies in {size:,}: {wire / size:.1f} x smaller (target 15;"
+            f" {wire:,} bytes of bodies in {size:,}: {wire / size:.1f} x smaller (target 12;"
             f" gzip of each exchange {wire / zipped:.1f});"
             f" {conversations} of {len(runs)} runs are exactly one conversation"
         )
@@ -136,6 +140,56 @@ def _fill(data, size, now):
     return data
 
 
+def search(args, folder):
+    """The public runs over and over, with a rare phrase in one. It needs ripgrep."""
+    runs = [json.loads(line) for line in args.runs.read_text().splitlines()]
+    turns, phrase = list(_turns(runs, streamed=False)), "the okapi has left its paddock"
+    (data := folder / "data").mkdir()
+    export, before = folder / "export.jsonl", None
+    with closing(Writer(data)) as writer, writer.transaction(), export.open("wb") as lines:
+        for number, (run, request, reply) in enumerate(islice(cycle(turns), SEARCHED)):
+            reply = traffic.whole(phrase) if number == SEARCHED // 2 else reply
+            parent = f"0123456789ab-{number - 1}" if run == before else None
+            exchange = Exchange(id=f"0123456789ab-{number}", parent=parent, path=traffic.CHAT)
+            writer.add(exchange, request, reply, Marks())
+            lines.write(b'{"request": %s, "response": %s}\n' % (request, reply))
+            before = run
+
+    def ours():
+        with Log(data) as log:
+            page = log.page(Query(grep=phrase), Order.NEWEST, 100)
+            assert (len(page.exchanges), page.next) == (1, None)
+
+    def ripgrep():
+        assert subprocess.check_output(["rg", "-ciF", phrase, export]) == b"1\n"
+
+    indexed, scanned = (min(timeit.repeat(each, number=1)) for each in (ours, ripgrep))
+    print(
+        f"search, {SEARCHED:,} turns: {indexed * 1e3:.0f} ms, and ripgrep {scanned * 1e3:.0f} ms"
+        f" over {export.stat().st_size / 1e9:.1f} GB: {scanned / indexed:.1f} x (target 10)"
+    )
+
+
+def trace(_, folder):
+    seconds = []
+    for turns in (200, 2000):
+        with Wirelog(folder / f"trace-{turns}") as wirelog:
+            history = [traffic.user("Do the task.")]
+            for turn in range(turns):
+                last = wirelog.send(traffic.request(*history), traffic.whole(f"Step {turn}"))
+                history += [traffic.assistant(f"Step {turn}"), traffic.user(secrets.token_hex(200))]
+                if turn % 50 == 0:
+                    wirelog.record()
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        command = [sys.executable, "-m", "dgxlens", "trace", last, "--data", wirelog.data]
+        assert f"Turn {turns}" in subprocess.run(command, capture_output=True, text=True).stdout
+        seconds.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    print(
+        f"trace: {seconds[0]:.2f} s of CPU for 200 turns, {seconds[1]:.2f} s for 2,000:"
+        f" {seconds[1] / seconds[0]:.1f} x (target 15)"
+    )
+
+
 def cpu(args, folder):
     """The recorder alone, detectors included. The relay's benchmark has both beside nginx."""
     reply = traffic.events(" ".join(secrets.token_hex(3) for _ in range(200)))
@@ -159,7 +213,7 @@ def cpu(args, folder):
 
 
 def main():
-    rows = {row.__name__: row for row in (disk, query, cpu)}
+    rows = {row.__name__: row for row in (disk, query, search, trace, cpu)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(rows)}")
     parser.add_argument("--runs", type=Path, default=Path("../shared/data/agent-runs.jsonl"))

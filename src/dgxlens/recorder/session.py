@@ -19,6 +19,7 @@ from dgxlens.store.ids import exchange_id
 BATCH_SECONDS = 0.5
 QUIET_SECONDS = 1  # without an exchange, before the write-ahead log is emptied
 CHECK_SECONDS = 2  # between looks at the store's file, and between notes that an idle relay lives
+INDEX_SECONDS = 0.1  # between two pauses, so that an older store is indexed beside the traffic
 LARGE_BYTES = 2**20
 FATAL_DEATHS = 2
 
@@ -39,7 +40,7 @@ class Session:
         self._erasure: Erasure | None = None
         self._noted: list[tuple[str, bool]] | None = None  # the runs, and whether each had stopped
         self._check_at = self._quiet_at = 0.0
-        self._settled = False
+        self._settled = self._indexing = False
 
     @property
     def erasing(self) -> bool:
@@ -68,6 +69,8 @@ class Session:
                 return True
             if self._erasure.finish():
                 self._erasure = None
+        if caught_up and (checking or self._indexing):
+            self._indexing = self._writer.index_some(INDEX_SECONDS)
         if not self._settled and time.monotonic() >= self._quiet_at:
             self._settled = self._writer.file.settle()
         return more or not caught_up

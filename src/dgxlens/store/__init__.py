@@ -11,6 +11,7 @@ and replies are never stored decoded, so a better decoder also improves old exch
     writer     adds exchanges, runs and gaps; `past` answers what attribution asks meanwhile
     findings   names their patterns, and keeps the habits that some are judged by
     log        answers queries, with `selection` and `paging`; `coverage` says what they speak for
+    search     the index for text; `texts` says what is searched, and what matches
     feed       the log in the order of recording, for the exporter of traces
     unpacking  rebuilds one exchange; `reading` is for those who read many in a row
     patterns   findings in groups

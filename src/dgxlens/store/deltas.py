@@ -38,7 +38,7 @@ class DamagedPayload(Exception):
 
 
 def pack(new: Payload, base: Payload) -> bytes:
-    head, tail = _shared_ends(base.request, new.request)
+    head, tail = shared_ends(base.request, new.request)
     middle = memoryview(new.request)[head : len(new.request) - tail]
     parts = msgspec.msgpack.encode((new.details, middle, new.response))
     context = _context(base, head, tail)
@@ -84,7 +84,7 @@ def _parameters(size: int, context: int) -> zstandard.ZstdCompressionParameters:
     )
 
 
-def _shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
+def shared_ends(old: bytes, new: bytes) -> tuple[int, int]:
     view, most = memoryview(new), min(len(old), len(new))
     head = _longest(most, lambda known, tried: old.startswith(view[known:tried], known))
     tail = _longest(

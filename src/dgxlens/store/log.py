@@ -27,7 +27,7 @@ from dgxlens.store.ids import row_of
 from dgxlens.store.paging import Order
 from dgxlens.store.patterns import patterns
 from dgxlens.store.reports import StoredReports
-from dgxlens.store.selection import mentions
+from dgxlens.store.search import Search
 from dgxlens.store.unpacking import unpack_exchange
 from dgxlens.wire.histories import Histories
 
@@ -83,9 +83,11 @@ class Log:
         unsearched, deadline = 0, time.monotonic() + _TURN_SECONDS
         most = _MOST_READ if query.grep else limit
         with self._snapshot():
-            rows = paging.select(self._db, query, order, most + 1, cursor)
+            search = Search(self._db, self._chains, query.grep) if query.grep else None
+            among = search.candidates() if search else None
+            rows = paging.select(self._db, query, order, most + 1, cursor, among)
             for done, row in enumerate(rows, 1):
-                verdict = self._search(row, query.grep) if query.grep else True
+                verdict = search.matches(row["id"]) if search else True
                 unsearched += verdict is None
                 if verdict:
                     found.append(paging.entry(row))
@@ -226,14 +228,3 @@ class Log:
             raise DamagedExchange(
                 f"exchange {exchange_id} is damaged: {error}. `dgxlens log --check` lists all such."
             ) from None
-
-    def _search(self, row: sqlite3.Row, words: str) -> bool | None:
-        """None if there is no match, and some of the text is not there to search."""
-        try:
-            payload = self._chains.get(row["id"])
-        except DamagedPayload:
-            return None
-        exchange = unpack_exchange(self._db, row, payload)
-        if mentions(exchange, (payload.request, payload.response), words):
-            return True
-        return None if exchange.request_body.omitted or exchange.response_body.omitted else False

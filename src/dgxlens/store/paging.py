@@ -35,17 +35,24 @@ class Order(StrEnum):
 
 
 def select(
-    db: sqlite3.Connection, query: Query, order: Order, limit: int, cursor: str | None
+    db: sqlite3.Connection,
+    query: Query,
+    order: Order,
+    limit: int,
+    cursor: str | None,
+    among: list[int] | None = None,
 ) -> list[sqlite3.Row]:
+    only = "true" if among is None else f"e.id IN ({', '.join(map(str, among))})"
     if order is Order.RECORDED:
-        return [] if cursor == END else _as_recorded(db, query, limit, cursor)
-    return _by_start(db, query, limit, cursor, newest=order is Order.NEWEST)
+        return [] if cursor == END else _as_recorded(db, query, only, limit, cursor)
+    return _by_start(db, query, only, limit, cursor, newest=order is Order.NEWEST)
 
 
 def _as_recorded(
-    db: sqlite3.Connection, query: Query, limit: int, cursor: str | None
+    db: sqlite3.Connection, query: Query, only: str, limit: int, cursor: str | None
 ) -> list[sqlite3.Row]:
     where, values = conditions(query, few=True)
+    where += f" AND {only}"
     after, last = _position(cursor)[1] if cursor else 0, last_row(db)
     after = after if after <= last else 0  # the store has been started anew
     sql = f"{_SELECT.format(index='NOT INDEXED')} WHERE {where} AND e.id > ? ORDER BY e.id LIMIT ?"
@@ -55,12 +62,13 @@ def _as_recorded(
 
 
 def _by_start(
-    db: sqlite3.Connection, query: Query, limit: int, cursor: str | None, *, newest: bool
+    db: sqlite3.Connection, query: Query, only: str, limit: int, cursor: str | None, *, newest: bool
 ) -> list[sqlite3.Row]:
     positions = [_position(cursor)] if cursor else []
     bounds = {"last" if newest else "first": started for started, _ in positions}
     since, until = _where_matches_lie(db, query, *window(query, **bounds))
     where, values = conditions(query, since, until - 1, few=True)
+    where += f" AND {only}"
     for started, row in positions:
         where += f" AND (+e.started <> ? OR +e.id {'<' if newest else '>'} ?)"
         values += [started, row]

@@ -1,4 +1,4 @@
-"""Format 3: each exchange's kind of turn and examples, and probes, with tallies in scope 3."""
+"""Format 3: each exchange's kind of turn, probes with their tallies, and the index for text."""
 
 from dgxlens.store.schema_2 import CELL, KEY
 
@@ -22,6 +22,14 @@ MIGRATION = f"""
     UPDATE exchanges SET probe = 1 WHERE {_OLD_PROBE};
     {_count("+", "probe")}
 
+    CREATE TABLE signatures (exchange INTEGER PRIMARY KEY, bits BLOB);
+    CREATE INDEX unsigned ON signatures (exchange) WHERE bits IS NULL;
+    INSERT INTO signatures SELECT id, NULL FROM exchanges;
+    CREATE TRIGGER payload_added AFTER INSERT ON payloads
+        BEGIN INSERT OR REPLACE INTO signatures VALUES (new.exchange, NULL); END;
+    CREATE TRIGGER payload_gone AFTER DELETE ON payloads
+        BEGIN DELETE FROM signatures WHERE exchange = old.exchange; END;
+
     CREATE TRIGGER probe_added AFTER INSERT ON exchanges WHEN new.probe
         BEGIN {_count("+", "id = new.id")} END;
     CREATE TRIGGER probe_going BEFORE DELETE ON exchanges WHEN old.probe
@@ -36,5 +44,6 @@ MIGRATION = f"""
 STAND_INS = f"""
     CREATE TEMP VIEW exchanges AS
         SELECT *, NULL AS turn_kind, {_OLD_PROBE} AS probe FROM main.exchanges;
+    CREATE TEMP VIEW signatures AS SELECT id AS exchange, NULL AS bits FROM main.exchanges;
     CREATE TEMP TABLE IF NOT EXISTS grains (grain)
 """

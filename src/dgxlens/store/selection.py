@@ -1,8 +1,6 @@
-"""A query as SQL over `exchanges AS e`, and as a test of an exchange's text."""
+"""A query as SQL over `exchanges AS e`."""
 
-from collections.abc import Iterator
-
-from dgxlens.records import Choice, Exchange, Message, Outcome, Query
+from dgxlens.records import Outcome, Query
 from dgxlens.records.own import OWN_AGENTS
 from dgxlens.store.database import to_micros
 
@@ -50,25 +48,3 @@ def finding_tests(query: Query) -> list[tuple[str, object]]:
     """Columns of `findings` with the values wanted there, the narrowest first."""
     kind = ("1", 1) if query.finding == ANY_FINDING else ("kind", query.finding)
     return [test for test in [("pattern", query.pattern), kind] if test[1] is not None]
-
-
-def mentions(exchange: Exchange, bodies: tuple[bytes, bytes], words: str) -> bool:
-    """Whether the words are in what was said, however it was escaped or cut, or in the bytes."""
-    wanted = words.casefold()
-    return any(wanted in text.casefold() for text in _texts(exchange)) or any(
-        words.encode().lower() in body.lower() for body in bodies
-    )
-
-
-def _texts(exchange: Exchange) -> Iterator[str]:
-    request, reply = exchange.request, exchange.reply
-    turns: list[Choice | Message] = [*(reply.choices if reply else ())]
-    turns += request.messages if request else ()
-    for said in turns:
-        yield said.content
-        yield said.reasoning
-        for call in said.calls:
-            yield call.name
-            yield call.arguments
-    if reply and reply.error:
-        yield reply.error

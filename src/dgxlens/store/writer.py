@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from dgxlens.records import Deployment, Entry, Exchange, Gap, Outcome, Usage
-from dgxlens.store import enclosures, ids
+from dgxlens.store import enclosures, ids, search
 from dgxlens.store.aliases import alias_marks
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Counters
@@ -158,6 +158,15 @@ class Writer:
                 (to_micros(gap.since), to_micros(gap.until), gap.lost, name),
             )
 
+    def index_some(self, seconds: float) -> bool:
+        """Index exchanges that the search would have to read. Returns whether there are more."""
+        deadline = time.monotonic() + seconds
+        with self.transaction():
+            while more := search.sign_the_next(self._db, self._chains):
+                if time.monotonic() > deadline:
+                    break
+        return more
+
     def tidy(self, *, names: bool = False) -> None:
         """After a removal: sweep up, and give the free pages back to the disk."""
         with self.transaction():
@@ -172,6 +181,7 @@ class Writer:
         anchor, uses = self._anchors.get(kind, (None, 0))
         bases = parent, anchor if uses < _ANCHOR_USES else None
         base = self._chains.put(row, payload, bases)
+        search.sign(self._db, self._chains, row, exchange.reply)
         if exchange.open:  # it will not stay, so nothing is built on it
             return
         if base is None:
