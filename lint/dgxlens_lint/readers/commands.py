@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dgxlens_lint.readers import launches, process
 from dgxlens_lint.readers.launches import vllm_arguments
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import Client, Server
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.tree import ABSENT, Node, Unreadable
 from dgxlens_lint.text import Text, joined
@@ -78,8 +78,11 @@ def _llama_swap(config: Node, reading: Reading) -> Iterator[Server]:
         outer = process.on_host(name, reading)._replace(
             environment={str(key): value for key, value in pairs if value is not None}
         )
+        # What it sets in each request makes it the server's one client.
+        body = model["filters"]["setParams"]
+        clients = [Client(body.at, body, is_for_vllm=True)] if body.is_mapping else []
         for server in process.servers_of(words.split(command), outer, reading):
-            yield server._replace(declared_at=[*server.declared_at, name])
+            yield server._replace(declared_at=[*server.declared_at, name], own_clients=clients)
 
 
 def _with_macros(text: Text, macros: Node) -> Text:

@@ -25,6 +25,7 @@ _ONLY_MENTION = (
     r"|\b(the|a|to|of|for|with|is|in|by|contains) [\"']?$"
     r"|\b(echo|printf?|p?grep|pkill|pull|add_argument|log\w*|info|warn\w*|die|re\.\w+|match)\b[^;&]*$"
 )
+_DOCSTRING = r'(?s)(?:\A(?:\s*#[^\n]*\n)*+|:\n)\s*r?""".*?"""'
 _NEARBY = (-2, -1, 0, 1, 2)
 _MODULE = "vllm.entrypoints.openai.api_server"
 _COMMANDS = ("vllm", "vllm.entrypoints.cli.main")
@@ -52,6 +53,8 @@ def missed(
     }
     paths = {path for path, _ in lines} | set(map(str, parts))
     for text in (one for one in texts if may_start(one) and "\0" not in one):
+        if text.source and text.source.path.endswith(".py"):
+            text = text.without(re.compile(_DOCSTRING))
         is_listed = False
         for found in COMMAND.finditer(text):
             command = text[found.start() : found.end()]

@@ -80,8 +80,18 @@ def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterat
             yield from servers_in_script(text, arguments, outer, reading)
             return
     if start is not None:
-        at = words[start - 2 if words[start - 1] == "serve" else start - 1]
+        at = beginning(words, start)
         yield from serving(words[start:], with_installs(words[:start], outer)._replace(at=at))
+
+
+def beginning(words: Sequence[Text], start: int) -> Text:
+    """The word that stands for a launch. A program that a variable names may serve for several."""
+    last = words[start - 1]
+    if last != "serve":
+        return last
+    here, there = last.place, words[start - 2].place
+    is_near = here and there and here.path == there.path and 0 <= here.line - there.line <= 1
+    return words[start - 2] if is_near else last
 
 
 def serving(arguments: Sequence[Text], outer: Server) -> Iterator[Server]:

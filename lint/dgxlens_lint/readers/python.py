@@ -161,8 +161,7 @@ class _Program:
 
     def _set(self, target: ast.expr, value: Value) -> None:
         self._variables[ast.unparse(target)] = value
-        if isinstance(value, list):  # A string that is never run may be any message.
-            self._note(value, is_run=False)
+        self._note(value, is_run=False)
 
     def _forget(self, node: ast.AST) -> None:
         for one in ast.walk(node):
@@ -172,7 +171,9 @@ class _Program:
 
     def _note(self, value: Value, is_run: bool) -> None:
         whole = " ".join(value) if isinstance(value, list) else value
-        is_command = is_run or (isinstance(value, list) and " " not in "".join(value[:1]))
+        # A string that is never run may be any message, unless it is a script to be saved.
+        is_list = isinstance(value, list) and " " not in "".join(value[:1])
+        is_command = is_run or is_list or whole.lstrip().startswith("#!")
         if is_command and launches.may_start(whole):
             if self.commands and not self.commands[-1][1] and self.commands[-1][0][0] is value[0]:
                 self.commands.pop()  # The same list, before it grew.

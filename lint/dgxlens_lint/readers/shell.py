@@ -231,14 +231,14 @@ class Shell(Flow):
         is_line = isinstance(value, Text) and " --" in value and launches.COMMAND.search(value)
         argv = process.loose_words(value) if isinstance(value, Text) and is_line else value
         if isinstance(argv, list) and (start := vllm_arguments(argv)) and argv[start:]:
-            self._built[argv[start - 1].place] = argv
+            self._built[process.beginning(argv, start).place] = argv
 
     def _follow_commands_not_run(self) -> None:
         """One that a function prints, or that goes to another program, may be given more flags."""
-        reached = {word.place for one in self._servers for word in one.words}
+        reached = {word.place for one in self._servers for word in (one.at, *one.doubled_command)}
         outer = self._surroundings()._replace(is_partial=True)
-        for argv in self._built.values():
-            if reached.isdisjoint(word.place for word in argv[vllm_arguments(argv) :]):
+        for place, argv in self._built.items():
+            if place not in reached:
                 argv = [*takewhile(lambda word: not re.match(r"\d?[|&;<>]", word), argv)]
                 self._servers += process.servers_of(argv, outer, self.reading)
 

@@ -83,6 +83,7 @@ def test_a_command_that_may_get_more_flags_lacks_none(name, text, folder):
         ("swap.yaml", "macros: {n: 1, v: vllm serve}\nmodels:\n m:\n  cmd: |\n   ${v} ${MODEL_ID}\n   # why\n   --max-model-len ${n}\n"),
         ("llm.conf", "[program:llm]\ncommand=vllm serve m\n  --max-model-len 1 ; why\nuser=llm\n"),
         ("llm.service.j2", "[Service]\n{# why #}\nExecStart=vllm serve m --max-model-len 1\n{% if a %}\nUser=a\n{% endif %}\n"),
+        ("job.py", 'M = "m"\njob = f"""#!/bin/bash\nvllm serve {M} --max-model-len 1\n"""\n'),
         ("up.sh.example", "vllm serve m --max-model-len 1\n"),
         ("up.job", "#SBATCH --gpus=1\nvllm serve m --max-model-len 1\n"),
         ("Dockerfile", "FROM python\nRUN cat > /up.sh <<EOF\nvllm serve m --max-model-len 1\nEOF\nCMD /up.sh"),
@@ -124,6 +125,19 @@ def test_a_chart_is_read_with_its_plain_values(folder):
     [server] = folder.servers(files)
     assert (server.image, server.is_partial) == ("vllm/vllm-openai:v0.31.0", True)
     assert server.words[0][1:].place.path == "c/values.yaml"
+
+
+@pytest.mark.parametrize(
+    ("switch", "rules"), [("false", []), ("true", ["reasoning-parser-missing"])]
+)
+def test_what_llama_swap_sets_in_each_request_counts(switch, rules, folder):
+    text = f"""\
+        models:
+          chat:
+            cmd: vllm serve Qwen/Qwen3-32B --host 127.0.0.1
+            filters: {{setParams: {{chat_template_kwargs: {{enable_thinking: {switch}}}}}}}
+        """
+    assert [one.rule for one in folder.lint({"swap.yaml": text}).findings] == rules
 
 
 def test_sglangs_flags_and_a_description_are_no_server(folder):

@@ -169,3 +169,8 @@ def test_a_script_that_calls_itself_ends(folder):
 def test_calls_that_nest_too_deeply_are_said(folder):
     script = "".join(f"f{n}() {{ A={n}; f{n + 1}; }}\n" for n in range(20)) + "f0; vllm serve m"
     assert any("nest deeper" in one.reason for one in folder.lint(script).unchecked)
+
+
+def test_launches_that_share_a_program_in_a_variable_have_their_own_places(folder):
+    servers = folder.servers("V=/bin/vllm\n\n$V serve a\n$V serve b")
+    assert [one.at.place.line for one in servers] == [3, 4]

@@ -30,6 +30,7 @@ OPEN = "open-port-without-key"
         (".env_example", "SESSION=vllm-serve\n", None),
         ("Makefile", "# vllm serve a/b\nstop:\n\tpkill -f 'vllm serve'\n", None),
         ("ask.py", '"""A client for vllm serve."""\nif "vllm serve" in line: pass\n', None),
+        ("ask.py", '# A client.\n"""First:\n\nvllm serve a/b\n"""\n', None),
         ("ask.py", 'parser.add_argument("--max-model-len")\n', None),
         ("kustomization.yaml", "images:\n- name: vllm/vllm-openai\n", None),
     ],
