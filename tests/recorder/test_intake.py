@@ -81,7 +81,7 @@ def test_what_cannot_be_decoded_is_stored_whole(wirelog):
 def test_bodies_that_are_switched_off_are_marked(wirelog):
     exchange = wirelog.recorded(bodies=False, agent="quiet")
     assert exchange.request_body.omitted == f"bodies-off: 0 of {len(HELLO)} bytes are stored"
-    assert (exchange.agent, exchange.outcome, exchange.reply) == ("quiet", "ok", None)
+    assert (exchange.agent, exchange.outcome, exchange.reply) == ("quiet", "unjudged", None)
 
 
 def test_a_detector_that_throws_costs_only_its_finding(wirelog, monkeypatch, caplog):

@@ -24,7 +24,8 @@ _EXCHANGES = f"dgxlens_exchanges_total{{{TRAFFIC}}}"
 def outcomes() -> Panel:
     return graph(
         "Exchanges by outcome",
-        "`wrong` is a 2xx reply with a finding. `abandoned` means that the client left.",
+        "`wrong` is a 2xx reply with a finding, and `unjudged` one that could not be read."
+        " `abandoned` means that the client left.",
         "cpm",
         {f"{{{{outcome}}}} ({WHERE})": with_page(per_minute(_EXCHANGES, f"{SIDECAR}, outcome"))},
         link=to_the_log(outcome="{outcome}"),
@@ -32,6 +33,7 @@ def outcomes() -> Panel:
         colours={
             "ok": "green",
             "wrong": "red",
+            "unjudged": "blue",
             "failed": "orange",
             "interrupted": "yellow",
             "abandoned": GREY,

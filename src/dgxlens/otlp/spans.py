@@ -183,7 +183,7 @@ def _provider(exchange: Exchange) -> str:
 
 
 def _error_type(exchange: Exchange) -> str | None:
-    if exchange.outcome is Outcome.OK:
+    if exchange.outcome in (Outcome.OK, Outcome.UNJUDGED):
         return None
     if exchange.outcome is Outcome.WRONG and exchange.findings:
         return exchange.findings[0].kind

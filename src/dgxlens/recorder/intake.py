@@ -49,6 +49,7 @@ class Intake:
         self._reserved = Reserved(writer.file.path.parent)
         self._histories = Histories()
         self._history_marks = HistoryMarks()
+        self._faults = 0
         self._judge = Judge(writer.exchange, writer.habits, stall_seconds, self._count_fault)
 
     def take(self, capture: Capture, *, decoding: bool = True) -> None:
@@ -61,9 +62,10 @@ class Intake:
         exchange = self._decoded(exchange, capture) if decoding else exchange
         exchange.outcome, exchange.note = _outcome(capture.ending, exchange)
         marks = self._attribute(exchange, capture)
+        faults = self._faults
         with self.step("detect"):
             exchange.findings = self._judge.findings_in(exchange)
-        exchange.outcome = outcome_of(exchange)
+        exchange.outcome = outcome_of(exchange, checked=self._faults == faults)
         with self.step("store"):
             self._store(exchange, capture, marks, _kinds(earlier))
             metrics.count_exchange(self._writer.counters, exchange, self._reserved.names)
@@ -141,6 +143,7 @@ class Intake:
         frames = extract_tb(error.__traceback__)
         where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else "an unknown place"
         log.error("%s failed on one exchange: %s at %s", step, type(error).__name__, where)
+        self._faults += 1
         metrics.count_fault(self._writer.counters, step)
 
 

@@ -1,5 +1,6 @@
 """An exchange ▶ its findings and its outcome, as the recorder and a rescan both need them."""
 
+import re
 import sqlite3
 from collections.abc import Callable, Container
 from typing import Protocol
@@ -8,10 +9,17 @@ import msgspec
 from msgspec.structs import replace
 
 from dgxlens.detect import KINDS, Context, Habits, findings_in, spoil_the_reply, stuck
-from dgxlens.records import Entry, Exchange, Finding, Outcome
+from dgxlens.detect.replies import was_served
+from dgxlens.records import Exchange, Finding, Outcome
 from dgxlens.records.own import is_own
 
+ANSWERED = (Outcome.OK, Outcome.WRONG, Outcome.UNJUDGED)
 _NO_HABITS = "{}"
+# The routes on which a model writes a reply, also those that we cannot decode.
+_OF_A_MODEL = re.compile(
+    r"(?i)(?:/completions|/responses|/messages|/chat|/complete|/generate(?:_stream)?"
+    r"|generateContent|rawPredict|/converse(?:-stream)?|/invoke[\w-]*|/interactions)/?\Z"
+)
 
 
 class HabitsByAgent(Protocol):
@@ -57,11 +65,19 @@ class Judge:
         return [replace(each, signature=each.signature or exchange.agent) for each in found]
 
 
-def outcome_of(entry: Entry) -> Outcome:
-    """Findings decide only between `ok` and `wrong`."""
-    if entry.outcome not in (Outcome.OK, Outcome.WRONG):
-        return entry.outcome
-    return Outcome.WRONG if spoil_the_reply(entry.findings) else Outcome.OK
+def outcome_of(exchange: Exchange, *, checked: bool = True) -> Outcome:
+    """Findings decide only among the whole replies. `checked` is false if a detector failed."""
+    if exchange.outcome not in ANSWERED:
+        return exchange.outcome
+    if spoil_the_reply(exchange.findings):
+        return Outcome.WRONG
+    is_read = exchange.reply and exchange.reply.choices and not exchange.response_body.omitted
+    is_due = was_served(exchange) and _asks_for_a_reply(exchange)
+    return Outcome.UNJUDGED if is_due and not (is_read and checked) else Outcome.OK
+
+
+def _asks_for_a_reply(exchange: Exchange) -> bool:
+    return exchange.method == "POST" and _OF_A_MODEL.search(exchange.path) is not None
 
 
 def ending_of(exchange: Exchange) -> tuple[Outcome, str | None]:

@@ -65,8 +65,9 @@ class _Scan:
                 after[kind] = _with_the_past_of(before[kind], after[kind])
                 if after[kind] != before[kind]:
                     _count(self.tally.revised, kind)
-        revised = replace(entry, findings=tuple(after.values()))
-        revised.outcome = outcome_of(revised)
+        exchange.findings = tuple(after.values())
+        outcome = outcome_of(exchange, checked=not self._failed)
+        revised = replace(entry, findings=exchange.findings, outcome=outcome)
         return revised if after != before or revised.outcome is not entry.outcome else None
 
     def _recall(self, exchange_id: str) -> Exchange | None:

@@ -16,6 +16,7 @@ Headers = tuple[tuple[str, str], ...]
 class Outcome(StrEnum):
     OK = "ok"
     WRONG = "wrong"  # 2xx with a fault
+    UNJUDGED = "unjudged"  # a model's 2xx reply that could not be read or checked
     FAILED = "failed"  # an error status, or no server to ask
     ABANDONED = "abandoned"  # the client left
     INTERRUPTED = "interrupted"  # the stream or the sidecar died

@@ -60,6 +60,7 @@ class Bucket(Struct, kw_only=True):
     total: int = 0
     wrong: int = 0  # of that total
     failed: int = 0  # or interrupted
+    unjudged: int = 0
 
 
 class Histogram(Struct, frozen=True, kw_only=True):

@@ -11,6 +11,7 @@ from dgxlens.detect import KINDS, spoil_the_reply
 from dgxlens.detect.cause import flags_are_known
 from dgxlens.detect.replies import ABORTED
 from dgxlens.errors import UserError
+from dgxlens.recorder.judge import ANSWERED
 from dgxlens.records import Api, Entry, Exchange, Finding, Outcome, Query
 from dgxlens.records.replay import Odds, Presence, Rate, Tally, Try
 from dgxlens.replay.stored import Readable
@@ -115,7 +116,7 @@ def _is_another(finding: Finding, kinds: Sequence[str]) -> bool:
 
 def _error_in(replied: Exchange) -> str | None:
     reply = replied.reply
-    if replied.outcome not in (Outcome.OK, Outcome.WRONG):
+    if replied.outcome not in ANSWERED:
         return replied.note or str(replied.outcome)
     if broken := [each.message for each in replied.findings if each.kind in _ERRORS]:
         return broken[0]

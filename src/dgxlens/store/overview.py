@@ -101,4 +101,6 @@ def _buckets(edges: list[datetime], counts: Iterable[tuple[int, str, int]]) -> t
             bucket.failed += count
         elif outcome == Outcome.WRONG:
             bucket.wrong += count
+        elif outcome == Outcome.UNJUDGED:
+            bucket.unjudged += count
     return buckets

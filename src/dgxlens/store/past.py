@@ -22,6 +22,9 @@ class StoredPast:
         names = sorted(wanted, key=lambda name: name == "conversation")
         lead, *rest = (f"{name}_mark" if name in Marks._fields else name for name in names)
         tests = [f"+{column} IS ?" for column in rest] + ["NOT continued"] * waiting
+        if tests:  # which may pass few of a great many rows
+            oldest = f"SELECT id FROM exchanges WHERE {lead} = ?1 ORDER BY id DESC"
+            tests.append(f"e.id > ifnull(({oldest} LIMIT 1 OFFSET {_MOST_AT_ONCE}), 0)")
         rows = self._db.execute(
             f"""
             SELECT runs.name, number, agent, conversation, e.started, outcome, turn_kind,
@@ -29,10 +32,7 @@ class StoredPast:
                     AS continued,
                 history_mark, reply_mark, handle_mark
             FROM exchanges AS e CROSS JOIN runs ON runs.id = run
-            WHERE {lead} = ?1 AND e.id > ifnull((
-                SELECT id FROM exchanges WHERE {lead} = ?1
-                ORDER BY id DESC LIMIT 1 OFFSET {_MOST_AT_ONCE}
-            ), 0) AND {" AND ".join(tests) or "true"}
+            WHERE {" AND ".join([f"{lead} = ?1", *tests])}
             ORDER BY e.id DESC LIMIT {1 if waiting else _MOST_CANDIDATES}
             """,
             [wanted[name] for name in names],

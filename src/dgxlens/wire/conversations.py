@@ -195,7 +195,8 @@ def _first_try(exchange: Exchange, marks: Marks, find: Find) -> Earlier | None:
     if not same or same[0].continued or exchange.started_at - same[0].started_at > _RETRY_WITHIN:
         return None
     says_retry = header(exchange.request_headers, "x-stainless-retry-count") not in ("", "0")
-    return same[0] if says_retry or same[0].outcome is not Outcome.OK else None
+    went_well = same[0].outcome in (Outcome.OK, Outcome.UNJUDGED)
+    return same[0] if says_retry or not went_well else None
 
 
 def _marks(exchange: Exchange, history: int | None) -> Marks:

@@ -1,8 +1,11 @@
 """Fill an exchange in from its two bodies."""
 
 import re
+from contextlib import suppress
 from typing import Protocol
 
+import msgspec
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from dgxlens.records import Api, Exchange, Headers, Message, Reply, Request, Tool
@@ -11,7 +14,7 @@ from dgxlens.wire.documents import Object, error_message, parse, shallow, text
 from dgxlens.wire.draft import Draft
 from dgxlens.wire.encodings import expand
 from dgxlens.wire.histories import Histories, history_field
-from dgxlens.wire.limits import MAX_MESSAGES, Undecodable
+from dgxlens.wire.limits import MAX_JSON_VALUES, MAX_MESSAGES, Undecodable
 
 
 class _Dialect(Protocol):
@@ -21,6 +24,18 @@ class _Dialect(Protocol):
     def tools(self, request: Object) -> list[Tool]: ...
     def read_document(self, draft: Draft, document: Object) -> None: ...
     def read_event(self, draft: Draft, data: bytes) -> None: ...
+
+
+class _Choice(Struct):
+    finish_reason: Raw
+    message: Raw = Raw(b"null")
+    text: Raw = Raw(b"null")
+
+
+class _Completion(Struct):
+    choices: list[_Choice]
+    id: Raw = Raw(b"null")
+    usage: Raw = Raw(b"null")
 
 
 _DIALECTS: dict[Api, _Dialect] = {
@@ -113,8 +128,16 @@ def _read_response(exchange: Exchange, dialect: _Dialect, sent: bytes) -> None:
         if first_token_end and body is sent:
             exchange.first_token_ms = _arrival(exchange.chunks, first_token_end)
     else:
-        exchange.reply = _whole_reply(dialect, parse(body))
+        exchange.reply = _whole_reply(dialect, parse(_without_logprobs(body)))
     exchange.usage = exchange.reply.usage
+
+
+def _without_logprobs(body: bytes) -> bytes:
+    """Those of a long reply are more values than a document may have, and nobody reads them."""
+    if len(body) > MAX_JSON_VALUES and b'"top_logprobs"' in body:
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.encode(msgspec.json.decode(body, type=_Completion))
+    return body
 
 
 def _whole_reply(dialect: _Dialect, document: Object) -> Reply:

@@ -44,6 +44,7 @@ _COUNTERS = {  # its metric, the label that tells detectors apart, and other mat
     Source.REPORT: ("dgxlens_reported_outcomes_total", "check", ('result="fail"',)),
 }
 _OF_AN_OUTAGE = ("outcome:failed", "outcome:interrupted", "outcome:abandoned", "stream-broken")
+_OF_REPLIES = '"[^:]+|outcome:wrong"'
 _MARGIN = timedelta(minutes=5)
 
 
@@ -73,14 +74,21 @@ def _recordings(scope: Scope, window: str) -> Iterator[PromRule]:
             detector = "$1" if source is Source.FINDING else f"{source}:$1"
             rise = f'increase({counter}[{window}]), "detector", "{detector}", "{label}", "(.+)"'
             counts.append(f"label_replace({rise})")
-    bad, exchanges = f"dgxlens:budget_bad:increase{window}", scope.series("dgxlens_exchanges_total")
+    bad = f"dgxlens:budget_bad:increase{window}"
     either = indent("\nor ".join(counts), "  ")
     yield {"record": bad, "expr": f"sum without (model, outcome, check, result) (\n{either}\n)"}
-    yield {
-        "record": f"dgxlens:budget_bad:ratio{window}",
-        "expr": f"{scope.series(bad)} / ignoring (detector, kind) group_left ()\n"
-        f"(sum without (model, outcome) (increase({exchanges}[{window}])) > 0)",
-    }
+
+    def share(detectors: str, *outcomes: str) -> str:
+        exchanges = scope.series("dgxlens_exchanges_total", *outcomes)
+        return (
+            f"{scope.series(bad, detectors)} / ignoring (detector, kind) group_left ()\n"
+            f"(sum without (model, outcome) (increase({exchanges}[{window}])) > 0)"
+        )
+
+    # A reply that could not be read says nothing of a fault in replies.
+    of_replies = share(f"detector=~{_OF_REPLIES}", 'outcome!="unjudged"')
+    of_all = share(f"detector!~{_OF_REPLIES}")
+    yield {"record": f"dgxlens:budget_bad:ratio{window}", "expr": f"{of_replies}\nor {of_all}"}
 
 
 def _alerts(scope: Scope, rule: Rule, rate: float, agents: str) -> Iterator[PromRule]:

@@ -23,13 +23,14 @@ from dgxlens.monitor.budget.reading import (
 from dgxlens.monitor.budget.silence_alerts import TIME_TO_REPORT
 from dgxlens.monitor.heartbeats import described, heartbeat_of
 from dgxlens.recorder.metrics import FAULTS
-from dgxlens.records import Coverage
+from dgxlens.records import Coverage, Outcome
 from dgxlens.records.budget import Budget, Detector, Item, Job, Rule, Source, Spending
 from dgxlens.records.heartbeat import Ending
 from dgxlens.store import Log
 from dgxlens.store.spending import Events
 
 _BURN_WINDOWS = sorted((burn.long for burn in BURNS), reverse=True)
+_UNJUDGED = Detector(Source.OUTCOME, Outcome.UNJUDGED)
 _ENDINGS = {RUN_FAILED: Ending.FAILURE, RUN_OVERRUN: Ending.OVERRUN}
 
 
@@ -78,21 +79,29 @@ def heard_anywhere(by_host: Mapping[str, Spending]) -> dict[str, Spending]:
 def _of_an_agent(
     rule: Rule, agent: str, whole: Events, burning: Mapping[str, Events], *, silent: bool
 ) -> Item:
-    def spent(events: Events) -> float | None:
-        return _spent(rule, events[agent, rule.detector], events[agent, None])
+    def total(events: Events) -> int:
+        """A reply that could not be read says nothing of a fault in replies."""
+        return events[agent, None] - events[agent, _UNJUDGED] * _reads_replies(rule.detector)
 
-    rates = {window: spent(events) for window, events in burning.items() if events[agent, None]}
+    def spent(events: Events) -> float | None:
+        return _spent(rule, events[agent, rule.detector], total(events))
+
+    rates = {window: spent(events) for window, events in burning.items() if total(events)}
     return Item(
         agent=agent,
         what=rule.what,
         detector=str(rule.detector),
         rate=rule.rate,
         bad=whole[agent, rule.detector],
-        total=whole[agent, None],
+        total=total(whole),
         spent=spent(whole),
         burn_rates={window: rate for window, rate in rates.items() if rate is not None},
-        silent=silent,
+        silent=silent or (not total(whole) and bool(whole[agent, _UNJUDGED])),
     )
+
+
+def _reads_replies(detector: Detector | None) -> bool:
+    return bool(detector and (detector.source is Source.FINDING or detector.name == Outcome.WRONG))
 
 
 def _of_a_job(data: DataDir, budget: Budget, job: Job, now: datetime) -> Iterator[Item]:

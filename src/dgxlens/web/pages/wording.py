@@ -14,7 +14,8 @@ from dgxlens.web.pages.text import exact
 _TONES = {
     "good": "ok pass passed absent fixed",
     "bad": "wrong new rising fail present replaced rolled-back missed never overrun",
-    "warn": "failed abandoned interrupted refused open inconclusive unverified error unproven",
+    "warn": "failed abandoned interrupted refused open inconclusive unverified error unproven"
+    " unjudged",
 }
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words.split()}
 _SIGNS = {"good": "✓", "bad": "!"}
