@@ -114,7 +114,7 @@ def test_it_waits_for_a_lull(run):
         (["http://me:secret@localhost"], "no name or password"),
         (["URL", "--request", "[1]"], "not a JSON object"),
         (["URL", "--request", '{"stream": true}'], "set stream themselves"),
-        (["URL", "--timeout", "nan"], "--timeout will not do"),
+        (["URL", "--timeout", "nan"], "--timeout is not valid"),
         (["URL", "--key-file", "/no/such/file"], "cannot read /no/such"),
         (["URL", "--deployment", "/no/such/file"], "cannot read /no/such"),
         (["URL", "--data", "."], "Not both"),

@@ -92,7 +92,7 @@ def _of_hosts(hosts: list[str], arguments: list[str]) -> Status:
         if failed or any(word.startswith("-v") for word in arguments):
             sys.stderr.write(output.read())
     if failed:
-        raise UserError("Ansible could not ask every host. Its words are just above.")
+        raise UserError("Ansible could not ask every host. Its output is above.")
     if not status.hosts:
         raise UserError(
             "there is no host to ask. Name one, as in `dgxlens status ops@spark`, or deploy first."

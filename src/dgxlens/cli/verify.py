@@ -98,7 +98,7 @@ def _order(args: argparse.Namespace) -> VerifyRequest:
         return msgspec.convert(given, VerifyRequest)
     except (msgspec.ValidationError, UnicodeError) as error:
         problem, _, flag = str(error).partition(" - at `$.")
-        raise UserError(f"--{flag.rstrip('`') or 'model'} will not do. {problem}.") from None
+        raise UserError(f"--{flag.rstrip('`') or 'model'} is not valid. {problem}.") from None
 
 
 def _by_url(args: argparse.Namespace, order: VerifyRequest) -> Verdict:

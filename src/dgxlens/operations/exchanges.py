@@ -1,4 +1,4 @@
-"""Questions to the log: its exchanges, their counts, and a conversation turn by turn."""
+"""Questions to the log: its exchanges, and their counts."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
@@ -6,14 +6,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from dgxlens.datadir import DataDir
-from dgxlens.errors import NotFound
 from dgxlens.operations.dispatch import ById, Caller, Right, operation
 from dgxlens.records import Coverage, Entry, Exchange, Page, Query
 from dgxlens.records.window import AgentRow, Histogram
 from dgxlens.store import Order
 from dgxlens.store.overview import MOST_BUCKETS
-from dgxlens.store.reading import read
-from dgxlens.trace import MemoryFinder, Turn, memory_patterns, turns_of
 
 LARGEST_PAGE = 1000
 
@@ -44,21 +41,12 @@ class StuckRequest(Struct):
     limit: _Limit = 100
 
 
-class TurnsRequest(ById, frozen=True):
-    limit: _Limit = 1000
-
-
 class Agents(Struct):
     agents: list[AgentRow]
 
 
 class Stuck(Struct):
     exchanges: list[Entry]
-
-
-class Turns(Struct):
-    turns: list[Turn]
-    more: bool  # there are later ones than the limit let in
 
 
 @operation("GET /exchanges", Right.READ)
@@ -108,16 +96,6 @@ def list_agents(data: DataDir, caller: Caller, request: AgentsRequest) -> Agents
 def list_stuck(data: DataDir, caller: Caller, request: StuckRequest) -> Stuck:
     """The last turn of each conversation that is still circling."""
     return Stuck(data.log.stuck(request.since or _a_day_ago(), request.limit))
-
-
-@operation("GET /conversations/{id}", Right.READ)
-def list_turns(data: DataDir, caller: Caller, request: TurnsRequest) -> Turns:
-    """A conversation turn by turn, with its memories."""
-    page = data.log.page(Query(conversation=request.id), Order.OLDEST, request.limit)
-    if not page.exchanges:
-        raise NotFound("the log has no such conversation. An exchange names its own.")
-    exchanges = (read(data.log, entry) for entry in page.exchanges)
-    return Turns(turns_of(exchanges, MemoryFinder(memory_patterns())), page.next is not None)
 
 
 def _a_day_ago() -> datetime:
