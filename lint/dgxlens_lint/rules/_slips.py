@@ -37,8 +37,8 @@ def as_negation(written: str, flags: Collection[str]) -> str | None:
     """`--no-enable-x` for `--disable-x`, and the other way round."""
     first, _, rest = written.lstrip("-").partition("-")
     opposite = {"enable": "disable", "disable": "enable"}.get(first)
-    matches = (one for one in flags if opposite and is_slip(f"--no-{opposite}-{rest}", one))
-    return next(matches, None)
+    negations = (one for one in flags if opposite and one.startswith(f"--no-{opposite}"))
+    return next((one for one in negations if is_slip(f"--no-{opposite}-{rest}", one)), None)
 
 
 def _words(name: str) -> list[str]:
