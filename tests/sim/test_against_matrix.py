@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from dgxlens.errors import UserError
 from dgxlens.sim.model import ANSWER, COMMAND, THOUGHT_TEXT
 from dgxlens.sim.releases import RELEASES
 from dgxlens.sim.tokens import CONTROL
@@ -33,10 +32,7 @@ def outcome(release, row):
         thinking={"request": True, "false": False}.get(row["thinking"]),
         skip={"true": True, "false": False}.get(row["skip_special_tokens"]),
     )
-    try:
-        reply = simulate(cached_server(release, *flags), request)
-    except UserError:
-        return "http_400"
+    reply = simulate(cached_server(release, *flags), request)
     content = "".join(reply.content)
     faults = {
         "tool_call_leaked": "call:exec" in content,
@@ -63,5 +59,5 @@ def test_releases_are_grouped_as_they_were_measured():
 @pytest.mark.parametrize("release", [group[0] for group in MODELLED])
 def test_each_cell_has_the_measured_outcome(release):
     rows = [row for row in ROWS if release in row["versions"].split()]
-    assert len(rows) == 2688
+    assert len(rows) == 3024
     assert [(row, got) for row in rows if (got := outcome(release, row)) != row["outcome"]] == []

@@ -4,6 +4,8 @@ It runs in vLLM's environment, against tools/vllm's scripted model, on loopback.
 """
 
 import contextlib
+import functools
+import gc
 import http.client
 import importlib
 import itertools
@@ -22,10 +24,10 @@ from typing import Any
 import scripted_vllm as script
 from build_model import CONTROL_TOKENS
 from scripted_model import ANSWER, COMMAND, OPEN_THOUGHT, THOUGHT
+from transformers.utils.chat_template_utils import _compile_jinja_template
 
 Json = dict[str, Any]
 
-STYLES = ("launch", "spring", "july", "bare")
 REASONING = ["--reasoning-parser", "gemma4"]
 TOOLS = ["--tool-call-parser", "gemma4", "--enable-auto-tool-choice"]
 THINKING = ["--default-chat-template-kwargs", '{"enable_thinking":true}']
@@ -39,6 +41,7 @@ SCENARIOS = {
     "tool_call": ("call", True, False),
     "after_tool_answer": ("answer", True, True),
     "after_tool_call": ("call", True, True),
+    "after_tool_text": ("call", True, True),  # The earlier call came with some text.
     "after_tool_ghost": ("ghost", True, True),  # The model writes an empty thought unasked.
     "after_tool_replay": ("answer", True, True),  # The client sends earlier reasoning back.
 }
@@ -54,6 +57,8 @@ def request(scenario: str, stream: int, thinking: str = "unset", skip: str = "un
         messages.append({"role": "assistant", "content": None, "tool_calls": [call]})
         if scenario == "after_tool_replay":
             messages[-1]["reasoning"] = "I should look first."
+        if scenario == "after_tool_text":
+            messages[-1]["content"] = "Checking."
         messages.append({"role": "tool", "tool_call_id": "call_1", "content": "50% used"})
     if offers_tools:
         body["tools"] = [{"type": "function", "function": TOOL}]
@@ -126,8 +131,12 @@ class Lab:
     def __init__(self, model: str) -> None:
         self.model = model
         os.environ["SCRIPTED_CORE"] = "1"  # So that chunks are the same on each run.
+        gc.disable()  # Collecting among so many modules would be a fifth of the time.
         self.vllm = script.load_vllm()
         self.port = 0
+        self.templates = {one.stem: one.read_text() for one in Path(model, "templates").iterdir()}
+        for text in self.templates.values():
+            _compile_jinja_template(text)  # It is cached, for every server.
 
     @contextlib.contextmanager
     def serving(self, *flags: str) -> Iterator[None]:
@@ -142,6 +151,7 @@ class Lab:
             script.serve(*self.vllm, argv)
 
         server = multiprocessing.get_context("fork").Process(target=serve)
+        gc.freeze()
         server.start()
         try:
             while not self._answers():
@@ -161,6 +171,9 @@ class Lab:
     def ask(self, body: Json) -> Reply:
         return Reply(*self._send("POST", "/v1/chat/completions", json.dumps(body)))
 
+    def prompt(self, body: Json) -> tuple[int, ...]:
+        return tuple(json.loads(self._send("POST", "/tokenize", json.dumps(body))[1])["tokens"])
+
     def _answers(self) -> bool:
         with contextlib.suppress(OSError):
             return self._send("GET", "/health")[0] == 200
@@ -175,26 +188,36 @@ class Lab:
 
 
 def matrix(lab: Lab) -> Iterator[Json]:
-    for parses_reasoning, parses_tools, thinks in itertools.product((True, False), repeat=3):
-        flags = REASONING * parses_reasoning + TOOLS * parses_tools + THINKING * thinks
-        switches = ["server"] if thinks else ["unset", "false", "request"]
-        cells = itertools.product(STYLES, switches, ("unset", "true", "false"), (0, 1), SCENARIOS)
+    """Every cell. Templates that give a conversation the same prompt share one request."""
+
+    @functools.cache
+    def prompt(template: str, scenario: str, thinks: bool) -> tuple[int, ...]:
+        body = request(scenario, 0, "request" if thinks else "false")
+        return lab.prompt(body | {"chat_template": lab.templates[template]})
+
+    for parses_reasoning, parses_tools, by_default in itertools.product((True, False), repeat=3):
+        flags = REASONING * parses_reasoning + TOOLS * parses_tools + THINKING * by_default
+        switches = ["server"] if by_default else ["unset", "false", "request"]
+        scenarios = SCENARIOS if parses_tools else ["plain"]  # vLLM refuses the others.
+        skips = ("unset", "true", "false")
+        cells = itertools.product(sorted(lab.templates), switches, skips, (0, 1), scenarios)
+        replies: dict[tuple[Any, ...], Reply] = {}
         with lab.serving(*flags, "--trust-request-chat-template"):
-            for style, thinking, skip, stream, scenario in cells:
-                template = {
-                    "chat_template": Path(lab.model, f"templates/{style}.jinja").read_text()
-                }
-                reply = lab.ask(request(scenario, stream, thinking, skip) | template)
-                wants_call = SCENARIOS[scenario][0] == "call"
+            for template, thinking, skip, stream, scenario in cells:
+                thinks = thinking in ("server", "request")
+                key = (prompt(template, scenario, thinks), scenario, thinking, skip, stream)
+                if key not in replies:
+                    body = request(scenario, stream, thinking, skip)
+                    replies[key] = lab.ask(body | {"chat_template": lab.templates[template]})
                 yield {
-                    "template": style,
+                    "template": template,
                     "reasoning_parser": "gemma4" if parses_reasoning else "none",
                     "tool_parser": "gemma4" if parses_tools else "none",
                     "thinking": thinking,
                     "skip_special_tokens": skip,
                     "stream": stream,
                     "scenario": scenario,
-                    "outcome": reply.outcome(wants_call, thinking in ("server", "request")),
+                    "outcome": replies[key].outcome(SCENARIOS[scenario][0] == "call", thinks),
                 }
 
 

@@ -42,8 +42,7 @@ def faults(matrix: list[Row]) -> list[Row]:
     """For each configuration that has any, the scenarios that fail and how."""
     found: dict[tuple[str, ...], dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for cell in matrix:
-        refused = cell["tool_parser"] == "none" and cell["outcome"] == "http_400"
-        if cell["outcome"] != "ok" and not refused:
+        if cell["outcome"] != "ok":
             configuration = tuple(cell[column] for column in CONFIGURATION)
             found[configuration][cell["scenario"]].update(cell["outcome"].split("+"))
     return [

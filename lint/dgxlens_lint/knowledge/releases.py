@@ -32,7 +32,7 @@ class Configuration(NamedTuple):
     """One row of the measured matrix, in its own words."""
 
     template: str
-    """launch, spring, july or bare: where the prompt holds a thought."""
+    """One of Gemma 4's real templates, by its name in docs/testing.md."""
     reasoning_parser: str
     tool_parser: str
     thinking: str

@@ -4,6 +4,7 @@ A configuration *misbehaves* if an ordinary conversation fails under every templ
 may have. It is *at risk* if that depends on the template, the model's mood or the client.
 """
 
+import re
 from typing import NamedTuple
 
 from dgxlens_lint.findings import Severity
@@ -12,7 +13,7 @@ from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import Text
 
 _FAMILY = "gemma-4"
-_MODELS_TEMPLATES = ("spring", "july")
+_SMALL_MODEL = re.compile(r"(?<![a-z0-9])e[24]b(?![a-z0-9])", re.IGNORECASE)
 _UNASKED_THOUGHT = "after_tool_ghost"
 _REASONING_SENT_BACK = "after_tool_replay"
 
@@ -51,14 +52,11 @@ def configuration(setup: Setup) -> Configuration | None:
 
 def verdict(setup: Setup, row: Configuration) -> Verdict | None:
     """The worst that happens on any release that the setup may run."""
-    style = setup.template and setup.template.gemma_style(bool(setup.thinking.is_on))
+    templates = _templates(setup)
     excused = {_UNASKED_THOUGHT} | (set() if _sends_reasoning(setup) else {_REASONING_SENT_BACK})
     worst = None
     for release in setup.release.stand_ins("thinking"):
-        each = [
-            failures(release, row._replace(template=template))
-            for template in ([style] if style else _MODELS_TEMPLATES)
-        ]
+        each = [failures(release, row._replace(template=template)) for template in templates]
         on = f"On vLLM {release}"
         if release != setup.release.name:
             assumed = ", which nothing in these files rules out,"
@@ -79,6 +77,15 @@ def with_thinking_off(setup: Setup) -> Verdict | None:
 def is_parsing_nothing(setup: Setup) -> bool:
     row = configuration(setup)
     return row is not None and row.reasoning_parser == "gemma4" and not setup.thinking.is_on
+
+
+def _templates(setup: Setup) -> list[str]:
+    """The one in sight, or else the revisions that come with the model."""
+    if style := setup.template and setup.template.gemma_style(bool(setup.thinking.is_on)):
+        return [style]
+    is_small = any(map(_SMALL_MODEL.search, setup.model_names))
+    has_its_own = setup.arguments.value("--chat-template") is None
+    return ["bare", "bare-july"] if is_small and has_its_own else ["spring", "july"]
 
 
 def _skip(setup: Setup) -> str:

@@ -81,11 +81,15 @@ class ChatTemplate:
         later = self._prompt(messages=_AFTER_TOOL_RESULT, tools=[_TOOL], enable_thinking=thinking)
         if not first or not later or "<|turn>model" not in first:
             return None
-        if not thinking and not first.rstrip().endswith("<channel|>"):
-            return "bare"
-        if later.rstrip().endswith("<|channel>thought"):
-            return "july"
-        return "launch" if "<|turn>model" in later.rpartition("Half.")[2] else "spring"
+        call, _, after_result = later.rpartition("Half.")
+        signs = {
+            "bare": not thinking and not first.rstrip().endswith("<channel|>"),
+            "july": after_result.rstrip().endswith("<|channel>thought"),
+            "launch": "<|turn>model" in after_result,
+            "vllm-0.19.1": "<channel|>" in after_result,
+            "vllm-0.31.0": "<channel|>" in call,
+        }
+        return next((style for style, is_shown in signs.items() if is_shown), "spring")
 
     def _prompt(self, **variables: Any) -> str | None:
         if not hasattr(self, "_template"):

@@ -12,6 +12,7 @@ from dgxlens_lint import gate
 from tests import real_vllm
 
 ORDINARY = {"plain", "plain_with_tools", "tool_call", "after_tool_answer", "after_tool_call"}
+ORDINARY |= {"after_tool_text"}
 SETTINGS = ("reasoning_parser", "tool_parser", "thinking", "skip_special_tokens")
 INCIDENT = ("gemma4", "gemma4", "unset", "unset")
 
@@ -22,17 +23,15 @@ def matrix():
     failing = defaultdict(lambda: defaultdict(lambda: defaultdict(set)))
     with gzip.open(Path(__file__).parents[1] / "matrix.csv.gz", "rt") as file:
         for row in csv.DictReader(file):
-            if row["tool_parser"] == "none" and row["scenario"] != "plain":
-                continue  # vLLM answers 400.
             for release in row["versions"].split():
                 scenarios = failing[release][tuple(map(row.get, SETTINGS))][row["template"]]
                 scenarios.update([] if row["outcome"] == "ok" else [row["scenario"]])
     return failing
 
 
-def lint(release, configuration, *extra, has_client=True):
+def lint(release, configuration, *extra, has_client=True, model="google/gemma-4-31B-it"):
     reasoning_parser, tool_parser, thinking, skip = configuration
-    argv = ["vllm", "serve", "google/gemma-4-31B-it", *extra]
+    argv = ["vllm", "serve", model, *extra]
     request = {} if skip == "unset" else {"skip_special_tokens": skip == "true"}
     if reasoning_parser != "none":
         argv += ["--reasoning-parser", reasoning_parser]
@@ -68,7 +67,7 @@ def test_what_misbehaves_is_an_error_what_is_at_risk_a_warning_and_nothing_else_
         assert any(map(gate.rejects, findings)) == (misbehaves(templates) or is_inconsistent)
 
 
-@pytest.mark.parametrize("style", ["launch", "spring", "july", "bare"])
+@pytest.mark.parametrize("style", matrix()["0.19.0"][INCIDENT])
 @pytest.mark.parametrize("release", ["0.19.0", "0.21.0", "0.23.0", "0.24.0", "0.26.0", "0.35.0"])
 def test_with_the_template_in_sight_its_own_cells_decide(release, style):
     template = real_vllm.template(style).read_text()
@@ -76,6 +75,14 @@ def test_with_the_template_in_sight_its_own_cells_decide(release, style):
         findings = lint(release, configuration, "--chat-template", template)
         is_error = "error" in severities(findings)
         assert is_error == bool(templates[style] & ORDINARY), configuration
+
+
+@pytest.mark.parametrize("release", ["0.19.0", "0.23.0", "0.24.0", "0.26.0"])
+def test_a_small_model_is_judged_by_the_templates_that_it_comes_with(release):
+    for configuration, templates in matrix()[release].items():
+        findings = lint(release, configuration, model="google/gemma-4-E4B-it")
+        is_error = all(templates[name] & ORDINARY for name in ("bare", "bare-july"))
+        assert ("error" in severities(findings)) == is_error, configuration
 
 
 def test_with_the_release_unknown_what_misbehaves_on_any_is_an_error():
