@@ -8,6 +8,8 @@
         server: "{{ _vllm_server }}"
       vars:
         _common_service: "{{ _vllm_service }}"
+      # Never false. Where tags skipped the gate, this fails with its report and not a type error.
+      when: not _vllm_server.managed or _vllm_plan is mapping
       register: _vllm_rollout
 
     - name: Note how it went
