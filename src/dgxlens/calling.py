@@ -146,11 +146,13 @@ class ModelClient:
         body: bytes,
         headers: Mapping[str, str] | None = None,
         *,
+        seconds: float | None = None,
         silence: float | None = None,
     ) -> Exchange:
         """POST the bytes as they are. Nothing that the server does makes this raise.
 
-        The path may have a query. With `silence`, it gives up after so many seconds of no bytes.
+        The path may have a query. `seconds` takes the place of the client's timeout. With
+        `silence`, it gives up after so many seconds of no bytes.
 
         The outcome is `ok` or `wrong` only for a 2xx reply that came whole. It is `failed` for an
         error status or no server, `interrupted` for a broken reply, and `abandoned` when the time
@@ -169,12 +171,13 @@ class ModelClient:
             request_headers=tuple(sent.items()),
             request_body=Body(size=len(body)),
         )
-        received = self._receive(exchange, body, min(silence or self.timeout, self.timeout))
+        seconds = seconds or self.timeout
+        received = self._receive(exchange, body, seconds, min(silence or seconds, seconds))
         if self.server.key and not httpx.codes.is_success(exchange.status or 0):
             received = received.replace(self.server.key.encode(), b"***")  # some errors quote it
         return judged(exchange, body, received, self._stall_seconds)
 
-    def _receive(self, exchange: Exchange, body: bytes, silence: float) -> bytes:
+    def _receive(self, exchange: Exchange, body: bytes, seconds: float, silence: float) -> bytes:
         """Fills in the exchange's status, times and ending."""
         began, received = time.monotonic(), bytearray()
         chunks: list[tuple[int, int]] = []
@@ -189,7 +192,7 @@ class ModelClient:
                 for chunk in response.iter_raw():
                     received += chunk
                     chunks.append((round((time.monotonic() - began) * 1000), len(chunk)))
-                    if time.monotonic() - began > self.timeout:
+                    if time.monotonic() - began > seconds:
                         raise httpx.ReadTimeout("too slow")
                     if len(received) > _LARGEST_REPLY:
                         exchange.outcome = Outcome.ABANDONED

@@ -84,7 +84,7 @@ def test_a_models_words_stay_text_in_every_format(run):
     counted = [each["name"] for each in failed if not each["advisory"]]
     assert [case.get("name") for case in suite.findall("testcase[failure]")] == counted
     assert int(suite.get("failures")) == len(counted) > 0
-    assert int(suite.get("skipped")) == len(suite.findall("testcase[skipped]")) == 1
+    assert int(suite.get("skipped")) == len(suite.findall("testcase[skipped]")) == 3
 
 
 def test_inconclusive_is_exit_0_unless_strict(run):

@@ -7,6 +7,10 @@ import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from dgxlens.calling import ModelEndpoint
+from dgxlens.records.verdict import VerifyRequest
+from dgxlens.verify.ruling import verify
+
 ANSWER = "Half of it is in use."
 THOUGHT = "The user asks about a disk, and forty is half of eighty."
 
@@ -36,6 +40,10 @@ def thinks(body):
 
 def after_tool(body):
     return body["messages"][-1]["role"] == "tool"
+
+
+def streams(body):
+    return bool(body.get("stream"))
 
 
 def sound(body):
@@ -139,3 +147,10 @@ def serving(reply=sound, *, models=({"id": "house-model"},), key=None, prefix="/
         finally:
             server.closing.set()
             server.shutdown()
+
+
+def verdict_on(reply, *, request=None, deployment=None, models=({"id": "house-model"},), **order):
+    with serving(reply, models=models) as server:
+        return verify(
+            ModelEndpoint.at(server.url, deployment=deployment), VerifyRequest(**order), request
+        )

@@ -1,11 +1,6 @@
 """Every configuration of the measured matrix, on vLLM's own front end."""
 
-import contextlib
 import itertools
-import json
-import os
-import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -16,11 +11,13 @@ from dgxlens.verify.ruling import verify
 from tests import real_vllm
 from tests.lint.rules.test_matrix import ORDINARY, matrix
 from tests.sim.replies import REASONING, THINK, TOOL
+from tests.verify.real_servers import in_turn
 
 pytestmark = pytest.mark.slow
 
-# One of each group of releases that behave alike, but 0.27.0 to 0.29.0, which are clean.
-RELEASES = ["0.19.0", "0.19.1", "0.23.0", "0.24.0", "0.26.0", "0.35.0"]
+# One of each group of releases that behave alike, but 0.27.0 to 0.29.0, which are clean. And
+# the one that a deploy pins.
+RELEASES = ["0.19.0", "0.19.1", "0.23.0", "0.24.0", "0.26.0", "0.31.0", "0.35.0"]
 MODEL = "google/gemma-4-31B-it"
 
 
@@ -31,24 +28,7 @@ def release(request):
 
 @pytest.fixture(scope="module")
 def serving(release):
-    """Starts one server after another, each a fork of a process that has imported vLLM."""
-    python, environment = real_vllm.python_command(release)
-    environment["PYTHONPATH"] += f":{real_vllm.TOOLS.parent}"
-    ours, theirs = os.pipe()
-    script = Path(__file__).with_name("servers_in_turn.py")
-    command = [*python, script, real_vllm.MODEL, str(theirs)]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "pass_fds": [theirs]}
-    with subprocess.Popen(command, env=environment, text=True, **pipes) as lab, open(ours) as ports:
-        os.close(theirs)
-
-        @contextlib.contextmanager
-        def serve(*flags):
-            print(json.dumps([*flags, "--trust-request-chat-template"]), file=lab.stdin, flush=True)
-            try:
-                yield f"http://127.0.0.1:{int(ports.readline())}"
-            finally:
-                print(file=lab.stdin, flush=True)
-
+    with in_turn(release) as serve:
         yield serve
 
 

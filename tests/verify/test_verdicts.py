@@ -9,7 +9,7 @@ from dgxlens.detect.kinds import tool_call_leaked
 from dgxlens.errors import UserError
 from dgxlens.records import Deployment
 from dgxlens.records.verdict import Result, VerifyRequest
-from dgxlens.verify import trial
+from dgxlens.verify import pace
 from dgxlens.verify.ruling import verify
 from tests.verify.servers import (
     ANSWER,
@@ -20,24 +20,15 @@ from tests.verify.servers import (
     after_tool,
     serving,
     sound,
+    streams,
     thinks,
+    verdict_on,
     where,
 )
 
 LEAK = Said('<tool_call>{"name": "exec", "arguments": {"command": "uptime"}}</tool_call>')
 QWEN = [{"id": "default", "root": "Qwen/Qwen3-32B"}]
 NO_TOOLS = where(lambda body: "tools" in body, Status(400, "this model does not support tools"))
-
-
-def verdict_on(reply, *, request=None, deployment=None, models=({"id": "house-model"},), **order):
-    with serving(reply, models=models) as server:
-        return verify(
-            ModelEndpoint.at(server.url, deployment=deployment), VerifyRequest(**order), request
-        )
-
-
-def streams(body):
-    return bool(body.get("stream"))
 
 
 def is_due_a_call(body):
@@ -52,7 +43,7 @@ def test_a_sound_server_passes_every_probe():
     verdict = verdict_on(sound)
     assert verdict.result is Result.PASS
     assert {(probe.result, probe.tries) for probe in verdict.probes} == {(Result.PASS, 1)}
-    assert len({probe.name for probe in verdict.probes}) == len(verdict.probes) == 38
+    assert len({probe.name for probe in verdict.probes}) == len(verdict.probes) == 40
 
 
 FAULTS = {  # the probe that must fail: the kind, when the server goes wrong, and how
@@ -113,14 +104,16 @@ FAULTS = {  # the probe that must fail: the kind, when the server goes wrong, an
         Status(500),
     ),
 }
+A_MODEL_CAN_TOO = {"answer-in-reasoning", "empty-answer", "tool-choice-ignored", "schema-ignored"}
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_fault_of_the_server_fails_its_probe_twice(name):
+def test_a_fault_of_the_server_fails_its_probe_again_and_again(name):
     kind, condition, reply = FAULTS[name]
+    tries = 9 if kind in A_MODEL_CAN_TOO or name == "answer-after-tool/on/streamed" else 2
     verdict = verdict_on(where(condition, reply))
     [probe] = [probe for probe in verdict.having(Result.FAIL) if probe.name == name]
-    assert (verdict.result, probe.kind, probe.tries) == (Result.FAIL, kind, 2)
+    assert (verdict.result, probe.kind, probe.tries) == (Result.FAIL, kind, tries)
     assert probe.cause
 
 
@@ -299,7 +292,7 @@ def test_long_prompts_that_are_slow_prove_nothing_unless_they_lock_the_engine_up
 
 
 def test_a_run_that_is_out_of_time_is_no_pass(monkeypatch):
-    monkeypatch.setattr(trial, "LONGEST_RUN_SECONDS", -1)
+    monkeypatch.setattr(pace, "_LONGEST_RUN", -1)
     assert verdict_on(sound).result is Result.INCONCLUSIVE
 
 

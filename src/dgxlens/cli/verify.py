@@ -41,9 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--timeout",
         type=float,
-        default=_USUAL.timeout,
         metavar="SECONDS",
-        help="for one reply (default: %(default)s)",
+        help="for one reply (default: 180, and more on a slow server)",
     )
     add("--give-way", action="store_true", help="send a probe only while the server is idle")
     add(

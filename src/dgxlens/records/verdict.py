@@ -35,7 +35,7 @@ class ProbeResult(Struct, frozen=True, kw_only=True):
     exchange: str | None = None  # its id in the sidecar's log, if it went through one
     tries: int = 1
     duration_ms: float = 0
-    advisory: bool = False  # no client is known to ask this, so it has no say in the verdict
+    advisory: bool = False  # no say in the verdict: no client is known to ask this, or a habit
 
     def details(self) -> list[tuple[str, str]]:
         """Its evidence, cause, fix and exchange, each with a label, as far as it has them."""
@@ -73,13 +73,15 @@ class Verdict(Struct, frozen=True, kw_only=True):
         return [probe for probe in self.probes if probe.result is Result.FAIL and probe.advisory]
 
 
-class VerifyRequest(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class VerifyRequest(
+    Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True
+):
     """How to run the probes."""
 
     reason: Reason = Reason.MANUAL
     model: Annotated[str, Meta(min_length=1, max_length=500)] | None = None
     thinking: bool | None = None  # what clients set the switch to, if not as deployed
-    timeout: Annotated[float, Meta(ge=1, le=3600)] = 180  # seconds for one reply
+    timeout: Annotated[float, Meta(ge=1, le=3600)] | None = None  # seconds, for one reply
     give_way: bool = False
     wait: Annotated[float, Meta(ge=0, le=3600)] = 120  # seconds in all, to give way
 

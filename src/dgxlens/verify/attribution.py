@@ -8,11 +8,13 @@ control: a model that made a call when it was free to choose would have made one
 import json
 from contextlib import suppress
 from dataclasses import dataclass, field
+from enum import IntEnum
 
 from dgxlens.detect.cause import cause_of, family_serving, thinks
-from dgxlens.detect.kinds import reasoning_leaked
+from dgxlens.detect.kinds import answer_in_reasoning, reasoning_leaked
 from dgxlens.detect.replies import evidence_at
 from dgxlens.detect.schema import first_breach
+from dgxlens.known_clients.context import follows_a_tool
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Outcome
 from dgxlens.verify import scenarios
 from dgxlens.verify.probes import Probe, Thinking
@@ -21,6 +23,9 @@ _OPENING = 20  # characters, by which a thought is known again
 
 SCHEMA_IGNORED = "schema-ignored"
 
+_UNMARKED = "unmarked"  # the signature of a leak that only the other replies give away
+_FINISHED = (Outcome.OK, Outcome.WRONG)
+_OF_A_CALL = ("tool-call-leaked", "unknown-tool")  # whose own finding decides
 _LOOPS_OF_A_MODEL = ("a phrase", "white space")
 _FEWEST_TOKENS_TO_SWALLOW = 3
 _SHORT_ANSWER, _LONG_ANSWER = 100, 300  # characters
@@ -28,8 +33,28 @@ _UNENFORCED = Cause(
     summary="The server did not hold the model to the schema. It has no structured outputs, or it "
     "waits for the end of a thought that never began.",
     flag="response_format",
-    fix="set the thinking switch in chat_template_kwargs, or try another release of the server",
+    fix="turn the server's structured outputs on if it has a flag for them, or try another release",
 )
+_GEMMAS_OPEN_THOUGHT = Cause(
+    summary="After a tool's result Gemma 4's template opens a thought, and the model may answer "
+    "without closing it. A stream then has it all as reasoning, and a whole reply as content "
+    "(vllm#49717). The thinking switch and the parsers are set as they should be.",
+    fix="have the client ask again, without streaming, when a stream ends with no answer",
+)
+_TEXT_BESIDE_A_CALL = Cause(
+    summary="The same turn passed without the assistant's text. Some chat templates, Gemma 4's "
+    "among them, put that text after the tool's result and end the turn there.",
+    flag="--chat-template",
+    fix="have the client leave the text out when it sends back a message that has a call",
+)
+
+
+class Blame(IntEnum):
+    """Who is to blame for a wrong reply, the gravest last."""
+
+    MODEL = 1
+    EITHER = 2  # how often it comes will tell
+    SERVER = 3
 
 
 @dataclass
@@ -40,12 +65,15 @@ class Conduct:
     calls_by_choice: bool = False
     thinks_long: bool = False  # it has thought up to the token limit
     thinks_with: set[Thinking] = field(default_factory=set)
+    ends_thoughts_with: set[Thinking] = field(default_factory=set)  # in a turn of its own
     openings_of_thoughts: list[str] = field(default_factory=list)
+    clean_texts: list[tuple[str, int]] = field(default_factory=list)  # what was wanted, length
     answer_without_thinking: str | None = None  # to the plain question
     last_with: dict[Thinking, Exchange] = field(default_factory=dict)  # of the finished replies
+    passed: set[str] = field(default_factory=set)  # probes of which a reply was sound
 
-    def note(self, probe: Probe, exchange: Exchange) -> None:
-        if exchange.outcome not in (Outcome.OK, Outcome.WRONG):
+    def note(self, probe: Probe, exchange: Exchange, *, passed: bool) -> None:
+        if exchange.outcome not in _FINISHED:
             return
         choice = choice_of(exchange)
         self.last_with[probe.thinking] = exchange
@@ -59,6 +87,16 @@ class Conduct:
                 self.openings_of_thoughts.append(thought[:_OPENING])
         elif probe.scenario is scenarios.PLAIN and probe.thinking is Thinking.OFF:
             self.answer_without_thinking = choice.content
+        if passed:
+            self.passed.add(probe.name)
+            if thought or probe.thinking is Thinking.OFF:
+                self.clean_texts.append((probe.scenario.wants, len(choice.content)))
+            if thought and exchange.request and not follows_a_tool(exchange.request):
+                self.ends_thoughts_with.add(probe.thinking)
+
+    def longest_text(self, wants: str) -> int:
+        """Of the replies of this sort that can have held no thought."""
+        return max((length for wanted, length in self.clean_texts if wanted == wants), default=0)
 
 
 def choice_of(exchange: Exchange) -> Choice:
@@ -66,7 +104,7 @@ def choice_of(exchange: Exchange) -> Choice:
 
 
 def excuse(finding: Finding, probe: Probe, exchange: Exchange, conduct: Conduct) -> str | None:
-    """Why the model may be to blame. None means that the server is."""
+    """Why the model may be to blame. None leaves that to `blame`."""
     kinds = {each.kind for each in exchange.findings}
     holds_a_call = "tool-call-leaked" in kinds
     match finding.kind:
@@ -86,8 +124,14 @@ def excuse(finding: Finding, probe: Probe, exchange: Exchange, conduct: Conduct)
             return "The model made up a tool."
         case "malformed-tool-call" if _arguments_came_whole(finding, exchange, conduct):
             return "The model wrote arguments that do not fit the tool."
-        case "empty-answer" if conduct.answers and _ended_at_once(exchange):
+        case "empty-answer" if (
+            conduct.answers and _ended_at_once(exchange) and not _minds_the_text(probe, conduct)
+        ):
             return "The model ended its turn at once."
+        case "empty-answer" | "answer-in-reasoning" if (
+            probe.scenario is scenarios.CHOICE_NONE and conduct.answers
+        ):
+            return 'There is no answer. Under tool_choice "none", a server may drop a call.'
         case "tool-call-leaked" | "control-token-leaked" if (
             probe.scenario is scenarios.CHOICE_NONE and holds_a_call
         ):
@@ -101,6 +145,66 @@ def excuse(finding: Finding, probe: Probe, exchange: Exchange, conduct: Conduct)
         ):
             return "The model wrote no JSON even when asked, and the server does not force it."
     return None
+
+
+def blame(finding: Finding, probe: Probe, exchange: Exchange, conduct: Conduct) -> Blame:
+    """Whether a healthy model could bring this finding about on a sound server."""
+    is_explained = bool(finding.cause and finding.cause.rule)  # by the server's flags
+    match finding.kind:
+        case "reasoning-leaked" | "control-token-leaked":
+            # The parser has read a thought, and the model wrote another, or a marker too many.
+            is_stray = bool(choice_of(exchange).reasoning.strip())
+            is_in_a_call = any(each.kind in _OF_A_CALL for each in exchange.findings)
+            may_be = is_stray or is_in_a_call or finding.signature == _UNMARKED
+        case _ if is_explained:
+            may_be = False
+        case "answer-in-reasoning" if _left_the_thought_open(probe, conduct):
+            return Blame.MODEL
+        case "tool-call-leaked":  # in a form or a place in which no parser looks for one
+            form = finding.signature
+            may_be = form.startswith("no markers") or form.endswith("in the reasoning")
+        case "tool-call-lost":  # vLLM ends with `tool_calls` when one is required, made or not
+            may_be = probe.scenario.forces_its_reply
+        case "unknown-tool":  # a parser takes the name of a misspelt call from the wrong place
+            may_be = True
+        case "answer-in-reasoning" | "empty-answer" | "tool-choice-ignored" | "schema-ignored":
+            may_be = True
+        case _:
+            may_be = False
+    return Blame.EITHER if may_be else Blame.SERVER
+
+
+def cause(finding: Finding, probe: Probe, exchange: Exchange, conduct: Conduct) -> Cause | None:
+    """The detector's cause, unless that is a guess and the other replies tell more."""
+    if finding.cause and finding.cause.rule:
+        return finding.cause
+    if _minds_the_text(probe, conduct) and exchange.outcome in _FINISHED:
+        return _TEXT_BESIDE_A_CALL
+    if finding.kind == answer_in_reasoning.KIND and probe.thinking in conduct.ends_thoughts_with:
+        family = family_serving(exchange)
+        is_known = family and family.name == "gemma-4" and _left_the_thought_open(probe, conduct)
+        return _GEMMAS_OPEN_THOUGHT if is_known else answer_in_reasoning.LEFT_OPEN
+    return finding.cause
+
+
+def _left_the_thought_open(probe: Probe, conduct: Conduct) -> bool:
+    """After a tool's result, a stream cannot tell an answer from the thought that it is in.
+
+    A parser that waits for a thought although thinking is off looks the same, but for this: then
+    the model thinks nowhere else.
+    """
+    whole = Probe(scenarios.ANSWER_AFTER_TOOL, probe.thinking)
+    return (
+        probe.scenario in (scenarios.ANSWER_AFTER_TOOL, scenarios.REASONING_SENT_BACK)
+        and probe.streamed
+        and probe.thinking in conduct.ends_thoughts_with
+        and whole.name in conduct.passed
+    )
+
+
+def _minds_the_text(probe: Probe, conduct: Conduct) -> bool:
+    without = probe._replace(scenario=scenarios.CALL_AFTER_TOOL)
+    return probe.scenario is scenarios.TEXT_AND_CALL and without.name in conduct.passed
 
 
 def will_not_try(probe: Probe, conduct: Conduct) -> bool:
@@ -133,7 +237,7 @@ def _unmarked_thought(probe: Probe, exchange: Exchange, conduct: Conduct) -> Fin
     choice = choice_of(exchange)
     if choice.reasoning.strip():
         return None
-    if choice.content.lstrip().startswith(tuple(conduct.openings_of_thoughts)):
+    if _opens_as_a_thought(probe, choice.content, conduct):
         sign = "it opens as the model's reasoning did in another reply"
     elif _is_long_for_thinking(probe, exchange, conduct):
         sign = "there is no reasoning, and the answer is many times longer than with thinking off"
@@ -144,6 +248,16 @@ def _unmarked_thought(probe: Probe, exchange: Exchange, conduct: Conduct) -> Fin
         message=f"Thinking reached the client in the content, unmarked: {sign}.",
         evidence=evidence_at(choice.content, field="content"),
         cause=cause_of(exchange, reasoning_leaked.SUSPECTS, reasoning_leaked.USUALLY),
+        signature=_UNMARKED,
+    )
+
+
+def _opens_as_a_thought(probe: Probe, text: str, conduct: Conduct) -> bool:
+    """A thought may begin as the answer does. One that leaks also makes the text longer."""
+    return (
+        probe.thinking in conduct.thinks_with
+        and text.lstrip().startswith(tuple(conduct.openings_of_thoughts))
+        and len(text) >= conduct.longest_text(probe.scenario.wants) + _OPENING
     )
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from dgxlens.calling import ModelClient, ModelEndpoint, logged_ids, own_relay
+from dgxlens.calling import ModelEndpoint, logged_ids, own_relay
 from dgxlens.datadir import DataDir
 from dgxlens.datadir.json_files import DamagedFile
 from dgxlens.datadir.state import SidecarAddress
@@ -27,8 +27,10 @@ from dgxlens.records.verdict import (
     VerifyRequest,
 )
 from dgxlens.replay.pins import Pin, pinned
+from dgxlens.verify.attribution import Blame
+from dgxlens.verify.judging import ProbeRun
 from dgxlens.verify.ruling import Venue, verify
-from dgxlens.verify.trial import ProbeRun, Trial
+from dgxlens.verify.trial import Trial
 
 _MOST_DEFERRALS = 3  # in a row; a server that is never idle must be verified all the same
 
@@ -115,12 +117,12 @@ def try_pins(data: DataDir, trial: Trial) -> list[str]:
         return [f"The pins: {error}"]
     for pin in pins:
         if not pin.problem:
-            trial.settle(partial(_attempt, trial.caller, pin))
+            trial.settle(partial(_attempt, trial, pin))
     return [f"The pin {pin.name}: {pin.problem}" for pin in pins if pin.problem]
 
 
-def _attempt(caller: ModelClient, pin: Pin) -> ProbeRun:
-    exchange = caller.call(pin.path, pin.body, pin.headers)
+def _attempt(trial: Trial, pin: Pin) -> list[ProbeRun]:
+    exchange = trial.caller.call(pin.path, pin.body, pin.headers, seconds=trial.seconds_for_a_reply)
     result, message, found = _judge(pin, exchange)
     judged = ProbeResult(
         name=f"pin/{pin.name}",
@@ -130,7 +132,8 @@ def _attempt(caller: ModelClient, pin: Pin) -> ProbeRun:
         cause=found.cause if found else None,
         duration_ms=exchange.duration_ms,
     )
-    return ProbeRun(judged, exchange, needed=True)
+    blame = Blame.SERVER if result is Result.FAIL else None  # the user has asked never to see it
+    return [ProbeRun(judged, exchange, needed=True, blame=blame)]
 
 
 def _judge(pin: Pin, exchange: Exchange) -> tuple[Result, str, Finding | None]:

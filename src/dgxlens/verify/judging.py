@@ -1,6 +1,7 @@
 """One reply ▶ pass, fail or inconclusive."""
 
 import re
+from typing import NamedTuple
 
 import httpx
 
@@ -11,7 +12,7 @@ from dgxlens.detect.replies import evidence_at
 from dgxlens.records import Cause, Exchange, Finding, Outcome
 from dgxlens.records.verdict import ProbeResult, Result
 from dgxlens.verify import attribution
-from dgxlens.verify.attribution import Conduct, choice_of
+from dgxlens.verify.attribution import Blame, Conduct, choice_of
 from dgxlens.verify.probes import Probe
 
 ERROR_STATUS, NO_REPLY = "error-status", "no-reply"
@@ -25,18 +26,28 @@ _SERVER_ERROR = Cause(
 )
 
 
-def judge(probe: Probe, exchange: Exchange, conduct: Conduct) -> ProbeResult:
+class ProbeRun(NamedTuple):
+    judged: ProbeResult
+    exchange: Exchange
+    needed: bool = False  # the verdict cannot be `pass` unless this is
+    blame: Blame | None = None  # for a failure
+
+
+def judge(probe: Probe, exchange: Exchange, conduct: Conduct) -> ProbeRun:
     result, finding = _judge(probe, exchange, conduct)
-    return ProbeResult(
+    has_failed = result is Result.FAIL
+    judged = ProbeResult(
         name=probe.name,
         result=result,
         message=finding.message,
         kind=finding.kind or None,
         evidence=finding.evidence,
-        cause=finding.cause if result is Result.FAIL else None,
+        cause=attribution.cause(finding, probe, exchange, conduct) if has_failed else None,
         duration_ms=exchange.duration_ms,
         advisory=probe.advisory,
     )
+    blame = attribution.blame(finding, probe, exchange, conduct) if has_failed else None
+    return ProbeRun(judged, exchange, probe.is_essential, blame)
 
 
 def is_refusal(exchange: Exchange) -> bool:
@@ -63,8 +74,9 @@ def _judge(probe: Probe, exchange: Exchange, conduct: Conduct) -> tuple[Result, 
         return Result.FAIL, next(broken, _trouble(NO_REPLY, exchange))
     findings += attribution.further_findings(probe, exchange, conduct)
     excuses = [attribution.excuse(finding, probe, exchange, conduct) for finding in findings]
-    if None in excuses:
-        return Result.FAIL, findings[excuses.index(None)]
+    if faults := [each for each, excuse in zip(findings, excuses, strict=True) if not excuse]:
+        gravest = max(faults, key=lambda each: attribution.blame(each, probe, exchange, conduct))
+        return Result.FAIL, gravest
     if findings:
         first = findings[0]
         return Result.INCONCLUSIVE, Finding(

@@ -57,6 +57,10 @@ class Target(Struct, frozen=True, kw_only=True):
         return family_of(self.deployment.model or self.model)
 
     @property
+    def hides_thoughts(self) -> bool:
+        return (self.deployment.request or {}).get("include_reasoning") is False
+
+    @property
     def has_tool_parser(self) -> bool:
         words = (word.replace("_", "-") for word in self.deployment.arguments or ())
         return any(word.startswith("--tool-call-parser") for word in words)
@@ -187,7 +191,7 @@ class Probe(NamedTuple):
     thinking: Thinking = Thinking.DEPLOYED
     streamed: bool = False
     copies: int = 1  # sent together, streamed and whole by turns
-    advisory: bool = False  # no client is known to ask this, so its failure is only a warning
+    advisory: bool = False  # its failure is only a warning
 
     @property
     def name(self) -> str:
@@ -216,6 +220,8 @@ class Probe(NamedTuple):
 # These two go first and alone. They show whether the server answers at all, and takes tools.
 FIRST = Probe(scenarios.PLAIN, streamed=True)
 FIRST_WITH_TOOLS = Probe(scenarios.TOOL_CALL)
+# An engine compiles kernels at its first request, its first grammar and its first long prompt.
+WARM_UP = (FIRST, Probe(scenarios.JSON_SCHEMA), Probe(scenarios.under_load(scenarios.PLAIN)))
 
 
 def waves(target: Target, *, takes_tools: bool) -> list[list[Probe]]:
@@ -230,9 +236,12 @@ def waves(target: Target, *, takes_tools: bool) -> list[list[Probe]]:
 
     further = [Probe(each, streamed=streamed) for each in FURTHER for streamed in (False, True)]
     further.append(Probe(scenarios.REASONING_SENT_BACK, streamed=True, advisory=True))
+    further += [Probe(scenarios.TEXT_AND_CALL, streamed=s, advisory=True) for s in (False, True)]
     load = scenarios.under_load(scenarios.TOOL_CALL if takes_tools else scenarios.PLAIN)
     whole = basic(streamed=False)
-    control = [each for each in whole if each[:2] == (scenarios.PLAIN, Thinking.OFF)]
+    control = [
+        each for each in whole if each.thinking is Thinking.OFF and each.scenario.wants == "answer"
+    ]
     rest = [each for each in whole if each not in control]
     every = [control, rest, basic(streamed=True), further, [Probe(load, copies=AT_A_TIME)]]
     return [

@@ -11,10 +11,13 @@ from dgxlens.detect.kinds import reasoning_leaked, thinking_inactive
 from dgxlens.records import Exchange, own
 from dgxlens.records.verdict import ProbeResult, Result, Verdict, VerifyRequest
 from dgxlens.verify import scenarios
+from dgxlens.verify.attribution import Blame
 from dgxlens.verify.idle_wait import IdleWait
+from dgxlens.verify.judging import ProbeRun
+from dgxlens.verify.pace import REPLY_SECONDS
 from dgxlens.verify.probes import Thinking, discover
 from dgxlens.verify.self_check import check_the_judging
-from dgxlens.verify.trial import ProbeRun, Trial
+from dgxlens.verify.trial import Trial
 
 
 class Venue:
@@ -44,16 +47,14 @@ def verify(
     """`request` is the fields that clients add. Raises UserError if the probes cannot be run."""
     started_at, venue = datetime.now(UTC), venue or Venue()
     known_bad = check_the_judging()
-    with ModelClient(server, own.VERIFY, order.timeout) as asker:
+    with ModelClient(server, own.VERIFY, order.timeout or REPLY_SECONDS) as asker:
         target = discover(asker, order.model, request, order.thinking)
     with (
-        ModelClient(
-            replace(server, deployment=target.deployment), own.VERIFY, order.timeout
-        ) as caller,
+        ModelClient(replace(server, deployment=target.deployment), own.VERIFY) as caller,
         ModelClient(venue.engine(server) if order.give_way else server, own.VERIFY) as onlooker,
     ):
         idle_wait = IdleWait(onlooker, order.wait) if order.give_way and venue.may_defer() else None
-        trial = Trial(caller, target, idle_wait, gently=order.give_way)
+        trial = Trial(caller, target, idle_wait, timeout=order.timeout, gently=order.give_way)
         trial.run()
         more = venue.try_more(trial)
     attempts = [*trial.attempts.values(), *switch_results(trial)]
@@ -96,7 +97,7 @@ def _rule(trial: Trial, attempts: Sequence[ProbeRun]) -> tuple[Result, str]:
     if unproved:
         first = unproved[0]
         return Result.INCONCLUSIVE, (
-            f"No probe failed twice, but {len(unproved)} that a pass needs proved nothing."
+            f"No probe failed, but {len(unproved)} that a pass needs proved nothing."
             f" {first.name}: {first.message}"
         )
     if trial.halted:
@@ -104,8 +105,10 @@ def _rule(trial: Trial, attempts: Sequence[ProbeRun]) -> tuple[Result, str]:
     summary = f"{passed} of {len(attempts)} probes passed"
     if undecided := len(attempts) - passed - len(failures):
         summary += f", {undecided} proved nothing"
-    if failures:
-        summary += f", {len(failures)} failed with settings that no client is known to send"
+    if habits := sum(each.blame is Blame.MODEL for each in attempts):
+        summary += f", {habits} showed a habit of the model"
+    if others := len(failures) - habits:
+        summary += f", {others} gave a warning"
     return (
         Result.PASS,
         f"{summary}.{' The server takes no tools.' if trial.refusal_of_tools else ''}",
@@ -141,7 +144,7 @@ def switch_results(trial: Trial) -> Iterator[ProbeRun]:
 
 def _should_think(trial: Trial, thinking: Thinking, exchange: Exchange) -> bool | None:
     sent = trial.target.deployment.request
-    if sent and sent.get("include_reasoning") is False:
+    if trial.target.hides_thoughts:
         return None
     if thinking is not Thinking.DEPLOYED:
         return thinking is Thinking.ON

@@ -5,7 +5,7 @@ The tool is offered and never run.
 
 from typing import Any, Literal, NamedTuple
 
-VERSION = 1
+VERSION = 2
 
 Json = dict[str, Any]
 
@@ -45,6 +45,7 @@ DISK_SCHEMA = {
 _DISK = "A disk of 80 GB holds 40 GB."
 _QUESTION = f"{_DISK} How full is it? Answer in one short sentence."
 _TASK = "Run `df -h /data`, and tell me in one short sentence how full the disk is."
+_TWO_STEPS = "First run `df -h /data`. When you have its result, run `uptime`. Then sum up both."
 _DF = "Filesystem Size Used Avail Use% Mounted on\n/dev/sda1 80G 40G 40G 50% /data"
 # Some faults show only when several prompts of over 10,000 characters share a batch.
 _INVENTORY = "You look after these servers.\n" + "\n".join(
@@ -62,12 +63,12 @@ def _with_tool(text: str, *since: Json) -> Json:
     return _asking(text, *since) | {"tools": [{"type": "function", "function": _TOOL}]}
 
 
-def _having_run_df(**thought: str) -> tuple[Json, Json]:
+def _having_run_df(**said: str) -> tuple[Json, Json]:
     call_id = "call00001"  # Mistral's templates take nine letters and digits, and nothing else
     function = {"name": _TOOL["name"], "arguments": '{"command": "df -h /data"}'}
     call = {"id": call_id, "type": "function", "function": function}
     return (
-        {"role": "assistant", "content": None, "tool_calls": [call], **thought},
+        {"role": "assistant", "content": None, "tool_calls": [call]} | said,
         {"role": "tool", "tool_call_id": call_id, "content": _DF},
     )
 
@@ -75,14 +76,7 @@ def _having_run_df(**thought: str) -> tuple[Json, Json]:
 PLAIN = Scenario("plain", _asking(_QUESTION), "answer")
 TOOL_CALL = Scenario("tool-call", _with_tool(_TASK), "call")
 ANSWER_AFTER_TOOL = Scenario("answer-after-tool", _with_tool(_TASK, *_having_run_df()), "answer")
-CALL_AFTER_TOOL = Scenario(
-    "call-after-tool",
-    _with_tool(
-        "First run `df -h /data`. When you have its result, run `uptime`. Then sum up both.",
-        *_having_run_df(),
-    ),
-    "call",
-)
+CALL_AFTER_TOOL = Scenario("call-after-tool", _with_tool(_TWO_STEPS, *_having_run_df()), "call")
 TWO_CALLS = Scenario(
     "two-calls",
     _with_tool("Run `uptime` and `free -h` as two separate tool calls, both at once.")
@@ -115,6 +109,14 @@ REASONING_SENT_BACK = Scenario(
     "reasoning-sent-back",
     _with_tool(_TASK, *_having_run_df(reasoning="I should look at the disk first.")),
     "answer",
+)
+TEXT_AND_CALL = Scenario(
+    "text-and-call",
+    _with_tool(
+        f"{_TWO_STEPS} Say in a few words what you do as you make each call.",
+        *_having_run_df(content="I will look at the disk."),
+    ),
+    "call",
 )
 
 # Every agent needs these, so nothing is proved until they pass.

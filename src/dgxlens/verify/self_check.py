@@ -66,7 +66,7 @@ def check_the_judging() -> int:
             exchange = judged(
                 Exchange(path=target.path, status=200), probe.bodies(target)[0], reply
             )
-            found = judge(probe, exchange, Conduct(calls_by_choice=True))
+            found = judge(probe, exchange, Conduct(calls_by_choice=True)).judged
             if (found.result, found.kind) != (
                 Result.FAIL if known.kind else Result.PASS,
                 known.kind,

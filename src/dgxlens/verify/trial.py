@@ -1,14 +1,13 @@
-"""Sends the probes, and sends again those that fail.
+"""Warms the server up, sends the probes, and sends again those that fail.
 
 A wrong URL, key or model is the user's mistake. It gets advice, and the server no verdict.
 """
 
-import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from functools import partial
 from threading import Event, Semaphore, Thread
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from httpx import codes
 from msgspec.structs import replace
@@ -17,32 +16,24 @@ from dgxlens.calling import ModelClient
 from dgxlens.detect.kinds import stalled
 from dgxlens.errors import UserError
 from dgxlens.records import Exchange, Outcome
-from dgxlens.records.verdict import ProbeResult, Result
+from dgxlens.records.verdict import Result
 from dgxlens.verify import judging, probes
-from dgxlens.verify.attribution import Conduct
+from dgxlens.verify.attribution import Blame, Conduct
 from dgxlens.verify.idle_wait import IdleWait
-from dgxlens.verify.judging import is_refusal
+from dgxlens.verify.judging import ProbeRun, is_refusal
+from dgxlens.verify.pace import Pace
 from dgxlens.verify.probes import Probe, Target, Thinking, key_refused
+from dgxlens.verify.tries import Tries
 
-LONGEST_RUN_SECONDS = 900  # after which no probe is sent; four times that, one at a time
-
-_TRIES = 3
 _SIDE_BY_SIDE = 4
-_SILENT_SHARE = 1 / 3  # of the timeout, after which a silent stream has stalled
+_SILENT_SHARE = 1 / 3  # of a reply's time, after which a silent stream has stalled
 _UNANSWERED = (judging.ERROR_STATUS, judging.NO_REPLY, stalled.KIND)
-_WORST_FIRST = (Result.FAIL, Result.INCONCLUSIVE, Result.PASS)
 
 _NO_ADMITTANCE = (codes.UNAUTHORIZED, codes.PAYMENT_REQUIRED, codes.FORBIDDEN)
 _NOT_HERE = (codes.NOT_FOUND, codes.METHOD_NOT_ALLOWED)
 
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-class ProbeRun(NamedTuple):
-    judged: ProbeResult
-    exchange: Exchange
-    needed: bool = False  # the verdict cannot be `pass` unless this is
 
 
 class Trial:
@@ -54,6 +45,7 @@ class Trial:
         target: Target,
         idle_wait: IdleWait | None,
         *,
+        timeout: float | None = None,
         gently: bool = False,
     ) -> None:
         self.caller, self.target, self.conduct = caller, target, Conduct()
@@ -63,10 +55,11 @@ class Trial:
         self.gave_way = False
         self._idle_wait = idle_wait
         self._side_by_side = 1 if idle_wait or gently else _SIDE_BY_SIDE
-        self._seconds = LONGEST_RUN_SECONDS * _SIDE_BY_SIDE // self._side_by_side
-        self._deadline = time.monotonic() + self._seconds
+        self._pace = Pace(timeout, gently=self._side_by_side == 1)
 
     def run(self) -> None:
+        self._warm_up()
+        self._pace.warmed_up()
         self._check_that_it_answers()
         self._probe(probes.FIRST_WITH_TOOLS)
         first = self.attempts.get(probes.FIRST_WITH_TOOLS.name)
@@ -78,30 +71,40 @@ class Trial:
             self.attempts |= {
                 name: each._replace(judged=replace(each.judged, advisory=False))
                 for name, each in self.attempts.items()
-                if f"/{Thinking.DEPLOYED}/" not in name
+                if f"/{Thinking.DEPLOYED}/" not in name and each.blame is not Blame.MODEL
             }
+
+    @property
+    def seconds_for_a_reply(self) -> float:
+        return self._pace.seconds_for(self.target.most_tokens(thinks_long=self.conduct.thinks_long))
+
+    def _warm_up(self, warm_up: Sequence[Probe] = probes.WARM_UP) -> None:
+        """These replies have no say. They show the speed, and which fields the server refuses."""
+        if not (warm_up and self._may_send()):
+            return
+        [body] = warm_up[0].bodies(self.target)
+        exchange = self.caller.call(self.target.path, body, seconds=self._pace.warm_up_seconds)
+        self._pace.note(exchange)
+        adapted = self.target.adapted_to(exchange.note or "")
+        if warm_up[0] is probes.FIRST and is_refusal(exchange) and adapted != self.target:
+            self.target = adapted
+            self._warm_up(warm_up)
+        elif exchange.outcome is not Outcome.ABANDONED:
+            self._warm_up(warm_up[1:])
 
     def _invites_any_switch(self) -> bool:
         """Agents set the switch for themselves, where a server offers both tools and reasoning."""
         clients_are_known = self.target.deployment.request is not None
         return bool(self.conduct.thinks_with) and not (clients_are_known or self.refusal_of_tools)
 
-    def settle(self, attempt: Callable[[], ProbeRun]) -> ProbeRun | None:
-        """A failure counts only if it comes again. A probe that is needed gets further chances."""
-        made: list[ProbeRun] = []
-        while _is_open(made) and self._may_send():
-            made.append(attempt())
-        if not made:
-            return None
-        failures = [each for each in made if each.judged.result is Result.FAIL]
-        final = failures[0] if failures else made[-1]
-        judged = replace(final.judged, tries=len(made))
-        if len(failures) == 1:
-            message = f"{judged.message} That was in 1 of {len(made)} tries."
-            judged = replace(judged, result=Result.INCONCLUSIVE, message=message)
-            final = final._replace(needed=not judged.advisory)
-        self.attempts[judged.name] = final._replace(judged=judged)
-        return self.attempts[judged.name]
+    def settle(self, attempt: Callable[[], Sequence[ProbeRun]]) -> ProbeRun | None:
+        """`attempt` sends a probe once, in however many copies."""
+        tries = Tries()
+        while tries.wants_another() and self._may_send():
+            tries.add(attempt())
+        if settled := tries.outcome():
+            self.attempts[settled.judged.name] = settled
+        return settled
 
     def _run_wave(self, wave: Sequence[Probe]) -> None:
         """Side by side until one runs out of time. It may only have queued behind the others."""
@@ -130,48 +133,32 @@ class Trial:
     def _check_that_it_answers(self) -> None:
         if not (settled := self._probe(probes.FIRST)):
             return
-        is_refused = judging.is_refusal(settled.exchange)
-        adapted = self.target.adapted_to(settled.exchange.note or "")
-        if is_refused and adapted != self.target:
-            self.target = adapted
-            self._check_that_it_answers()
-        elif mistake := users_mistake(self.caller, self.target, settled.exchange):
+        if mistake := users_mistake(self.caller, self.target, settled.exchange):
             raise mistake
-        elif settled.judged.kind in _UNANSWERED and (
-            is_refused or settled.judged.result is Result.FAIL
+        if settled.judged.kind in _UNANSWERED and (
+            is_refusal(settled.exchange) or settled.judged.result is Result.FAIL
         ):
             self.halted = "the server did not answer a plain request"
 
     def _may_send(self) -> bool:
-        if not self.halted and time.monotonic() > self._deadline:
-            self.halted = f"the run had taken {self._seconds // 60} minutes"
+        if not self.halted and self._pace.is_out_of_time():
+            self.halted = f"the run had taken {self._pace.minutes_taken} minutes"
         if not self.halted and self._idle_wait and not self._idle_wait.wait_for_quiet():
             self.halted, self.gave_way = "the server was busy with other requests", True
         return not self.halted
 
-    def _attempt(self, probe: Probe) -> ProbeRun:
-        silence = self.caller.timeout * _SILENT_SHARE if probe.streamed else None
-        send = partial(self.caller.call, self.target.path, silence=silence)
+    def _attempt(self, probe: Probe) -> list[ProbeRun]:
+        seconds = self.seconds_for_a_reply
+        shows_progress = probe.streamed and not self.target.hides_thoughts
+        silence = seconds * _SILENT_SHARE if shows_progress else None
+        send = partial(self.caller.call, self.target.path, seconds=seconds, silence=silence)
         bodies = probe.bodies(self.target, thinks_long=self.conduct.thinks_long)
         exchanges = together(send, bodies, len(bodies))
-        attempts = [
-            ProbeRun(judging.judge(probe, exchange, self.conduct), exchange, probe.is_essential)
-            for exchange in exchanges
-        ]
-        for exchange in exchanges:
-            self.conduct.note(probe, exchange)
-        return min(attempts, key=lambda each: _WORST_FIRST.index(each.judged.result))
-
-
-def _is_open(made: Sequence[ProbeRun]) -> bool:
-    if not made:
-        return True
-    failures = sum(each.judged.result is Result.FAIL for each in made)
-    if failures:
-        return failures == 1 and len(made) < _TRIES + (made[0].judged.result is not Result.FAIL)
-    last = made[-1]
-    is_worth_another = last.needed and last.exchange.outcome is not Outcome.ABANDONED
-    return last.judged.result is Result.INCONCLUSIVE and is_worth_another and len(made) < _TRIES
+        runs = [judging.judge(probe, exchange, self.conduct) for exchange in exchanges]
+        for run in runs:
+            self.conduct.note(probe, run.exchange, passed=run.judged.result is Result.PASS)
+            self._pace.note(run.exchange)
+        return runs
 
 
 def users_mistake(caller: ModelClient, target: Target, plain: Exchange) -> UserError | None:

@@ -1,6 +1,6 @@
 """A finished reply with reasoning, no content and no call."""
 
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import Suspect, cause_of, linted_settings, thinks
 from dgxlens.detect.replies import evidence_at, parsed_choices, says_nothing
 from dgxlens.records import Cause, Exchange, Finding, Layer
 
@@ -14,7 +14,18 @@ SUSPECTS = [
 USUALLY = Cause(
     summary="The reasoning parser waited for the end of a thought, and the model answered without "
     "one.",
-    fix="set the thinking switch in chat_template_kwargs, so that parser and template agree",
+    fix="if neither client nor server sets the thinking switch, set it in chat_template_kwargs",
+)
+LEFT_OPEN = Cause(
+    summary="Thinking is on, and the model ended its turn without closing the thought, or the "
+    "reasoning parser missed its end.",
+    fix="if it is now and then, have the client ask again; if always, try another server release",
+)
+
+_SWITCHED_OFF = Cause(
+    summary="Thinking is off, and the reasoning parser waited for the end of a thought even so.",
+    flag="--reasoning-parser",
+    fix="use the model's own reasoning parser, or none while thinking is off",
 )
 
 
@@ -25,5 +36,14 @@ def find(exchange: Exchange) -> Finding | None:
                 kind=KIND,
                 message="All of the reply is in its reasoning, so the client has no answer.",
                 evidence=evidence_at(choice.reasoning, field="reasoning", choice=index),
+                cause=_cause_despite_the_switch(exchange),
             )
+    return None
+
+
+def _cause_despite_the_switch(exchange: Exchange) -> Cause | None:
+    if is_on := thinks(exchange):
+        return cause_of(exchange, SUSPECTS, LEFT_OPEN)
+    if is_on is False and "chat_template_kwargs" in linted_settings(exchange):
+        return cause_of(exchange, SUSPECTS, _SWITCHED_OFF)
     return None
