@@ -52,6 +52,7 @@ def steps(exchange):
         ("get_exchange", "read", this),
         ("get_request_body", "read", this),
         ("get_response_body", "read", this),
+        ("get_exact_body", "operate", this | {"side": "response"}),
         ("get_coverage", "read", window),
         ("get_histogram", "read", window | {"buckets": 2}),
         ("list_agents", "read", window | {"buckets": 2}),

@@ -15,7 +15,7 @@ from msgspec.structs import asdict
 from dgxlens import __version__
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
-from dgxlens.cli.text.terminal import as_json, note
+from dgxlens.cli.text.terminal import as_json, counted, note
 from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
 from dgxlens.records import Body, Exchange, Headers
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="a new file, for its owner's eyes only"
     )
+    parser.add_argument("--exact", action="store_true", help="leave the secrets in the bodies")
     flags.add_arguments(parser, hide_own=True)
     sources.add_arguments(parser)
 
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     query, left_out = flags.query_of(args), list[str]()
     with sources.opened(args) as fleet:
         answer = Answer(fleet, query, flags.zone_of(args))
-        exchanges = _wholes(answer, fleet, left_out)
+        exchanges = _wholes(answer, fleet, left_out, exact=args.exact)
         _write(_har(exchanges) if args.format == "har" else _json_lines(exchanges), args.output)
         for reason in left_out:
             note(f"warning: left out: {reason}")
@@ -57,22 +58,27 @@ def run(args: argparse.Namespace) -> int:
         return fleet.exit_status or int(bool(left_out))
 
 
-def _wholes(answer: Answer, fleet: Fleet, left_out: list[str]) -> Iterator[Whole]:
+def _wholes(answer: Answer, fleet: Fleet, left_out: list[str], *, exact: bool) -> Iterator[Whole]:
+    masked = 0
     for sidecar, entry in answer.oldest_first():
         if sidecar in fleet.missing:
             continue
         try:
-            yield (
-                sidecar.exchange(entry.id),
-                sidecar.body(entry.id, "request"),
-                sidecar.body(entry.id, "response"),
+            exchange = sidecar.exchange(entry.id)
+            masked += bool(exchange.request_body.masked or exchange.response_body.masked)
+            request, response = (
+                sidecar.exact_body(exchange, side) if exact else sidecar.body(entry.id, side)
+                for side in ("request", "response")
             )
+            yield exchange, request, response
         except DamagedExchange as error:
             left_out.append(str(error))
         except UnknownExchange:
             continue  # retention has taken it since it was listed
         except UserError as error:
             fleet.lose(sidecar, error)
+    if masked and not exact:
+        note(f"secrets are masked in {counted(masked, 'exchange')}; --exact leaves them in")
 
 
 def _json_lines(exchanges: Iterator[Whole]) -> Iterator[str]:

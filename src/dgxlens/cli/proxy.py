@@ -17,8 +17,10 @@ from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.inputs import parse_url
 from dgxlens.records.budget import Budget
+from dgxlens.records.secret import digests_of
 from dgxlens.relay import server
 from dgxlens.relay.access import Clients
+from dgxlens.relay.credentials import SECRET_NAME
 from dgxlens.relay.settings import Key, Settings
 from dgxlens.sidecar.addresses import (
     host_of,
@@ -113,16 +115,18 @@ def run(args: argparse.Namespace) -> int:
     settings.fingerprint_key = read_secret(generated_secret_file(data / "fingerprint-key"))
     settings.own_key = read_secret(generated_secret_file(data / "own-key"))
     token_file = args.admin_token_file or generated_secret_file(data / "admin-token")
+    made = [] if args.tokens else [generated_secret_file(data / name) for name in GENERATED]
     config = Config(
         settings,
         listen,
         admin,
         token_file.absolute(),
         _recorder_flags(args),
-        admin_flags=_admin_flags(args, data),
+        admin_flags=_admin_flags(args, made),
         otlp_flags=_otlp_flags(args),
         public_name=next(iter(args.admin_name), None),
         budget_file=_absolute(args.budget),
+        secrets=frozenset(digests_of(_secrets(args, settings, [token_file, *made]))),
     )
     resources = resources or InheritedResources(lifeline=os.pipe())
     resources.acquire(config)
@@ -298,8 +302,19 @@ def _budget_of(args: argparse.Namespace) -> Budget:
     return read_budget(args.budget)
 
 
-def _admin_flags(args: argparse.Namespace, data: Path) -> list[str]:
-    made = [] if args.tokens else [generated_secret_file(data / name) for name in GENERATED]
+def _secrets(args: argparse.Namespace, settings: Settings, token_files: list[Path]) -> list[str]:
+    """All of the sidecar's own, for the log to mask."""
+    headers = read_headers(args.otlp_headers_file) if args.otlp_headers_file else {}
+    return [
+        *filter(None, (settings.fingerprint_key, settings.own_key, settings.upstream_key)),
+        *(key.secret for key in settings.keys or ()),
+        *(token.secret for token in (read_tokens(args.tokens) if args.tokens else ())),
+        *map(read_secret, token_files),
+        *(value.split()[-1] for name, value in headers.items() if SECRET_NAME.search(name)),
+    ]
+
+
+def _admin_flags(args: argparse.Namespace, made: list[Path]) -> list[str]:
     return [
         *_file_flags({"--tokens": args.tokens, "--keys": args.keys}),
         *(f"--generated-token={path}" for path in made),

@@ -15,7 +15,9 @@ from dgxlens.store.ids import split_id
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="as `dgxlens log` lists it")
-    parser.add_argument("--raw", choices=("request", "response"), help="that body's exact bytes")
+    parser.add_argument(
+        "--raw", choices=("request", "response"), help="that body's exact bytes, secrets too"
+    )
     parser.add_argument("--full", action="store_true", help="the whole history, and the headers")
     parser.add_argument("--format", choices=("text", "json"), default="text")
     flags.add_zone_argument(parser)
@@ -39,13 +41,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _write_body(sidecar: SidecarClient, exchange: Exchange, side: Side) -> None:
-    body = sidecar.body(exchange.id, side)
+    stored = exchange.request_body if side == "request" else exchange.response_body
+    body = sidecar.exact_body(exchange, side)
     text = body.decode(errors="backslashreplace") if sys.stdout.isatty() else ""
     if text and (block(text) != text or text.encode() != body):
         say(block(text))
         note("control characters are spelt out for the terminal; a pipe gets the exact bytes")
     else:
         sys.stdout.buffer.write(body)
-    stored = exchange.request_body if side == "request" else exchange.response_body
     if stored.omitted:
         note(f"warning: this is not the whole {side} ({stored.omitted})")

@@ -4,6 +4,7 @@ Here are `SidecarClient` and `LocalClient`, which has the data folder. `http` re
 `ssh` that of a deployed host, and a `fleet` asks several and names those that fail.
 """
 
+import hashlib
 from abc import ABC, abstractmethod
 from dataclasses import replace
 from datetime import datetime
@@ -57,9 +58,19 @@ class SidecarClient(ABC):
     def exchange(self, exchange_id: str) -> Exchange:
         return self.call(exchanges.get_exchange, ById(exchange_id))
 
-    def body(self, exchange_id: str, side: Side) -> bytes:
+    def body(self, exchange_id: str, side: Side, *, exact: bool = False) -> bytes:
+        """`exact` needs an operator, and goes in the action log."""
+        if exact:
+            return self.call(exchanges.get_exact_body, exchanges.BodyRequest(exchange_id, side))
         op = exchanges.get_request_body if side == "request" else exchanges.get_response_body
         return self.call(op, ById(exchange_id))
+
+    def exact_body(self, exchange: Exchange, side: Side) -> bytes:
+        """A reader may have it too, if it holds no secret."""
+        stored = exchange.request_body if side == "request" else exchange.response_body
+        shown = self.body(exchange.id, side)
+        is_whole = hashlib.sha256(shown).hexdigest() == stored.sha256
+        return shown if is_whole else self.body(exchange.id, side, exact=True)
 
 
 class LocalClient(SidecarClient):

@@ -34,6 +34,7 @@ from dgxlens.records.incident import Incident
 from dgxlens.records.replay import PinEntry
 from dgxlens.records.report import CHECK_NAME
 from dgxlens.records.rollout import DeployHistory
+from dgxlens.records.secret import SecretDigest
 from dgxlens.records.verdict import VerdictHistory
 
 if TYPE_CHECKING:
@@ -61,6 +62,7 @@ class DataDir:
             path / "verdicts.json", VerdictHistory, VerdictHistory, "The next run sets it aside."
         )
         self.reserved = JsonFile(path / "reserved.json", Names, Names)
+        self.secrets = JsonFile(path / "secret-digests.json", list[SecretDigest], list)
         self.bookmark = JsonFile[Bookmark | None](path / "otlp.json", Bookmark, lambda: None)
         self.pins = JsonFolder(path / "pins", PinEntry)
         self.incidents = JsonFolder(path / "incidents", Incident)

@@ -9,7 +9,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.operations.dispatch import ById, Caller, Right, operation
 from dgxlens.records import Coverage, Entry, Exchange, Page, Query
 from dgxlens.records.window import AgentRow, Histogram
-from dgxlens.store import Order
+from dgxlens.store import Order, Side
 from dgxlens.store.overview import MOST_BUCKETS
 
 LARGEST_PAGE = 1000
@@ -41,6 +41,10 @@ class StuckRequest(Struct):
     limit: _Limit = 100
 
 
+class BodyRequest(ById, frozen=True):
+    side: Side = "request"
+
+
 class Agents(Struct):
     agents: list[AgentRow]
 
@@ -52,7 +56,8 @@ class Stuck(Struct):
 @operation("GET /exchanges", Right.READ)
 def list_exchanges(data: DataDir, caller: Caller, request: PageRequest) -> Page:
     """A page of the exchanges that the filters match."""
-    return data.log.page(request, request.order, request.limit, request.cursor)
+    exact = caller.may(Right.OPERATE)  # or a reader could search a secret out, letter by letter
+    return data.log.page(request, request.order, request.limit, request.cursor, exact=exact)
 
 
 @operation("GET /exchanges/{id}", Right.READ)
@@ -63,14 +68,20 @@ def get_exchange(data: DataDir, caller: Caller, request: ById) -> Exchange:
 
 @operation("GET /exchanges/{id}/request", Right.READ, media_type=_BYTES)
 def get_request_body(data: DataDir, caller: Caller, request: ById) -> bytes:
-    """The exact bytes of a request's body."""
+    """A request's body, with its secrets masked."""
     return data.log.body(request.id, "request")
 
 
 @operation("GET /exchanges/{id}/response", Right.READ, media_type=_BYTES)
 def get_response_body(data: DataDir, caller: Caller, request: ById) -> bytes:
-    """The exact bytes of a response's body."""
+    """A response's body, with its secrets masked."""
     return data.log.body(request.id, "response")
+
+
+@operation("GET /exchanges/{id}/exact", Right.OPERATE, media_type=_BYTES)
+def get_exact_body(data: DataDir, caller: Caller, request: BodyRequest) -> bytes:
+    """The exact bytes of a body, secrets included."""
+    return data.log.body(request.id, request.side, exact=True)
 
 
 @operation("GET /coverage", Right.READ)

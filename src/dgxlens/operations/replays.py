@@ -22,7 +22,7 @@ def replay_exchange(data: DataDir, caller: Caller, request: ReplayRequest) -> Re
 
     if data.is_backup:
         raise UserError(f"{data.path} is a backup, which has no server. Add --against URL.")
-    return replay(data.log, Sender.through(data, request.key), request)
+    return data.log.masker().record(replay(data.log, Sender.through(data, request.key), request))
 
 
 @operation("POST /replays/elsewhere", Right.OPERATE, on_backup=True)

@@ -48,6 +48,7 @@ class Intake:
         self._mutes = mutes
         self._reserved = Reserved(writer.file.path.parent)
         self._histories = Histories()
+        self._masked = lru_cache(1024)(lambda name: writer.secrets.masker().text(name))
         self._history_marks = HistoryMarks()
         self._faults = 0
         self._judge = Judge(writer.exchange, writer.habits, stall_seconds, self._count_fault)
@@ -103,7 +104,7 @@ class Intake:
     def _decoded(self, exchange: Exchange, capture: Capture) -> Exchange:
         with self.step("decode"):
             exchange = decode(exchange, capture.request, capture.response, self._histories)
-        exchange.model = exchange.model and bounded(exchange.model)
+        exchange.model = exchange.model and self._masked(bounded(exchange.model))
         return exchange
 
     def _attribute(self, exchange: Exchange, capture: Capture) -> Marks:
@@ -119,12 +120,15 @@ class Intake:
                 in_path=capture.start.path_agent or "",
                 of_key=capture.start.key_agent or "",
             )
+            exchange.agent = self._masked(exchange.agent)
             placement = place(exchange, sender, past, self._history_marks, quoted)
         exchange.conversation, exchange.parent = placement.conversation, placement.parent
         return placement.marks
 
     def _store(self, exchange: Exchange, capture: Capture, marks: Marks, counted: set[str]) -> None:
         exchange.findings = self._mutes.applied_to(exchange)
+        if exchange.findings:
+            exchange.findings = self._writer.secrets.masker().findings(exchange.findings, exchange)
         self._writer.add(exchange, capture.request, capture.response, marks)
         metrics.count_findings(self._writer.counters, exchange, counted, self._reserved.names)
 

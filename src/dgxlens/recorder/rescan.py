@@ -37,7 +37,7 @@ def rescan(log: Log, query: Query, data: Path | None) -> Rescanned:
 class _Scan:
     def __init__(self, log: Log, left_alone: tuple[str, ...]) -> None:
         self.tally = Rescanned(left_alone=left_alone)
-        self._log = log
+        self._log, self._masker = log, log.masker()
         self._kinds = set(KINDS).difference(left_alone)
         self._failed: set[str] = set()  # on the exchange in hand
         habits: dict[str, str] = {}
@@ -51,7 +51,7 @@ class _Scan:
             self.tally.unreadable += 1
             return None
         self._failed.clear()
-        found = self._judge.findings_in(exchange, self._kinds)
+        found = self._masker.findings(self._judge.findings_in(exchange, self._kinds), exchange)
         judged = self._kinds - self._failed
         before = {each.kind: each for each in entry.findings}
         after = {each.kind: each for each in found if each.kind in judged}
@@ -72,7 +72,7 @@ class _Scan:
 
     def _recall(self, exchange_id: str) -> Exchange | None:
         try:
-            return self._log.exchange(exchange_id)
+            return self._log.exchange(exchange_id, exact=True)
         except (UnknownExchange, DamagedExchange):
             return None
 

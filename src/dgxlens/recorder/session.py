@@ -1,10 +1,12 @@
 """The recorder between two failures. All that a failure could leave stale lives here."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from dgxlens import spool
-from dgxlens.datadir import backup_files
+from dgxlens.datadir import DataDir, backup_files
+from dgxlens.datadir.json_files import DamagedFile
 from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.recorder.erasure import Erasure
 from dgxlens.recorder.intake import Intake, moment
@@ -13,6 +15,7 @@ from dgxlens.recorder.report_queue import ReportQueue
 from dgxlens.recorder.retention import Retention, RetentionTask
 from dgxlens.recorder.watch import Watch
 from dgxlens.records import Gap
+from dgxlens.records.secret import SecretDigest
 from dgxlens.store import Writer
 from dgxlens.store.ids import exchange_id
 
@@ -37,6 +40,8 @@ class Session:
         self._watch = Watch(self._reader, self._writer, self._intake, stall_seconds)
         self._inbox = ReportQueue(data, self._writer)
         self._upkeep = RetentionTask(self._writer, retention)
+        self._secrets_file = DataDir(data).secrets
+        self._secrets: list[SecretDigest] = []
         self._erasure: Erasure | None = None
         self._noted: list[tuple[str, bool]] | None = None  # the runs, and whether each had stopped
         self._check_at = self._quiet_at = 0.0
@@ -57,6 +62,7 @@ class Session:
         if checking:
             self._check_at, self._settled = time.monotonic() + CHECK_SECONDS, False
             self._writer.file.check()
+            self._note_secrets()
         # Before the batch, which must then read all that had ended when the order was placed.
         self._erasure = self._erasure or Erasure.pending(self._data, self._writer, self._reader)
         caught_up = self._record_batch(checking)
@@ -124,6 +130,13 @@ class Session:
             since, until = stored or (run.started_at, read_until)
             stored = since, max(until, read_until)
         return stored
+
+    def _note_secrets(self) -> None:
+        with suppress(DamagedFile):  # the next start writes it anew
+            if (digests := self._secrets_file.read()) != self._secrets:
+                with self._writer.transaction():
+                    self._writer.secrets.add(digests)
+                self._secrets = digests
 
     def _note_lost_store(self) -> None:
         """A store that knows less than was put in it is new, or has come from a backup."""

@@ -53,6 +53,7 @@ class Body(Struct, frozen=True, kw_only=True):
     sha256: str = ""
     omitted: str | None = None  # why these are not all the bytes that passed
     undecoded: str | None = None  # why they could not be understood
+    masked: int = 0  # secrets in them, which a reader gets as [masked]
 
 
 class Entry(Struct, kw_only=True):

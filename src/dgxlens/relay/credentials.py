@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 
 from dgxlens.spool import Headers
 
-_SECRET_NAME = re.compile(
+SECRET_NAME = re.compile(
     r"key|token(?!s)|secret|pass(?:w|phrase|code)|pwd|auth|signature|credential|cookie|jwt|bearer"
     r"|assertion|websocket-protocol|(?:^|[-_])(?:sig|code|pass)$",
     re.IGNORECASE,
@@ -56,7 +56,7 @@ class Fingerprinter:
         return _WELL_KNOWN_SHAPE.sub(self._whole_match, text)
 
     def _header(self, name: str, value: str) -> tuple[str, str]:
-        if value and (_SECRET_NAME.search(name) or _BEARER.fullmatch(value)):
+        if value and (SECRET_NAME.search(name) or _BEARER.fullmatch(value)):
             start = scheme.end() if (scheme := _SCHEME.match(value)) else 0
             return name, value[:start] + self.of(value[start:])
         is_url = "://" in value or value.startswith("/")
@@ -65,7 +65,7 @@ class Fingerprinter:
     def _parameter(self, match: re.Match[str]) -> str:
         name, value = match[1] or "", match[2]
         secret = len(value) > _LONGEST_PLAIN_PARAMETER or "=" in unquote_plus(value)
-        if value and (secret or _SECRET_NAME.search(unquote_plus(name[:-1]))):
+        if value and (secret or SECRET_NAME.search(unquote_plus(name[:-1]))):
             return name + self.of(unquote_plus(value))
         return match[0]
 

@@ -17,7 +17,7 @@ from dgxlens.wire.documents import Object
 
 
 def curl_for(log: Readable, exchange_id: str) -> str:
-    request = StoredRequest.read(log, exchange_id)
+    request = StoredRequest.read(log, exchange_id, exact=False)
     return curl_command(request, without_credentials(request.document()))
 
 

@@ -27,7 +27,7 @@ class Readable(Protocol):
     """A log, on this machine or behind an admin port."""
 
     def exchange(self, exchange_id: str) -> Exchange: ...
-    def body(self, exchange_id: str, side: Side) -> bytes: ...
+    def body(self, exchange_id: str, side: Side, *, exact: bool = False) -> bytes: ...
     def page(self, query: Query, order: Order, limit: int, cursor: str | None = None) -> Page: ...
 
 
@@ -44,8 +44,10 @@ class StoredRequest:
     body: bytes
 
     @classmethod
-    def read(cls, log: Readable, exchange_id: str, changes: Sequence[Change] = ()) -> Self:
-        """With no change, the body is the very bytes that the client sent."""
+    def read(
+        cls, log: Readable, exchange_id: str, changes: Sequence[Change] = (), *, exact: bool = True
+    ) -> Self:
+        """With no change, the body is the very bytes that the client sent, if `exact`."""
         original = log.exchange(exchange_id)
         api = _request_of(original).api
         kept = {name: header(original.request_headers, name.lower()) for name in _HEADERS}
@@ -55,7 +57,8 @@ class StoredRequest:
         headers[REPLAY_HEADER] = first if split_id(first) else original.id
         query = "&".join(filter(_is_fit_to_send, original.query.split("&")))
         path = f"{original.path}?{query}" if query else original.path
-        stored = cls(original, api, path, headers, log.body(original.id, "request"))
+        body = log.body(original.id, "request", exact=exact and original.request_body.masked > 0)
+        stored = cls(original, api, path, headers, body)
         if changes:
             stored = stored.with_document(apply(changes, stored.document()))
         _refuse_server_tools(original, stored.document())

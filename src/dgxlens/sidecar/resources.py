@@ -14,6 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from dgxlens.errors import UserError
+from dgxlens.records.secret import SecretDigest
 from dgxlens.relay.settings import Settings
 from dgxlens.sidecar.addresses import listen_on
 
@@ -31,6 +32,7 @@ class Config:
     otlp_flags: list[str] = field(default_factory=list)  # none: nothing is exported
     public_name: str | None = None  # the first --admin-name
     budget_file: str | None = None
+    secrets: frozenset[SecretDigest] = frozenset()
 
     @property
     def data(self) -> Path:

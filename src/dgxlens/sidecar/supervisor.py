@@ -57,6 +57,7 @@ class Supervisor:
         self._pauses = dict.fromkeys(MODULES, 0.0)
         self._due: dict[str, float] = {}  # roles to start, and when
         self._kill_at: dict[int, float] = {}
+        self._secrets_due: float | None = None
 
     def run(self) -> None:
         signal.signal(signal.SIGCHLD, lambda *_: None)  # not every system queues an ignored signal
@@ -66,6 +67,8 @@ class Supervisor:
         while (received := self._wait()) not in (signal.SIGTERM, signal.SIGINT):
             if received == signal.SIGHUP:
                 self._redeploy()
+            if self._secrets_due:
+                self._note_secrets()
             for role, due in list(self._due.items()):
                 if due <= time.monotonic():
                     self._start(role)
@@ -73,6 +76,7 @@ class Supervisor:
 
     def _take_over(self) -> None:
         predecessors = dict(self._children)
+        self._note_secrets()
         listening = self._start(RELAY)
         if not listening and not predecessors:
             raise UserError("the relay did not start; its last lines are above.")
@@ -87,6 +91,18 @@ class Supervisor:
             announce(self._config, self._resources)
         else:
             log.error("the new relay did not start, so the old one goes on")
+
+    def _note_secrets(self) -> None:
+        """Those of earlier starts stay, in case the recorder has yet to read them."""
+        file, self._secrets_due = DataDir(self._config.data).secrets, None
+        earlier = []
+        with suppress(UserError):
+            earlier = file.read()
+        try:
+            if not self._config.secrets.issubset(earlier):
+                file.write(sorted(self._config.secrets.union(earlier)))
+        except UserError:  # nothing is recorded on that disk either, until it has room again
+            self._secrets_due = time.monotonic() + 1
 
     def _start(self, role: str) -> bool:
         self._due.pop(role, None)
@@ -157,7 +173,7 @@ class Supervisor:
 
     def _wait(self) -> int:
         """For a signal or for the next thing that is due. Then see to the children."""
-        times = [*self._due.values(), *self._kill_at.values()]
+        times = [*self._due.values(), *self._kill_at.values(), *filter(None, [self._secrets_due])]
         delay = max(min(times) - time.monotonic(), 0.001) if times else 0
         signal.setitimer(signal.ITIMER_REAL, delay)
         received = signal.sigwait(SIGNALS)
@@ -201,6 +217,7 @@ class Supervisor:
     def _stop(self) -> None:
         self._serving.clear()
         self._due.clear()
+        self._secrets_due = None
         for descriptor in self._resources.listen.values():
             os.close(descriptor)
         self._signal_relays(signal.SIGTERM)

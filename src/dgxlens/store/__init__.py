@@ -14,6 +14,7 @@ and replies are never stored decoded, so a better decoder also improves old exch
     search     the index for text; `texts` says what is searched, and what matches
     feed       the log in the order of recording, for the exporter of traces
     unpacking  rebuilds one exchange; `reading` is for those who read many in a row
+    secrets    what it knows of the sidecar's own, so that `log` can mask them
     patterns   findings in groups
     tallies    counts over time, which `patterns` and `overview` read in place of the rows
     reports    what clients say of exchanges; `aliases` are the ids that they know them by
@@ -24,8 +25,9 @@ and replies are never stored decoded, so a better decoder also improves old exch
 """
 
 from dgxlens.store.database import StoreError
-from dgxlens.store.log import Checked, DamagedExchange, Log, Side, UnknownExchange
+from dgxlens.store.log import Checked, DamagedExchange, Log, UnknownExchange
 from dgxlens.store.paging import Order
+from dgxlens.store.unpacking import Side
 from dgxlens.store.writer import Writer
 
 __all__ = [

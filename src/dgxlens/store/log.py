@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from msgspec import Struct
 
@@ -28,13 +28,13 @@ from dgxlens.store.paging import Order
 from dgxlens.store.patterns import patterns
 from dgxlens.store.reports import StoredReports
 from dgxlens.store.search import Search
-from dgxlens.store.unpacking import unpack_exchange
+from dgxlens.store.secrets import StoredSecrets
+from dgxlens.store.unpacking import Side, masked_body, unpack_exchange
 from dgxlens.wire.histories import Histories
+from dgxlens.wire.masking import Masker
 
 _TURN_SECONDS = 1  # a longer read would hold back checkpoints, and with them erasure
 _MOST_READ = 2000  # payloads in one turn
-
-Side = Literal["request", "response"]
 
 
 class UnknownExchange(UserError):
@@ -59,7 +59,10 @@ class Checked(Struct):
 
 
 class Log:
-    """`data` is a sidecar's data folder, or the file of a backup."""
+    """`data` is a sidecar's data folder, or the file of a backup.
+
+    Secrets are masked in all that it gives, unless it is asked to be `exact`.
+    """
 
     def __init__(self, data: Path) -> None:
         with explained(data):
@@ -67,6 +70,7 @@ class Log:
         with explained(self._path):
             self._db = open_to_read(self._path)
         self._chains = Chains(self._db)
+        self._secrets = StoredSecrets(self._db)
         self._histories = Histories()  # for one who reads a conversation turn by turn
 
     def __enter__(self) -> Self:
@@ -78,12 +82,22 @@ class Log:
     def close(self) -> None:
         self._db.close()
 
-    def page(self, query: Query, order: Order, limit: int, cursor: str | None = None) -> Page:
+    def page(
+        self,
+        query: Query,
+        order: Order,
+        limit: int,
+        cursor: str | None = None,
+        *,
+        exact: bool = False,
+    ) -> Page:
         found: list[Entry] = []
         unsearched, deadline = 0, time.monotonic() + _TURN_SECONDS
         most = _MOST_READ if query.grep else limit
         with self._snapshot():
-            search = Search(self._db, self._chains, query.grep) if query.grep else None
+            masker = self._secrets.masker()
+            blind_to = None if exact else masker
+            search = Search(self._db, self._chains, query.grep, blind_to) if query.grep else None
             among = search.candidates() if search else None
             rows = paging.select(self._db, query, order, most + 1, cursor, among)
             for done, row in enumerate(rows, 1):
@@ -97,7 +111,7 @@ class Log:
                     break
             else:
                 following = paging.cursor_at_end(self._db) if order is Order.RECORDED else None
-        return Page(exchanges=tuple(found), next=following, unsearched=unsearched)
+        return Page(exchanges=masker.record(tuple(found)), next=following, unsearched=unsearched)
 
     def coverage(
         self, since: datetime | None, until: datetime | None, live: datetime | None = None
@@ -105,21 +119,24 @@ class Log:
         with self._snapshot():
             return coverage(self._db, since, until, live)
 
-    def exchange(self, exchange_id: str) -> Exchange:
+    def exchange(self, exchange_id: str, *, exact: bool = False) -> Exchange:
         with self._snapshot():
-            return unpack_exchange(self._db, *self._find(exchange_id), self._histories)
+            masker = None if exact else self._secrets.masker()
+            return unpack_exchange(self._db, *self._find(exchange_id), self._histories, masker)
 
-    def body(self, exchange_id: str, side: Side) -> bytes:
-        """The exact bytes, still in their content encoding."""
+    def body(self, exchange_id: str, side: Side, *, exact: bool = False) -> bytes:
+        """Still in their content encoding."""
         with self._snapshot():
             _, payload = self._find(exchange_id)
+            if not exact:
+                return masked_body(payload, side, self._secrets.masker()).body
         return payload.request if side == "request" else payload.response
 
     def patterns(self, query: Query) -> list[Pattern]:
         if query.grep is not None:
             raise UserError("patterns cannot be chosen by text. Search with `dgxlens log --grep`.")
         with self._snapshot():
-            return patterns(self._db, query)
+            return self._secrets.masker().record(patterns(self._db, query))
 
     def histogram(self, query: Query, buckets: int) -> Histogram:
         with self._snapshot():
@@ -133,7 +150,11 @@ class Log:
 
     def stuck(self, since: datetime, limit: int = 100) -> list[Entry]:
         with self._snapshot():
-            return overview.stuck(self._db, since, limit)
+            return self._secrets.masker().record(overview.stuck(self._db, since, limit))
+
+    def masker(self) -> Masker:
+        with self._snapshot():
+            return self._secrets.masker()
 
     def stall_seconds(self) -> float | None:
         """The limit that the recorder last judged by."""
@@ -146,7 +167,7 @@ class Log:
 
     def reports(self, query: ReportQuery) -> list[Report]:
         with self._snapshot():
-            return StoredReports(self._db).latest(query)
+            return self._secrets.masker().record(StoredReports(self._db).latest(query))
 
     def entry_known_as(self, name: str, client: str | None) -> Entry | None:
         with self._snapshot():

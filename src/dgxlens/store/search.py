@@ -24,6 +24,7 @@ from dgxlens.store.chains import Chains
 from dgxlens.store.database import scalar
 from dgxlens.store.deltas import DamagedPayload, shared_ends
 from dgxlens.store.texts import BETWEEN_MESSAGES, Bodies, Phrase
+from dgxlens.wire.masking import Masker
 
 _PACKED_BYTES_A_BYTE = 3
 _MOST_NEW_BYTES = 2**21  # past this, an exchange is read by every search
@@ -64,9 +65,12 @@ def sign_the_next(db: sqlite3.Connection, chains: Chains) -> bool:
 
 
 class Search:
-    """For one snapshot of the store."""
+    """For one snapshot of the store. With a `masker`, it finds nothing that is masked."""
 
-    def __init__(self, db: sqlite3.Connection, chains: Chains, words: str) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, chains: Chains, words: str, masker: Masker | None = None
+    ) -> None:
+        self._masker = masker
         self._db, self._chains, self._phrase = db, chains, Phrase(words)
         self._seeds = _seeds(db, words)
         self._read: dict[int, bool | None] = {}
@@ -86,11 +90,24 @@ class Search:
 
     def matches(self, row: int) -> bool | None:
         """None if there is no match, and some of the text is not there to search."""
+        if not (found := self._is_in(row)) or self._masker is None:
+            return found
+        path, exact = _exchange_at(self._db, self._chains, row)
+        request, response = (
+            self._masker.request(exact.request),
+            self._masker.response(exact.response),
+        )
+        if not request.secrets + response.secrets:
+            return True
+        shown = Bodies(request.body, response.body, exact.whole)
+        return self._phrase.is_in(path, shown) or (False if exact.whole else None)
+
+    def _is_in(self, row: int) -> bool | None:
         if row in self._read:
             return self._read[row]
         if row not in self._seeds:  # it can only have the phrase from its base
             base = _base_of(self._db, row)
-            if base is None or self.matches(base) is False:
+            if base is None or self._is_in(base) is False:
                 self._read[row] = False
                 return False
         self._read[row] = None

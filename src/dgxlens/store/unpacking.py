@@ -1,22 +1,30 @@
-"""A row and its payload ▶ the exchange, decoded."""
+"""A row and its payload ▶ the exchange, decoded, and for a reader with its secrets masked."""
 
 import hashlib
 import sqlite3
+from typing import Literal
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from dgxlens.records import Body, Deployment, Exchange
+from dgxlens.records import Body, Deployment, Exchange, Headers
 from dgxlens.store import paging
 from dgxlens.store.database import scalar
 from dgxlens.store.deltas import Payload
 from dgxlens.store.details import unpack_details
-from dgxlens.wire import decode
+from dgxlens.wire import decode, header
 from dgxlens.wire.histories import Histories
+from dgxlens.wire.masking import Masked, Masker
+
+Side = Literal["request", "response"]
 
 
 def unpack_exchange(
-    db: sqlite3.Connection, row: sqlite3.Row, payload: Payload, histories: Histories | None = None
+    db: sqlite3.Connection,
+    row: sqlite3.Row,
+    payload: Payload,
+    histories: Histories | None = None,
+    masker: Masker | None = None,
 ) -> Exchange:
     details = unpack_details(payload.details)
     parent = paging.select_one(db, row["parent"])
@@ -31,9 +39,33 @@ def unpack_exchange(
         response_headers=details.response_headers,
         request_body=_body(payload.request, details.request_omitted),
         response_body=_body(payload.response, details.response_omitted),
-        chunks=details.chunks(),
     )
-    return decode(exchange, payload.request, payload.response, histories)
+    if masker is None:
+        exchange.chunks = details.chunks()
+        return decode(exchange, payload.request, payload.response, histories)
+    request = masker.request(payload.request, _encoding(details.request_headers))
+    exchange = replace(masker.record(exchange), chunks=details.chunks())
+    exchange = decode(exchange, request.body, payload.response, histories)
+    reply, in_response = exchange.reply, masker.count(exchange.reply)
+    if in_response:
+        exchange.reply = masker.record(reply)
+    elif not (reply and reply.streamed and not reply.unreadable_events):  # or that was all its text
+        in_response = masked_body(payload, "response", masker).secrets
+    exchange.findings = masker.findings(exchange.findings, replace(exchange, reply=reply))
+    exchange.request_body = replace(exchange.request_body, masked=request.secrets)
+    exchange.response_body = replace(exchange.response_body, masked=in_response)
+    return exchange
+
+
+def masked_body(payload: Payload, side: Side, masker: Masker) -> Masked:
+    details = unpack_details(payload.details)
+    if side == "request":
+        return masker.request(payload.request, _encoding(details.request_headers))
+    return masker.response(payload.response, _encoding(details.response_headers))
+
+
+def _encoding(headers: Headers) -> str:
+    return header(headers, "content-encoding")
 
 
 def _body(content: bytes, omitted: str | None) -> Body:

@@ -34,6 +34,7 @@ from dgxlens.store.paging import entry, last_row, select_one
 from dgxlens.store.past import StoredPast
 from dgxlens.store.removal import Removal
 from dgxlens.store.reports import StoredReports
+from dgxlens.store.secrets import StoredSecrets
 from dgxlens.store.unpacking import unpack_exchange
 from dgxlens.wire.conversations import Marks
 
@@ -54,6 +55,7 @@ class Writer:
         self.findings = StoredFindings(self._db)
         self.habits = StoredHabits(self._db)
         self.reports = StoredReports(self._db)
+        self.secrets = StoredSecrets(self._db)
         self.past = StoredPast(self._db)
         self.removal = Removal(self._db, self._chains, self.counters)
         # For each agent and path, a payload that is stored whole, and how often it was a base.

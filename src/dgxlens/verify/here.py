@@ -4,6 +4,7 @@ A pin's reply may quote a user, so none of its text goes into a verdict.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -46,6 +47,8 @@ def verify_here(data: DataDir, order: VerifyRequest) -> Verdict:
         verdict = verify(own_relay(data), order, venue=_Sidecar(data, sidecar))
         verdict = _deferral_to_a_deploy(data, order, since=verdict.started_at) or verdict
     verdict = replace(verdict, host=sidecar.host_name)
+    with suppress(UserError):  # a pin's reply may repeat a secret of its request
+        verdict = data.log.masker().record(verdict) if data.pins.names() else verdict
     if order.model is None and order.thinking is None:
         try:
             record(data, verdict)

@@ -7,6 +7,8 @@ messages that a request has in common with a recent one.
 
 `agents` names who sent an exchange, with `personas` and `prompts` for those known only by their
 system prompt. `conversations` finds the exchange that it continues, by its `marks`.
+
+`masking` hides secrets from a reader: the sidecar's own, and those that `key_shapes` knows.
 """
 
 from dgxlens.wire.decoder import decode, header

@@ -1,5 +1,6 @@
 """Undo `Content-Encoding`, without letting a small body grow without bound."""
 
+import gzip
 import io
 import zlib
 from collections.abc import Callable
@@ -28,6 +29,13 @@ def expand(body: bytes, content_encoding: str) -> bytes:
             break
     if len(body) > MAX_DECODED_BYTES:
         raise Undecodable(f"it holds more than {MAX_DECODED_BYTES // 2**20} MiB")
+    return body
+
+
+def compress(body: bytes, content_encoding: str) -> bytes:
+    """The way back, for a body that was changed after `expand`."""
+    for name in content_encoding.split(","):
+        body = _COMPRESSORS.get(name.strip().lower(), bytes)(body)
     return body
 
 
@@ -65,3 +73,10 @@ def _gather(read: Callable[[], bytes]) -> bytes:
 
 
 _EXPANDERS = {"gzip": _gzip, "x-gzip": _gzip, "deflate": _deflate, "zstd": _zstd, "br": _brotli}
+_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
+    "gzip": lambda body: gzip.compress(body, 1, mtime=0),
+    "x-gzip": lambda body: gzip.compress(body, 1, mtime=0),
+    "deflate": lambda body: zlib.compress(body, 1),
+    "zstd": zstandard.compress,
+    "br": lambda body: brotli.compress(body, quality=1),
+}
