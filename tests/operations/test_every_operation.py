@@ -1,5 +1,6 @@
 """Two sidecars start from one log. One is called through its folder, and the other over HTTP."""
 
+import hashlib
 import re
 import shutil
 import subprocess
@@ -35,6 +36,7 @@ ALLOWED = {
     "admin": {"admin"},
 }
 NOW = datetime.now(UTC)
+BACKUP = (Path(__file__).parents[1] / "store/samples/v2.sqlite").read_bytes()
 MUTE = {"kind": "stalled", "agent": "ops"}
 # Times, and the ids and ports that each sidecar makes up for itself.
 VARYING = re.compile(
@@ -91,6 +93,8 @@ def steps(exchange):
         ("list_verdicts", "read", {"limit": 1}),
         ("erase_exchanges", "admin", {"agent": "other"}),
         ("list_actions", "read", {"by": "admin"}),
+        ("add_piece", "admin", {"offset": 0, "content": BACKUP}),
+        ("restore_backup", "admin", {"sha256": hashlib.sha256(BACKUP).hexdigest()}),
     ]
 
 
@@ -173,7 +177,7 @@ def test_each_gives_the_same_result_rights_and_audit_entry_both_ways(stage):
             entries.append([side.steady(each) for each in new if each.result != "refused"])
         assert answers[0].split(",") == answers[1].split(","), name
         assert entries[0] == entries[1], name
-        is_action = least in ("operate", "admin") and name != "check_store"
+        is_action = least in ("operate", "admin") and name not in ("check_store", "add_piece")
         assert len(entries[0]) == is_action, name
         assert all(f'"by":"{least}"' in each and '"done"' in each for each in entries[0]), name
         assert "private" not in "".join(entries[0])
@@ -192,7 +196,7 @@ def test_each_gives_the_same_result_rights_and_audit_entry_both_ways(stage):
         ("get_exchange", {"id": ".."}),
         ("get_incident", {"id": "inc-000000"}),
         ("remove_pin", {"name": "absent"}),
-        ("erase_exchanges", {"grep": "a private matter"}),
+        ("erase_exchanges", {"grep": " "}),
         ("add_mute", MUTE | {"reason": "late", "until": NOW}),
     ],
 )

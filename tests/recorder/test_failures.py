@@ -15,8 +15,10 @@ import pytest
 
 from dgxlens.client import LocalClient
 from dgxlens.datadir import recorder_lock
+from dgxlens.operations.storage import CheckRequest, check_store
 from dgxlens.recorder import session
 from dgxlens.recorder.metrics import EXCHANGES, FAULTS, GAPS, LOST
+from dgxlens.records import Query
 from dgxlens.store import Log
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import wait_until
@@ -67,6 +69,32 @@ def test_a_full_store_is_reported_and_its_batch_is_recorded_later_once(wirelog):
 
 def overwrite(store):
     store.write_bytes(b"not a database" * 1000)
+
+
+def zero_a_page(wirelog, of):
+    wirelog.recorder.close()
+    with closing(sqlite3.connect(store := wirelog.data / "log.sqlite")) as db:
+        [(page,)] = db.execute("SELECT rootpage FROM sqlite_master WHERE name = ?", (of,))
+    with store.open("r+b") as file:
+        os.pwrite(file.fileno(), bytes(4096), 4096 * (page - 1))
+
+
+@pytest.mark.parametrize("index", ["by_time", "by_agent", "tallies", "signatures", "by_outcome"])
+def test_a_damaged_index_is_rebuilt_and_nothing_is_lost(wirelog, index):
+    sent = [name for name, _, _ in wirelog.converse("Hi there", 3)]
+    wirelog.record()
+    zero_a_page(wirelog, index)
+    sent.append(wirelog.send())
+    wirelog.record()
+    with LocalClient(wirelog.data) as client:  # the recorder has no use for `by_outcome` here
+        client.call(check_store, CheckRequest())
+    wirelog.record()
+    assert (wirelog.ids(), wirelog.ids(grep="hi there")) == (sent, sent[:3])
+    assert (problems(wirelog), gaps(wirelog)) == ([], [])
+    assert [store.name for store in wirelog.data.glob("*.sqlite")] == ["log.sqlite"]
+    with wirelog.log() as log:
+        assert not log.check().damage
+        assert sum(bucket.total for bucket in log.histogram(Query(), 1).buckets) == 4
 
 
 def test_a_store_that_lacks_a_table_is_set_aside(wirelog):

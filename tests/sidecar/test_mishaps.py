@@ -79,6 +79,39 @@ def test_a_disk_that_is_full_from_the_start(model, small_disk, tmp_path):
         assert re.search(r"disk.*1 exchange", " ".join(gaps(sidecar)))
 
 
+def test_a_full_disk_is_read_and_erased_from_after_a_restart(model, small_disk):
+    with Sidecar(model.url, small_disk / "data") as sidecar:
+        ask(sidecar, "big", question("big", 600_000))
+        ask(sidecar, "other")
+        sidecar.wait_for_log(2)
+        sidecar.stop()
+    fill(small_disk)
+    assert len(sidecar.log()) == 2
+    with Sidecar(model.url, sidecar.data) as sidecar:
+        assert sidecar.command("erase", "--agent", "big", "--yes").returncode == 0
+        assert agents(sidecar, 1) == ["other"]
+
+
+def test_a_read_only_disk_stops_neither_traffic_nor_reading(model, small_disk):
+    with Sidecar(model.url, small_disk / "data") as sidecar:  # and is killed, as by a crash
+        ask(sidecar, "before")
+        sidecar.wait_for_log(1)
+    remount = ["mount", "-o", "remount,ro,bind", small_disk]
+    wait_until(lambda: not subprocess.run(remount, capture_output=True).returncode, "the remount")
+    with Sidecar(model.url, sidecar.data) as sidecar:
+        ask(sidecar, "unrecorded")
+        wait_for_problem(sidecar, "disk-read-only")
+        assert agents(sidecar, 1) == ["before"]
+
+
+def test_a_generated_secret_that_a_crash_has_zeroed_is_made_anew(model, tmp_path):
+    for name in ("fingerprint-key", "own-key", "read-token", "admin-token"):
+        (tmp_path / name).write_bytes(bytes(49))
+    with Sidecar(model.url, tmp_path) as sidecar:
+        ask(sidecar, "served")
+        wait_for_health(sidecar)
+
+
 def test_a_recorder_that_is_stopped_until_the_spool_is_full(model, tmp_path):
     with Sidecar(model.url, tmp_path, "--max-spool", "1MB") as sidecar:
         wait_for_health(sidecar)

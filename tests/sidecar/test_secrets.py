@@ -43,10 +43,10 @@ def stage(tmp_path_factory):
         yield SimpleNamespace(sidecar=sidecar, id=name, upstream=upstream)
 
 
-def get(stage, role, path, **query):
+def ask(stage, role, path, method="GET", **query):
     token = (stage.sidecar.data / f"{role}-token").read_text().strip()
     headers, url = {"Authorization": f"Bearer {token}"}, stage.sidecar.admin_url + path
-    return httpx.get(url, params=query, headers=headers, trust_env=False, timeout=60)
+    return httpx.request(method, url, params=query, headers=headers, trust_env=False, timeout=60)
 
 
 def test_no_command_shows_a_secret_and_each_says_so(stage):
@@ -67,9 +67,9 @@ def test_no_page_route_metric_or_span_shows_one(stage):
     this = f"/exchanges/{stage.id}"
     api = [f"/api/v1{path}" for path in (this, f"{this}/request", f"{this}/response", "/patterns")]
     for path in ["/", "/log", this, "/metrics", *api]:
-        answer = get(stage, "admin", path)
+        answer = ask(stage, "admin", path)
         assert (answer.status_code, shown(answer.text)) == (200, []), path
-    exchange = get(stage, "read", api[0]).json()
+    exchange = ask(stage, "read", api[0]).json()
     assert (exchange["request_body"]["masked"], exchange["response_body"]["masked"]) == (3, 3)
     with Feed(stage.sidecar.data) as feed:
         exchange = feed.exchange(stage.id)
@@ -80,9 +80,9 @@ def test_no_page_route_metric_or_span_shows_one(stage):
 
 def test_exact_bytes_take_an_operator_who_asks_and_is_logged(stage):
     path = f"/api/v1/exchanges/{stage.id}/exact"
-    assert get(stage, "read", path).status_code == 403
-    assert get(stage, "operator", path, side="response").content == RESPONSE
-    assert DataDir(stage.sidecar.data).audit.latest(1)[0].what == f"GET {path}"
+    assert ask(stage, "read", path, "POST").status_code == 403
+    assert ask(stage, "operator", path, "POST", side="response").content == RESPONSE
+    assert DataDir(stage.sidecar.data).audit.latest(1)[0].what == f"POST {path}"
     assert stage.sidecar.raw({"id": stage.id}, "request") == REQUEST
     exported = json.loads(stage.sidecar.command("export", "--exact").stdout.splitlines()[0])
     assert exported["response_body"]["text"].encode() == RESPONSE
@@ -91,7 +91,7 @@ def test_exact_bytes_take_an_operator_who_asks_and_is_logged(stage):
 def test_a_reader_cannot_search_a_secret_out(stage):
     def found(role, text):
         return len(
-            get(stage, role, "/api/v1/exchanges", grep=text, agent="ada").json()["exchanges"]
+            ask(stage, role, "/api/v1/exchanges", grep=text, agent="ada").json()["exchanges"]
         )
 
     for text in (OWN, OPENAI[20:30], f"DGXLENS_KEY={OWN[0]}", f"{OWN} {AWS[:2]}"):

@@ -89,6 +89,12 @@ def questions():
         yield Query(since=since, until=until, hide_own=number % 3 == 0, **filters)
 
 
+def erase(writer, query):
+    selection = writer.selection(query, placed=0, known=writer.last_row())
+    while not selection.is_through:
+        writer.removal.erase(selection.next_rows(2**30))
+
+
 @pytest.fixture(scope="module")
 def lived_in(tmp_path_factory):
     """A store after every kind of change, and what should be left in it."""
@@ -102,8 +108,9 @@ def lived_in(tmp_path_factory):
             writer.findings.revise(exchange)
         writer.withdraw(stored.pop(0).id)
         writer.close_all_but(())
-        while writer.removal.expire(cutoff) or writer.removal.erase(erased):
+        while writer.removal.expire(cutoff):
             pass
+        erase(writer, erased)
     left = [each for each in stored if each.started_at >= cutoff and not matches(each, erased)]
     return data, [replace(e, outcome=Outcome.INTERRUPTED) if e.open else e for e in left]
 
@@ -199,7 +206,7 @@ def test_no_tally_outlives_what_it_counted(tmp_path):
     dice = random.Random(3)
     with closing(Writer(tmp_path)) as writer, writer.transaction():
         add(writer, [made_up(dice, number) for number in range(50)])
-        writer.removal.erase(Query(until=NOW))
+        erase(writer, Query(until=NOW))
     with closing(sqlite3.connect(tmp_path / "log.sqlite")) as db:
         assert db.execute("SELECT * FROM tallies").fetchall() == []
 

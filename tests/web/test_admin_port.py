@@ -121,7 +121,7 @@ def test_a_bad_parameter_is_refused_in_words(wirelog, path):
     assert (answer.status_code, answer.json()["code"]) == (400, "bad-request")
 
 
-@pytest.mark.parametrize("filters", ["", "?agnet=a", "?grep=Hello"])
+@pytest.mark.parametrize("filters", ["", "?agnet=a", "?grep=", "?grep=%20"])
 def test_nothing_is_erased_without_a_filter_that_counts(wirelog, filters):
     name = wirelog.send()
     assert call(wirelog, f"/api/v1/exchanges{filters}", method="DELETE").status_code == 400

@@ -19,6 +19,8 @@ ADMINS = {
     "GET /api/v1/backup",
     "DELETE /api/v1/exchanges",
     "POST /api/v1/rescan",
+    "POST /api/v1/restore",
+    "POST /api/v1/restore/pieces",
 }
 
 

@@ -41,6 +41,7 @@ COMMANDS = {
     "alert": "Send a test message to the alerts' receivers",
     "export": "Write exchanges as JSON Lines or HAR",
     "backup": "Copy the wire log while it is being written",
+    "restore": "Bring a backup back",
     "erase": "Remove exchanges from the disk for good",
     "gpu-exporter": "Serve the GPUs' metrics to Prometheus",
     "completion": "Print the completion script for a shell",

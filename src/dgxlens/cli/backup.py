@@ -1,49 +1,67 @@
-"""`dgxlens backup`: one moment of a log, as a file, while the sidecar runs."""
+"""`dgxlens backup`: one moment of a log and its folder's records, while the sidecar runs."""
 
 import argparse
 from collections import Counter
+from datetime import UTC, datetime
 from pathlib import Path
 
-from dgxlens.cli import sources
+from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
 from dgxlens.cli.text.terminal import counted, line, note, say
-from dgxlens.client import LocalClient
+from dgxlens.client import LocalClient, SidecarClient
 from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
-from dgxlens.operations.dispatch import Nothing
-from dgxlens.operations.storage import back_up
+from dgxlens.operations.storage import BackupRequest, back_up
 from dgxlens.records import Query
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a new file; --data reads it")
+    parser.add_argument(
+        "--no-bodies", action="store_true", help="keep only those of pins and incidents"
+    )
+    parser.add_argument(
+        "--keep",
+        type=flags.number_from(1, 10_000),
+        metavar="N",
+        help="FILE is a folder: name the backup by its time, and keep the latest N there",
+    )
     sources.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    file, request = args.file, BackupRequest(args.no_bodies)
     with sources.opened(args) as fleet:
         sidecar = fleet.only("a backup holds one host's log")
         try:
-            sidecar.call(back_up, Nothing(), output=args.file)
+            if args.keep:
+                file = _add_to_folder(sidecar, request, args.file, args.keep)
+            else:
+                sidecar.call(back_up, request, output=file)
         except OSError as error:
-            raise UserError(
-                f"cannot write {args.file}: {error.strerror}. Name a new file."
-            ) from None
-    say(line(f"wrote {args.file}, {args.file.stat().st_size:,} bytes"))
-    with LocalClient(args.file) as copy:
+            wanted = "a folder" if args.keep else "a new file"
+            raise UserError(f"cannot write {file}: {error.strerror}. Name {wanted}.") from None
+    say(line(f"wrote {file}, {file.stat().st_size:,} bytes"))
+    with LocalClient(file) as copy:
         Answer(Fleet([copy]), Query(), None).say_what_it_covers()
-        _say_what_else_it_holds(copy.folder.log.enclosures())
+        held = Counter(name.partition("/")[0] for name in copy.folder.log.enclosures() or ())
+    note(
+        f"it holds {counted(held['incidents'], 'incident')} and {counted(held['pins'], 'pin')},"
+        f" {counted(held['heartbeats'], 'heartbeat')}, and no token"
+    )
+    if not held["actions.jsonl"]:  # it would have this very backup
+        note("warning: this sidecar's backups lack mutes, verdicts, heartbeats and the action log")
     return 0
 
 
-def _say_what_else_it_holds(files: dict[str, bytes] | None) -> None:
-    if files is None:
-        note(
-            "warning: left out are the data folder's incidents/, pins/ and holds/. Copy those too."
-        )
-    else:
-        held = Counter(name.partition("/")[0] for name in files)
-        note(
-            f"it holds {counted(held['incidents'], 'incident')} and {counted(held['pins'], 'pin')}"
-        )
-    note("the data folder's other files are left out: mutes, verdicts, heartbeats, actions, tokens")
+def _add_to_folder(sidecar: SidecarClient, request: BackupRequest, folder: Path, keep: int) -> Path:
+    """An older backup goes only once the new one is whole."""
+    kind = "no-bodies" if request.no_bodies else "whole"
+    draft = folder / f".{kind}.part"
+    draft.unlink(missing_ok=True)
+    sidecar.call(back_up, request, output=draft)
+    new = draft.rename(folder / f"{kind}-{datetime.now(UTC):%Y%m%dT%H%M%S}Z.sqlite")
+    others = sorted(set(folder.glob(f"{kind}-{'[0-9]' * 8}T*Z.sqlite")) - {new}, reverse=True)
+    for old in others[keep - 1 :]:
+        old.unlink()
+    return new

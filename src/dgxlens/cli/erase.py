@@ -1,9 +1,10 @@
-"""`dgxlens erase`: remove an agent's or a window's records from the disk, for good."""
+"""`dgxlens erase`: remove an agent's, a window's or a text's records from the disk, for good."""
 
 import argparse
 import sys
+from datetime import UTC, datetime
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
@@ -13,12 +14,15 @@ from dgxlens.errors import UserError
 from dgxlens.operations.storage import erase_exchanges
 from dgxlens.recorder.erasure import Receipt
 from dgxlens.records import Query
+from dgxlens.records.phrases import clock
+
+_FOR_EVER = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
     parser.add_argument("--format", choices=("text", "json"), default="text")
-    flags.add_arguments(parser, grep=False)
+    flags.add_arguments(parser)
     sources.add_arguments(parser)
 
 
@@ -26,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
     query = flags.query_of(args)
     if query == Query():
         raise UserError("say what to erase, as with --agent or --since. `--until now` is all.")
+    if (args.until or "").strip().lower() == "now":  # also what a wrong clock has dated later
+        query = replace(query, until=_FOR_EVER)
     with sources.opened(args) as fleet:
         if not args.yes:
             _confirm(sum(1 for _ in Answer(Fleet(fleet.sidecars), query, None).oldest_first()))
@@ -47,8 +53,16 @@ def _report(name: str, receipt: Receipt, output: str) -> None:
     if receipt.still_open:
         under_way = counted(receipt.still_open, "exchange")
         note(f"warning: {under_way} had not ended. Erase again if they might match.")
+    if receipt.unsearched:
+        note(f"warning: {counted(receipt.unsearched, 'exchange')} could not be searched whole")
     for file in receipt.not_reached:
         note(f"warning: {file} in the data folder may hold them too. Delete it.")
+    if receipt.still_named_in:
+        files = ", ".join(receipt.still_named_in)
+        note(f"these records in the data folder are kept, and still name what was erased: {files}")
+    if receipt.last_backup:
+        latest = clock(receipt.last_backup, None)
+        note(f"warning: backups are not erased from. The latest was taken at {latest}.")
 
 
 def _confirm(matching: int) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.datadir import DataDir
+from dgxlens.datadir.recorder_lock import is_read_only
 from dgxlens.errors import UserError
 from dgxlens.inputs import parse_url
 from dgxlens.records.budget import Budget
@@ -211,7 +212,9 @@ def _data_folder(data: Path) -> Path:
         data.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise UserError(f"cannot make the folder {data}: {error.strerror}.") from None
-    if not os.access(data, os.R_OK | os.W_OK | os.X_OK):
+    if is_read_only(data):
+        logging.error("the disk of %s is read-only, so traffic is relayed and not recorded", data)
+    elif not os.access(data, os.R_OK | os.W_OK | os.X_OK):
         raise UserError(f"cannot write in {data}. Give it to uid {os.getuid()}, or change --data.")
     return data
 

@@ -39,9 +39,14 @@ def as_flags(args: argparse.Namespace) -> str:
     return shlex.join(f"{flag}={value}" for flag, value in given.items() if value)
 
 
+def folder_of(args: argparse.Namespace) -> Path | None:
+    named = args.data or (args.host is None and args.url is None and os.environ.get("DGXLENS_DATA"))
+    return Path(named) if named else None
+
+
 @contextmanager
 def opened(args: argparse.Namespace, *, folder_takes_token: bool = False) -> Iterator[Fleet]:
-    data = args.data or (None if args.host else os.environ.get("DGXLENS_DATA"))
+    data = folder_of(args)
     if args.token_file and args.url is None and not (data and folder_takes_token):
         note("warning: without --url, --token-file is not used, and this has all of your rights")
     if args.url is not None:
@@ -52,7 +57,7 @@ def opened(args: argparse.Namespace, *, folder_takes_token: bool = False) -> Ite
         with HttpClient(args.url, root, token_from(args.token_file)) as remote:
             yield Fleet([remote])
     elif data:
-        with LocalClient(Path(data)) as local:
+        with LocalClient(data) as local:
             local.connect()
             yield Fleet([local])
     else:

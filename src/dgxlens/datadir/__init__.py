@@ -5,7 +5,8 @@ state          the records that only the sidecar's own processes read
 audit          who did what
 recorder_lock  the lock that makes a recorder the only one, and how recording stands
 deploys        the deploy history, which lies beside the sidecar's --deployment file
-backup_files   incidents and pins, into a backup and out of a restored one
+backup_files   those files, into a backup and out of a restored one
+spare_room     disk space that is set aside for an erasure
 
 The spool and the store keep their own files, as does each queue of the recorder.
 """
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from dgxlens.store import Log
 
 START_SECONDS = 10  # a new sidecar relays a moment before its recorder has made the store
+_DAMAGE_SEEN = "damage-seen"
 _HOLDER = re.compile(r"[\w-]+")
 
 
@@ -99,6 +101,18 @@ class DataDir:
 
     def health(self) -> recorder_lock.Health:
         return recorder_lock.health(self.path)
+
+    def report_damage(self) -> None:
+        """To the recorder, which may never touch the page that a reader found damaged."""
+        with suppress(OSError):
+            if self.health().recorder_alive:
+                (self.path / _DAMAGE_SEEN).touch(0o600)
+
+    def take_damage_report(self) -> bool:
+        with suppress(FileNotFoundError):
+            (self.path / _DAMAGE_SEEN).unlink()
+            return True
+        return False
 
     def coverage(self, since: datetime | None, until: datetime | None) -> Coverage:
         """The store's own account, with what has yet to reach it."""

@@ -9,7 +9,7 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dgxlens.datadir.json_files import FORMAT, decode_record, hand_over, sole_writer_of
+from dgxlens.datadir.json_files import FORMAT, decode_record, hand_over, sole_writer_of, write_whole
 from dgxlens.errors import UserError
 
 REFUSED = "refused"
@@ -75,6 +75,16 @@ class AuditLog:
             if by is None or by in (action.by, action.token)
         }
         return newest(actions.values(), limit)
+
+    def take_in(self, files: Mapping[str, bytes]) -> None:
+        """A backup's lines join the older file. Nothing that is here is lost."""
+        for stem in LARGEST_FILES:
+            older, path = self._folder / f"{stem}.1.jsonl", self._folder / f"{stem}.jsonl"
+            if theirs := [files[name] for name in (older.name, path.name) if name in files]:
+                with sole_writer_of(path):
+                    ours = older.read_bytes() if older.exists() else b""
+                    lines = dict.fromkeys(b"\n".join([*theirs, ours]).splitlines())
+                    write_whole(older, msgspec.Raw(b"\n".join(filter(None, lines)) + b"\n"))
 
     def _append(self, stem: str, action: Action) -> None:
         """A full disk must not keep anyone from the erasure that would free it."""

@@ -1,29 +1,52 @@
-"""Incidents, pins and their holds, on their way into a backup and out of a restored one."""
+"""The small files of a data folder, on their way into a backup and out of a restored one.
+
+What the folder still has is newer than the backup, and stays. What it lacks, or cannot read, comes
+back. Tokens and keys are in no backup.
+"""
 
 import logging
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, TypeVar
 
 import msgspec
 
-from dgxlens.datadir.json_files import sole_writer_of, write_whole
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.json_files import (
+    DamagedFile,
+    JsonFile,
+    JsonFolder,
+    decode_record,
+    write_whole,
+)
 from dgxlens.errors import UserError
-from dgxlens.store import Log, Writer
+from dgxlens.records import Mute
+from dgxlens.records.heartbeat import JobHistory
+from dgxlens.records.verdict import KEPT_VERDICTS, VerdictHistory
 from dgxlens.store.enclosures import enclose
 
-FOLDERS = ("holds", "incidents", "pins")
-_NAME = re.compile(rf"({'|'.join(FOLDERS)})/[\w-]{{1,100}}\.json")
+_T = TypeVar("_T")
+_NAME = re.compile(
+    r"(holds|incidents|pins|heartbeats)/\w[\w.-]{0,99}\.json"
+    r"|(mutes|verdicts)\.json|(actions|refusals)(\.1)?\.jsonl"
+)
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 log = logging.getLogger(__name__)
 
 
-def back_up(data: Path, store: Log, target: Path) -> None:
-    """Write the store and those files to a new file. A backup's copy has them already."""
-    store.back_up(target)
+def back_up(data: DataDir, target: Path, *, bodies: bool = True) -> None:
+    """Write the store and those files to a new file. Pins and incidents keep their bodies."""
+    files = (data.log.enclosures() or {}) if data.is_backup else _gather(data.path)
+    held = (
+        None if bodies else [name for hold in data.holds.read_all()[0] for name in hold.exchanges]
+    )
+    data.log.back_up(target, only_bodies_of=held)
     try:
-        if data.is_dir():
-            enclose(target, _gather(data))
+        enclose(target, files)
     except BaseException:
         target.unlink()
         raise
@@ -33,26 +56,64 @@ def _gather(data: Path) -> dict[str, bytes]:
     """By their paths in the data folder."""
     files = {}
     try:
-        for folder in filter(Path.is_dir, (data / name for name in FOLDERS)):
-            for path in folder.iterdir():
-                if _NAME.fullmatch(name := f"{folder.name}/{path.name}"):
-                    with suppress(FileNotFoundError):  # removed a moment ago
-                        files[name] = path.read_bytes()
+        folders = (path for path in data.iterdir() if _NAME.fullmatch(f"{path.name}/a.json"))
+        for path in (path for folder in [data, *folders] for path in folder.iterdir()):
+            if _NAME.fullmatch(name := str(path.relative_to(data))):
+                with suppress(FileNotFoundError):  # removed a moment ago
+                    files[name] = path.read_bytes()
     except OSError as error:
         raise UserError(f"cannot read {error.filename}: {error.strerror}.") from None
     return files
 
 
-def put_back(data: Path, writer: Writer) -> None:
-    """Once, in a store that was a backup. A file that the folder still has is newer, and stays."""
-    if (files := writer.enclosures()) is None:
-        return
+def put_back(data: DataDir, files: dict[str, bytes]) -> bool:
+    """Returns False if some could not be written. To do it twice is harmless."""
+    folders: list[JsonFolder[Any]] = [data.holds, data.incidents, data.pins, data.jobs]
     try:
-        for name in filter(_NAME.fullmatch, files):
-            with sole_writer_of((path := data / name).parent):
-                if not path.exists():
-                    write_whole(path, msgspec.Raw(files[name]))
-    except OSError as error:
-        log.error("cannot restore incidents and pins until the next start: %s", error)
-    else:
-        writer.discard_enclosures()
+        data.audit.take_in(files)
+        for folder in folders:
+            merge = _later_job if folder is data.jobs else lambda ours, _: ours
+            for path in map(Path, filter(_NAME.fullmatch, files)):
+                if path.parent.name == folder.path.name and folder.name_pattern.fullmatch(
+                    path.stem
+                ):
+                    _put_back(folder[path.stem], files[str(path)], merge)
+        _put_back(data.mutes, files.get(data.mutes.path.name), _both_mutes)
+        _put_back(data.verdicts, files.get(data.verdicts.path.name), _both_verdicts)
+    except (UserError, OSError) as error:
+        log.error("some of the backup's files will be restored only at the next start: %s", error)
+        return False
+    return True
+
+
+def _put_back(file: JsonFile[_T], content: bytes | None, merge: Callable[[_T, _T], _T]) -> None:
+    if content is None:
+        return
+    with file.locked():
+        try:
+            ours = [file.read()] if file.path.exists() else []
+        except DamagedFile:
+            ours = []
+        if not ours:
+            write_whole(file.path, msgspec.Raw(content))
+            return
+        with suppress(ValueError):  # it was damaged when the backup was taken
+            if (merged := merge(ours[0], decode_record(content, file.shape, file.path))) != ours[0]:
+                file.write(merged)
+
+
+def _later_job(ours: JobHistory, theirs: JobHistory) -> JobHistory:
+    """A new sidecar has begun a history of its own, with no beat in it."""
+    return max(ours, theirs, key=lambda history: history.beat or _LONG_AGO)
+
+
+def _both_mutes(ours: list[Mute], theirs: list[Mute]) -> list[Mute]:
+    return list({(mute.kind, mute.agent): mute for mute in [*theirs, *ours]}.values())
+
+
+def _both_verdicts(ours: VerdictHistory, theirs: VerdictHistory) -> VerdictHistory:
+    every = {verdict.started_at: verdict for verdict in (*theirs.verdicts, *ours.verdicts)}
+    return VerdictHistory(
+        verdicts=tuple(every[at] for at in sorted(every, reverse=True)[:KEPT_VERDICTS]),
+        last_pass=max(filter(None, (ours.last_pass, theirs.last_pass)), default=None),
+    )

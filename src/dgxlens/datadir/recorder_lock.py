@@ -25,6 +25,7 @@ PROBLEMS = {
     "recorder-stalled": "the recorder does not respond",
     "recorder-behind": "the recorder is behind the traffic",
     "disk-full": "the disk is full",
+    "disk-read-only": "the disk is read-only, so nothing is recorded",
     "disk-stalled": "the disk does not respond",
     "spool-full": "the spool is full",
     "spool-unusable": "the spool cannot be read",
@@ -94,10 +95,18 @@ def health(data: Path) -> Health:
     """How recording stands, as any process may see it."""
     relay, (alive, problem, state) = spool.health(data), _look(data / FILE_NAME)
     problems = list(dict.fromkeys(filter(None, (relay.problem, problem))))
+    if problems and is_read_only(data):  # on which not even a living relay can leave word
+        problems = ["disk-read-only"]
     caught_up_at = state.caught_up_at if alive and not problems else None
     read_until = state.caught_up_at or (state.stored[1] if state.stored else state.started_at)
     lag = max(0, time.time() - read_until) if read_until else None
     return Health(relay.relay_alive, alive, problems, caught_up_at, relay, lag)
+
+
+def is_read_only(data: Path) -> bool:
+    with suppress(OSError):
+        return bool(os.statvfs(data).f_flag & os.ST_RDONLY)
+    return False
 
 
 def _look(path: Path) -> tuple[bool, str | None, State]:

@@ -17,6 +17,7 @@ from msgspec.structs import asdict, astuple
 
 from dgxlens.datadir import DataDir
 from dgxlens.errors import Forbidden, UserError
+from dgxlens.store import StoreError
 
 PREFIX = "/api/v1"
 USER_HEADER = "X-Dgxlens-User"  # who is using the admin token, through SSH
@@ -33,7 +34,7 @@ class Right(StrEnum):
     REPORT = "report"  # heartbeat pings and reported outcomes
     READ = "read"  # queries
     OPERATE = "operate"  # replay, verify, incidents, mutes
-    ADMIN = "admin"  # erase, rescan, check, backup
+    ADMIN = "admin"  # erase, rescan, check, backup, restore
 
 
 HOLDERS = {
@@ -157,11 +158,16 @@ def dispatch(
             f"{data.path} is a backup, which has the log alone and is never changed."
             " Give the sidecar's data folder."
         )
-    if not op.audited or (op.unless and op.unless(caller, request)):
-        return op.run(data, caller, request)
-    what = op.described(asdict(request))
-    with data.audit.around(caller.name, caller.token, what, _detail(op, request)):
-        return op.run(data, caller, request)
+    try:
+        if not op.audited or (op.unless and op.unless(caller, request)):
+            return op.run(data, caller, request)
+        what = op.described(asdict(request))
+        with data.audit.around(caller.name, caller.token, what, _detail(op, request)):
+            return op.run(data, caller, request)
+    except StoreError as error:
+        if error.problem == "store-damaged":
+            data.report_damage()
+        raise
 
 
 def authorize(

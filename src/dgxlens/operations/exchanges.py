@@ -78,7 +78,9 @@ def get_response_body(data: DataDir, caller: Caller, request: ById) -> bytes:
     return data.log.body(request.id, "response")
 
 
-@operation("GET /exchanges/{id}/exact", Right.OPERATE, media_type=_BYTES)
+@operation(
+    "POST /exchanges/{id}/exact", Right.OPERATE, in_query=True, on_backup=True, media_type=_BYTES
+)
 def get_exact_body(data: DataDir, caller: Caller, request: BodyRequest) -> bytes:
     """The exact bytes of a body, secrets included."""
     return data.log.body(request.id, request.side, exact=True)

@@ -8,6 +8,7 @@ watch      looks into open streams, for floods and stalls
 metrics    what is counted of each, with `histograms`; `reserved` names always get a series
 retention  removes what is old or too much, in the pauses, by the time of `retention_clock`
 erasure    requests to erase, which only the recorder can carry out, as it owns the spool
+restoring  puts a backup in the store's place, between two sessions
 
 `report_queue` holds clients' reports until the recorder has matched them with their exchanges.
 """

@@ -1,20 +1,25 @@
 """Keeps recording through whatever goes wrong with the store, and says what that is."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from dgxlens.datadir import DataDir
 from dgxlens.datadir.recorder_lock import RecorderLock
 from dgxlens.detect.context import STALL_SECONDS
+from dgxlens.recorder import restoring
 from dgxlens.recorder.retention import Retention
 from dgxlens.recorder.session import Session
 from dgxlens.store import StoreError
+from dgxlens.store.copying import rebuild
 from dgxlens.store.file import set_aside
 
 POLL_SECONDS = 0.2
 RETRY_SECONDS = 1
 DAMAGE_NEWS_SECONDS = 300  # how long a store that was set aside counts as a problem
+REBUILD_SECONDS = 600  # at least, between two tries
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +34,12 @@ class Recorder:
         lock: RecorderLock,
         stall_seconds: float = STALL_SECONDS,
     ) -> None:
-        self._data = data
+        self._data, self._folder = data, DataDir(data)
         self._retention = retention
         self._lock = lock
         self._stall_seconds = stall_seconds
         self._session: Session | None = None
-        self._damaged_at = -float(DAMAGE_NEWS_SECONDS)
+        self._damaged_at = self._rebuilt_at = -math.inf
 
     def run(self, stopping: Callable[[], bool]) -> None:
         """When told to stop it first takes in what the spool holds, if the store lets it."""
@@ -52,6 +57,11 @@ class Recorder:
         """Returns how long to pause: 0 while there is work."""
         state, problem = self._lock.state, None
         try:
+            if restoring.is_waiting(self._data):
+                self.close()
+                restoring.take_over(self._data)
+            if self._folder.take_damage_report():
+                self._rebuild()
             self._session = self._session or Session(
                 self._data, self._retention, self._lock, self._stall_seconds
             )
@@ -61,7 +71,9 @@ class Recorder:
             if problem != state.problem:
                 log.error("not recording: %s", error)
             self.close()
-            if problem == "store-damaged":
+            if problem == "store-damaged" and self._rebuild():
+                problem = None
+            elif problem == "store-damaged":
                 self._set_aside()
             pause = RETRY_SECONDS
         if time.monotonic() - self._damaged_at < DAMAGE_NEWS_SECONDS:
@@ -76,6 +88,21 @@ class Recorder:
         if self._session:
             self._session.close()
             self._session = None
+
+    def _rebuild(self) -> bool:
+        """Damage that comes back at once is not in an index."""
+        if time.monotonic() - self._rebuilt_at < REBUILD_SECONDS:
+            return False
+        self.close()
+        try:
+            rebuild(self._data)
+        except StoreError as error:
+            log.error("the damaged store cannot be rebuilt: %s", error.__cause__)
+            return False
+        finally:
+            self._rebuilt_at = time.monotonic()
+        log.warning("the store's indexes were damaged, and have been rebuilt")
+        return True
 
     def _set_aside(self) -> None:
         try:

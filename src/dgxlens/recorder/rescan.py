@@ -6,7 +6,6 @@ It reads beside the recorder, and takes the store's lock only to write a batch o
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -17,6 +16,7 @@ from dgxlens.detect.kinds import thinking_inactive, tool_vanished
 from dgxlens.recorder.judge import Judge, outcome_of
 from dgxlens.records import Entry, Exchange, Finding, Query, Rescanned
 from dgxlens.store import DamagedExchange, Log, Order, StoreError, UnknownExchange, Writer
+from dgxlens.store.paging import row_at
 
 _BATCH = 200
 _PATIENCE_SECONDS = 60
@@ -91,13 +91,12 @@ def _count(by_kind: dict[str, int], kind: str) -> None:
 
 
 def _batches(log: Log, query: Query) -> Iterator[list[Entry]]:
-    """What had begun by now, so that traffic cannot keep a rescan going."""
-    query = replace(query, until=query.until or datetime.now(UTC))
-    cursor = None
+    """What is in the log by now, so that traffic cannot keep a rescan going."""
+    cursor, last = None, log.last_row()
     while True:
         page = log.page(query, Order.RECORDED, _BATCH, cursor)
         yield [entry for entry in page.exchanges if not entry.open]
-        if page.next == cursor:
+        if page.next is None or page.next == cursor or row_at(page.next) >= last:
             return
         cursor = page.next
 

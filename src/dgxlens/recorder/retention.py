@@ -9,7 +9,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.recorder.retention_clock import RetentionClock
 from dgxlens.store import Writer
-from dgxlens.store.file import damaged_stores
+from dgxlens.store.file import DAMAGED, REPLACED, remove, stores_set_aside
 
 _EXPIRE_EVERY_SECONDS = 60
 _LONGEST_DAYS = 36500
@@ -54,7 +54,7 @@ class RetentionTask:
             self._expire_at = time.monotonic() + min(
                 _EXPIRE_EVERY_SECONDS, age.total_seconds() / 10
             )
-            self._expire_damaged_stores(cutoff)
+            self._expire_stores_set_aside(cutoff)
             self._writer.tidy()
         return more
 
@@ -82,8 +82,8 @@ class RetentionTask:
         held = {name for hold in holds for name in hold.exchanges}
         self._writer.removal.hold(held, release_others=not unread)
 
-    def _expire_damaged_stores(self, cutoff: datetime) -> None:
-        for store in damaged_stores(self._writer.file.path.parent):
+    def _expire_stores_set_aside(self, cutoff: datetime) -> None:
+        data = self._writer.file.path.parent
+        for store in stores_set_aside(data, DAMAGED) + stores_set_aside(data, REPLACED):
             if store.stat().st_mtime < cutoff.timestamp():
-                for file in store.parent.glob(f"{store.name}*"):
-                    file.unlink()
+                remove(store)

@@ -5,9 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from dgxlens import spool
-from dgxlens.datadir import DataDir, backup_files
+from dgxlens.datadir import DataDir, spare_room
 from dgxlens.datadir.json_files import DamagedFile
 from dgxlens.datadir.recorder_lock import RecorderLock
+from dgxlens.recorder import restoring
 from dgxlens.recorder.erasure import Erasure
 from dgxlens.recorder.intake import Intake, moment
 from dgxlens.recorder.mutes import Mutes
@@ -57,7 +58,7 @@ class Session:
     def round(self) -> bool:
         """Returns whether there is more to do at once."""
         if self._noted is None:  # the first round, before retention looks for holds
-            backup_files.put_back(self._data, self._writer)
+            restoring.conclude(self._data, self._writer)
         checking = time.monotonic() >= self._check_at
         if checking:
             self._check_at, self._settled = time.monotonic() + CHECK_SECONDS, False
@@ -77,6 +78,8 @@ class Session:
                 self._erasure = None
         if caught_up and (checking or self._indexing):
             self._indexing = self._writer.index_some(INDEX_SECONDS)
+        if checking and not self._erasure:
+            spare_room.keep(self._data, self._writer.file.size())
         if not self._settled and time.monotonic() >= self._quiet_at:
             self._settled = self._writer.file.settle()
         return more or not caught_up

@@ -1,7 +1,7 @@
 """One signal, worked to its end.
 
 An incident names exchanges and counts replies. It holds no text of either, so an erasure in the
-log leaves nothing behind here.
+log leaves only agents' names behind here.
 """
 
 from datetime import datetime

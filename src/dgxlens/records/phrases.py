@@ -15,6 +15,7 @@ GAP_REASONS = {
     "damaged": "the spool was damaged",
     "power-cut": "the machine lost power",
     "store-lost": "the store was damaged, removed or replaced",
+    "restored": "these exchanges were lost in a restore from an earlier backup",
     "recorder-fault": "the recorder failed on an exchange",
     "erased": "records were erased",
 }

@@ -70,8 +70,10 @@ def read_headers(path: Path) -> dict[str, str]:
 
 def generated_secret_file(path: Path) -> Path:
     """A file with a random secret, made on first use. A full disk must not stop the traffic."""
-    if path.is_file() and path.stat().st_size:
-        return path
+    if path.is_file():
+        if not os.access(path, os.R_OK) or path.read_bytes().strip(b"\0"):
+            return path
+        log.error("%s is empty or zeroed, as after a crash, and gets a new secret", path)
     try:
         return _generate(path)
     except OSError as error:

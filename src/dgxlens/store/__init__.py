@@ -7,6 +7,7 @@ and replies are never stored decoded, so a better decoder also improves old exch
     database   how the file is opened and migrated; the `schema` modules are its formats
     chains     payloads, as `deltas`; `details` is what they hold beside the bodies
     file       its size, its write-ahead log, and what to do when it is damaged
+    copying    row by row: a backup without bodies, and the repair of an index
     enclosures files that travel in a backup
     writer     adds exchanges, runs and gaps; `past` answers what attribution asks meanwhile
     findings   names their patterns, and keeps the habits that some are judged by
@@ -19,7 +20,7 @@ and replies are never stored decoded, so a better decoder also improves old exch
     tallies    counts over time, which `patterns` and `overview` read in place of the rows
     reports    what clients say of exchanges; `aliases` are the ids that they know them by
     spending   what the error budget counts
-    replays    finds the copies that replays made of a request, which an erasure takes too
+    erasing    finds what an erasure takes, replays included
     removal    retention and erasure, which mend the chains that they cut
     counters   the metrics' running totals, committed with the exchanges that they count
 """

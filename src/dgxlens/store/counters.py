@@ -95,6 +95,10 @@ class Counters:
             row = *series[:3], f"{series.label} {detail}", at, time.time_ns() // 1000
             self._db.execute("INSERT INTO counters VALUES (?, ?, ?, ?, ?, ?)", row)
 
+    def start_over(self) -> None:
+        """Prometheus takes a total that falls for one that began again, and counts all of it."""
+        self._db.execute("DELETE FROM counters")
+
     def flush(self) -> None:
         now = time.time_ns() // 1000
         for changes, merged in (

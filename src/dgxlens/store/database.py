@@ -1,9 +1,10 @@
 """Open the store's file, and say in plain words what is wrong when that fails."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ _MICROSECOND = timedelta(microseconds=1)
 _ADVICE = {
     "store-missing": "Give the folder that `dgxlens proxy` has as --data.",
     "store-locked": "Close the program that holds it.",
-    "store-damaged": "The recorder sets a damaged store aside and starts anew. Restore a backup.",
+    "store-damaged": "The recorder rebuilds a damaged index. Otherwise restore a backup.",
     "store-too-new": "Upgrade dgxlens.",
     "store-unusable": "Check the folder's owner and permissions, and the disk.",
     "disk-full": "Free some space on its disk.",
@@ -30,6 +31,12 @@ _PROBLEMS = {
     sqlite3.SQLITE_CORRUPT: "store-damaged",
     sqlite3.SQLITE_NOTADB: "store-damaged",
     sqlite3.SQLITE_FULL: "disk-full",
+}
+_NO_FILE_MADE = {
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_READONLY,
 }
 
 
@@ -46,6 +53,9 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.Error, OSError) as error:
         primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         problem = _PROBLEMS.get(primary_code, "store-unusable")
+        with suppress(OSError):  # SQLite calls it an I/O error if it has no room for its side files
+            if problem == "store-unusable" and shutil.disk_usage(path.parent).free < 2**16:
+                problem = "disk-full"
         raise StoreError(problem, f"cannot use {path}: {error}") from error
 
 
@@ -76,12 +86,32 @@ def open_to_write(path: Path, *, migrating: bool = True) -> sqlite3.Connection:
     return db
 
 
+def create(path: Path, version: int) -> sqlite3.Connection:
+    """An empty store of that format, to copy into."""
+    db = sqlite3.connect(path, isolation_level=None)
+    db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+    _migrate(db, 0, version)
+    return db
+
+
 def open_to_read(path: Path) -> sqlite3.Connection:
     if not path.exists():
         raise StoreError("store-missing", f"there is no wire log at {path}")
-    # SQLite makes files beside one that it reads, unless told that nothing can change it.
-    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    uri = f"{path.resolve().as_uri()}?{'immutable=1' if frozen else 'mode=ro'}"
+    # SQLite makes files beside one that it reads, which a full or read-only disk does not allow.
+    # No recorder can have the store open then, or they would be there.
+    wal = Path(f"{path}-wal")
+    if os.access(path.parent, os.W_OK) or wal.exists():
+        try:
+            return _open_to_read(path, "mode=ro")
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF not in _NO_FILE_MADE:
+                raise
+    has_news = wal.exists() and wal.stat().st_size
+    return _open_to_read(path, "mode=ro&readonly_shm=1" if has_news else "immutable=1")
+
+
+def _open_to_read(path: Path, options: str) -> sqlite3.Connection:
+    uri = f"{path.resolve().as_uri()}?{options}"
     db = sqlite3.connect(uri, uri=True, timeout=2, isolation_level=None)
     try:
         db.execute("PRAGMA temp_store = MEMORY")
@@ -116,8 +146,8 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def _migrate(db: sqlite3.Connection, version: int) -> None:
-    for reached, script in enumerate(MIGRATIONS[version:], version + 1):
+def _migrate(db: sqlite3.Connection, version: int, target: int = VERSION) -> None:
+    for reached, script in enumerate(MIGRATIONS[version:target], version + 1):
         db.executescript(
             f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
             f" PRAGMA user_version = {reached}; COMMIT"

@@ -28,10 +28,6 @@ class Feed(Log):
             found = paging.select_one(self._db, row)
             return paging.entry(found) if found else None
 
-    def last_row(self) -> int:
-        with self._snapshot():
-            return paging.last_row(self._db)
-
     def row_before(self, moment: datetime) -> int:
         """All that started at `moment` or later comes after this row."""
         first = "SELECT min(+id) FROM main.exchanges INDEXED BY by_time WHERE started >= ?"

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read, scalar
 
+DAMAGED, REPLACED = "damaged", "replaced"
+
+_SUFFIXES = ("-shm", "-wal", "-journal", "")
 _LATEST = "SELECT (SELECT max(id) FROM exchanges), (SELECT max(seen) FROM runs)"
 _SIZE = """
     SELECT (page_count - freelist_count) * page_size
@@ -59,6 +62,11 @@ class StoreFile:
                 draft.unlink()
         return True
 
+    def is_sound(self) -> bool:
+        """It reads every page."""
+        with explained(self.path):
+            return bool(scalar(self._db, "PRAGMA quick_check(1)") == "ok")
+
     def check(self) -> None:
         """Raise if the file was removed, replaced or overwritten, which our own cache can hide."""
         with explained(self.path), closing(open_to_read(self.path)) as db:
@@ -67,14 +75,19 @@ class StoreFile:
                 raise StoreError("store-missing", f"{self.path} was replaced")
 
 
-def set_aside(data: Path) -> Path:
-    """Move a damaged store out of the way. No writer may be open."""
-    aside = data / f"damaged-{datetime.now(UTC):%Y%m%dT%H%M%S}.sqlite"
-    for suffix in ("-shm", "-wal", ""):
+def set_aside(data: Path, why: str = DAMAGED) -> Path:
+    """Move the store out of the way. No writer may be open."""
+    aside = data / f"{why}-{datetime.now(UTC):%Y%m%dT%H%M%S.%f}.sqlite"
+    for suffix in _SUFFIXES:
         if (file := data / f"{FILE_NAME}{suffix}").exists():
             file.rename(f"{aside}{suffix}")
     return aside
 
 
-def damaged_stores(data: Path) -> list[Path]:
-    return sorted(data.glob("damaged-*.sqlite"))
+def stores_set_aside(data: Path, why: str) -> list[Path]:
+    return sorted(data.glob(f"{why}-*.sqlite"))
+
+
+def remove(store: Path) -> None:
+    for suffix in _SUFFIXES:
+        Path(f"{store}{suffix}").unlink(missing_ok=True)

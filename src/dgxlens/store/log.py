@@ -17,6 +17,7 @@ from dgxlens.records.report import Report, ReportQuery
 from dgxlens.records.window import AgentRow, Histogram
 from dgxlens.store import overview, paging, spending
 from dgxlens.store.chains import Chains
+from dgxlens.store.copying import copy_without_bodies
 from dgxlens.store.counters import Series, read_counters
 from dgxlens.store.coverage import coverage
 from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read
@@ -152,6 +153,10 @@ class Log:
         with self._snapshot():
             return self._secrets.masker().record(overview.stuck(self._db, since, limit))
 
+    def last_row(self) -> int:
+        with self._snapshot():
+            return paging.last_row(self._db)
+
     def masker(self) -> Masker:
         with self._snapshot():
             return self._secrets.masker()
@@ -197,10 +202,13 @@ class Log:
             checked.next = None
         return checked
 
-    def back_up(self, target: Path) -> None:
+    def back_up(self, target: Path, only_bodies_of: Sequence[str] | None = None) -> None:
         """Write one moment of the store to a new file, which only its owner can read."""
         os.close(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
         try:
+            if only_bodies_of is not None:
+                with self._snapshot():
+                    return copy_without_bodies(self._db, target, only_bodies_of)
             with explained(target), closing(sqlite3.connect(target)) as copy:
                 self._db.backup(copy)
                 copy.execute("PRAGMA journal_mode = DELETE")

@@ -75,7 +75,8 @@ def stuck(db: sqlite3.Connection, since: datetime, limit: int) -> list[Entry]:
 
 def _edges(db: sqlite3.Connection, query: Query, buckets: int) -> list[int]:
     """Of about this many buckets: never more than one over, and perhaps half as many."""
-    until = to_micros(query.until) if query.until else time.time_ns() // 1000
+    latest = scalar(db, "SELECT max(started) FROM exchanges") or 0  # the clock may have been ahead
+    until = to_micros(query.until) if query.until else max(time.time_ns() // 1000, latest + 1)
     earliest = "SELECT min(started) FROM exchanges"
     since = to_micros(query.since) if query.since else scalar(db, earliest) or until
     since, until = max(since, 0), min(until, _LAST_MOMENT)

@@ -114,6 +114,10 @@ def cursor_after(row: sqlite3.Row) -> str:
     return f"{row['started']}.{row['id']}"
 
 
+def row_at(cursor: str) -> int:
+    return _position(cursor)[1]
+
+
 def cursor_at_end(db: sqlite3.Connection) -> str:
     return f"0.{last_row(db)}"
 

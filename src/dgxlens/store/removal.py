@@ -6,13 +6,10 @@ from datetime import datetime
 
 import msgspec
 
-from dgxlens.records import Query
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Counters
 from dgxlens.store.database import fact, from_micros, set_fact, to_micros
 from dgxlens.store.ids import row_of
-from dgxlens.store.replays import replays_of
-from dgxlens.store.selection import conditions
 
 BATCH = 200
 _ROW_BYTES = 300  # with its indexes, roughly
@@ -69,19 +66,14 @@ class Removal:
         self._remove(rows)
         return bool(rows)
 
-    def erase(self, query: Query) -> list[datetime]:
-        """Remove what matches, pinned or not. Returns when each of them started."""
-        where, values = conditions(query)
-        rows = self._db.execute(
-            f"SELECT id, started FROM exchanges AS e WHERE {where} ORDER BY started DESC LIMIT ?",
-            (*values, BATCH),
+    def erase(self, rows: list[int]) -> list[tuple[datetime, str]]:
+        """Remove them, pinned or not. Returns the start and the agent of each."""
+        erased = self._db.execute(
+            "SELECT started, agent FROM exchanges WHERE id IN (SELECT value FROM json_each(?))",
+            (msgspec.json.encode(rows).decode(),),
         ).fetchall()
-        self._remove([row for row, _ in rows])
-        return [from_micros(started) for _, started in rows]
-
-    def erase_replays_of(self, query: Query) -> None:
-        """Call it before `erase`, while the originals are there to be matched."""
-        self._remove(list(replays_of(self._db, self._chains, query)))
+        self._remove(rows)
+        return [(from_micros(started), agent) for started, agent in erased]
 
     def withdraw(self, row: int) -> None:
         """Remove an open exchange, which is about to be stored anew."""

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import astuple
 
-from dgxlens.records import Deployment, Entry, Exchange, Gap, Outcome, Usage
+from dgxlens.records import Deployment, Entry, Exchange, Gap, Outcome, Query, Usage
 from dgxlens.store import enclosures, ids, search
 from dgxlens.store.aliases import alias_marks
 from dgxlens.store.chains import Chains
@@ -27,6 +27,7 @@ from dgxlens.store.database import (
 )
 from dgxlens.store.deltas import DamagedPayload, Payload
 from dgxlens.store.details import pack_details
+from dgxlens.store.erasing import Selection
 from dgxlens.store.file import StoreFile
 from dgxlens.store.findings import StoredFindings, StoredHabits
 from dgxlens.store.ids import row_of, split_id
@@ -104,6 +105,13 @@ class Writer:
             return unpack_exchange(self._db, row, self._chains.get(row["id"])) if row else None
         except DamagedPayload:
             return None
+
+    def has_agent(self, agent: str) -> bool:
+        with explained(self._path):
+            return bool(scalar(self._db, "SELECT 1 FROM exchanges WHERE agent = ?", agent))
+
+    def selection(self, query: Query, placed: float, known: int) -> Selection:
+        return Selection(self._db, self._chains, query, placed, known)
 
     def withdraw(self, exchange_id: str) -> None:
         if (row := row_of(self._db, exchange_id)) is not None:

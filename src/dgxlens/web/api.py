@@ -72,7 +72,7 @@ def _as_file(
 ) -> Response:
     """It has lost its name before it is sent, so no client can leave it behind."""
     _ = data.log  # a store that is missing is said first
-    if shutil.disk_usage(data.path).free < 1.2 * data.store_size():
+    if not fields.get("no_bodies") and shutil.disk_usage(data.path).free < 1.2 * data.store_size():
         raise StoreError("disk-full", "the data folder has no room for a copy of the store")
     with tempfile.TemporaryDirectory(prefix=UNSENT, dir=data.path) as folder:
         made = dispatch(op, data, replace(caller, output=Path(folder, "file")), fields)

@@ -16,7 +16,7 @@ from dgxlens import __version__
 from dgxlens.datadir import DataDir, recorder_lock
 from dgxlens.recorder.mutes import Mutes
 from dgxlens.store import StoreError
-from dgxlens.store.file import damaged_stores
+from dgxlens.store.file import DAMAGED, stores_set_aside
 from dgxlens.web.problems import as_json
 from dgxlens.web.scrapers import SCRAPER_HEADER, Scrapers
 from dgxlens.web.subject_metrics import SOURCES
@@ -111,7 +111,7 @@ def _recording(health: recorder_lock.Health, data: DataDir) -> Iterator[Metric]:
     with suppress(OSError):
         size = data.store_size()
         yield GaugeMetricFamily("dgxlens_store_bytes", "The size of the store's file.", size)
-    damaged = len(damaged_stores(data.path))
+    damaged = len(stores_set_aside(data.path, DAMAGED))
     yield GaugeMetricFamily("dgxlens_damaged_stores", "Stores that were set aside.", damaged)
     build = GaugeMetricFamily("dgxlens_build_info", "The sidecar's version.", labels=["version"])
     build.add_metric([__version__], 1)

@@ -96,11 +96,11 @@ def test_a_restore_brings_back_the_incidents_and_pins_that_are_gone(wirelog, loc
     enclose(backup, {"pins/../stray.json": b"{}"})
 
     (anew / "incidents").mkdir(parents=True)
-    (anew / files[2]).write_text("newer")
+    (anew / files[2]).write_text('{"cut off')
     shutil.copy(backup, anew / "log.sqlite")
     with Wirelog(anew) as restored:
         restored.record()
-        assert [(anew / name).read_text() for name in files] == [saved, saved, "newer", saved]
+        assert [(anew / name).read_text() for name in files] == [saved] * 4
         (anew / files[3]).unlink()
         restored.restart_recorder()
         restored.record()

@@ -118,6 +118,8 @@ def overview(sidecar: SidecarClient, filters: Filters, visit: Visit) -> Overview
     query = filters.query
     covered = sidecar.coverage(query.since, query.until)
     since, until, notes = _window(query, covered, visit.now)
+    for latest in () if query.until else sidecar.page(Query(), Order.NEWEST, 1).exchanges:
+        until = max(until, latest.started_at + timedelta.resolution)  # by a clock that was ahead
     window = replace(query, since=since, until=until)
     histogram = sidecar.call(get_histogram, HistogramRequest(**asdict(window), buckets=BARS))
     buckets, length = histogram.buckets, min(until - since, _LONGEST)
