@@ -91,3 +91,9 @@ def test_the_model_runs_the_users_commands_in_turn_and_then_reports():
         messages.append({"role": "tool", "content": result})
     assert calls == [("shell", {"line": "uptime"}), ("shell", {"line": 'echo "é"'})]
     assert simulate(server, {"messages": messages, "tools": [tool]}).content == ["Done: é"]
+
+
+def test_without_a_reasoning_parser_a_thought_that_the_prompt_opened_regains_its_start():
+    server = server_of("0.31.0", *TOOL, "--chat-template", "july")
+    reply = simulate(server, request_for("after_tool_call", stream=False, thinking=True))
+    assert reply.content == ["<|channel>Let me weigh the request.<channel|>"]

@@ -52,6 +52,9 @@ def parse(server: Server, request: ChatRequest, prompt: list[str], output: list[
         output = output[:start] + output[end + 1 :]
     if not _keeps_tokens(server, request):
         output = _skip_tokens(server, request, output)
+    elif reaches_tool_parser and server.quirks.tool_parser_restores_tokens and not request.stream:
+        # It also restores the start of a thought that the prompt opened.
+        output = [THOUGHT] * (THOUGHT_END in output and THOUGHT not in output) + output
     return Parsed(reasoning, output, next(iter(calls), None), tuple(calls[1:]))
 
 
