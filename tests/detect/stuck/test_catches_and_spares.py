@@ -40,7 +40,18 @@ def timed(form):
     return [call("get_state", form % ms, unit="db") for ms in (106, 31, 58, 29, 62, 44, 173, 55)]
 
 
+def shell(command, output="", status=0):
+    return call(
+        "sh", f"<returncode>{status}</returncode>\n<output>\n{output}</output>", cmd=command
+    )
+
+
 CIRCLES = {
+    "a patch that is refused again": [
+        call("write_fix", f"The patch did not apply.\n{page(0)}", patch="x = 1")
+    ]
+    * 8,
+    "an edit that the shell refuses again": [shell("sed -i s/a/b/ x.py", "Nein.", status=2)] * 8,
     "a field in milliseconds": timed('{"state": "off", "outsideSearchMs": %d}'),
     "a field that names a time": timed('{"state": "off", "db.response_time": 0.%d}'),
     "a field with a unit of time": timed("state=off spent=%dms"),
@@ -165,6 +176,21 @@ OUTAGES = [
 ]
 
 HEALTHY = {
+    "files that the shell writes in silence": [
+        shell(f"cat <<EOF > app/{name}.py\nimport app\nEOF") for name in FRUIT
+    ],
+    "small programs that print nearly the same": turn_about(
+        lambda n: shell(f"cat <<EOF > trial.py\nprint(case({n}))\nEOF"),
+        lambda n: shell(f"python trial.py --case={FRUIT[n]}", f"{page(0)}\nValueError in {n}"),
+    ),
+    "a read-back after each edit": turn_about(
+        lambda n: shell(f"sed -i {n}d app.py"),
+        lambda n: shell(f"cat app.py | head -{50 + n}", f"{page(0)}\nline {n}"),
+    ),
+    **{
+        f"an outage in another language: {said}": [call("fetch", said, url="a.example")] * 9
+        for said in ("请求超时", "Zeitüberschreitung der Anfrage", "503 Сервис недоступен")
+    },
     "a time that is still to go": timed('{"state": "off", "etaSeconds": %d}'),
     "a number whose name only ends as a unit does": timed('{"items": %d, "rooms": 1}'),
     "a benchmark after each edit": turn_about(

@@ -34,6 +34,11 @@ _ASKS = re.compile(
     r"|cat|head|tail|ls|grep|rg|select"
 )
 _WRITES = re.compile(r"write|edit|save|set|update|put|create|append|patch|replace|insert|store")
+_SHELL_WRITES = re.compile(
+    r"""(?x) (?<![-=>\d&]) >>? \ * (?!&|/dev/) ["']? [\w~$./]*[./][\w./-]+   # into a file
+    | (?:^|[;&|]\s*) (?:sudo\ )? (?: (?:sed|perl)\ +-\w*i | git\ (?:apply|checkout|restore|mv|rm)
+      | (?:rm|mv|cp|mkdir|touch|tee|chmod|ln|patch|apply_patch)\b )"""
+)
 _ONLY_READS = re.compile(r"get|read|list|show|check|poll|status")  # as in get_update_status
 _PAUSE = re.compile(r"(?:sleep|wait|pause)[\s\d.s]*")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+")
@@ -48,6 +53,7 @@ class Attempt(NamedTuple):
     asks: bool  # it reads or searches
     writes: bool
     searches: bool = False  # it has a query
+    runs: bool = False  # a command or a program
 
     @property
     def text(self) -> str:
@@ -86,6 +92,10 @@ def _attempt(call: ToolCall) -> Attempt:
     verbs = [part.lower() for part in _NAME_PART.findall(tool)]
     verbs += [word for value in commands for word in words_of(value[:20].lower())[:1]]
     searches = any(_QUESTION.fullmatch(name) for name, _ in arguments)
+    by_shell = any(
+        _SHELL_WRITES.search(value[:_LONGEST_READ].partition("\n")[0]) for value in commands
+    )
+    by_name = any(map(_WRITES.fullmatch, verbs)) and not _ONLY_READS.fullmatch(verbs[0])
     targets, wording = _few(targets), ends(wording, _LONGEST_READ)
     return Attempt(
         tool=tool,
@@ -93,9 +103,10 @@ def _attempt(call: ToolCall) -> Attempt:
         targets=targets,
         wording=wording,
         words=_theme(" ".join((*targets, wording))) or frozenset([tool]),
-        asks=any(map(_ASKS.fullmatch, verbs)) or searches,
-        writes=any(map(_WRITES.fullmatch, verbs)) and not _ONLY_READS.fullmatch(verbs[0]),
+        asks=(any(map(_ASKS.fullmatch, verbs)) or searches) and not by_shell,
+        writes=by_shell or by_name,
         searches=searches,
+        runs=bool(commands),
     )
 
 

@@ -1,4 +1,4 @@
-"""The kind of a result, from the English that tools answer in. Any other language is content."""
+"""The kind of a result, from its exit status or its words. Unknown words are content."""
 
 import re
 from enum import Enum, auto
@@ -8,7 +8,7 @@ from dgxlens.detect.stuck.words import ends
 from dgxlens.known_clients.table import CLIENTS
 
 SHORT = 400  # characters: a status or a message, as against a page
-_OPENING = 40
+_OPENING, _FRAME = 40, 120
 
 
 class Kind(Enum):
@@ -46,6 +46,8 @@ _OUTAGE = _any_of(
     r"(?:service|server|temporarily|currently|upstream|backend|api)(?: is)?.(?:unavail|down)",
     r"rate.?limit(?:ed|.?e[xr]| reached)|too many requests",
     r"try again (?:later|in|shortly)|retry.(?:after|later)|(?:for|under) maintenance",
+    r"^\D{0,40}\b(?:50[234]|429)\b\W{1,3}[^\W\d_a-z]",
+    r"zeitüberschreitung|tiempo de espera|délai d.attente|тайм-?аут|超时|タイムアウト|시간 초과",
 )
 _NOTHING = _any_of(
     r"\b(?:no|0|zero) (?!error|issue|problem|warning)"
@@ -57,6 +59,8 @@ _NOTHING = _any_of(
 _ERROR = _any_of(
     r"(?<!no )(?<!\b0 )(?:error|exception|fail(?:ed|ure))(?!s?\"?[:=] ?(?:null|none|false|0|\[\]))",
     r"traceback|not found|no such|not exist|denied|forbidden|invalid|cannot|unable to|could not",
+    r"did not|rejected|refused|fehl(?:er|geschlagen)|erreur|échec|\berro\b|fall[óo]|ошибк",
+    r"错误|失败|エラー|失敗|오류|실패",
     r"\"(?:ok|success)\": ?false",
 )
 _PICTURE = re.compile(r"(?m)^\[(?:input_)?(?:image|audio|video|file|document)(?:_url)?\]$")
@@ -67,12 +71,25 @@ _DONE = re.compile(
     r"\b(?:ok|okay|done|succe\w+|pass(?:ed)?|completed?|clean|saved|sent|added|written|wrote|updated|created|deleted"
     r"|applied|(?:no|0) (?:issues|errors|problems))\b"
 )
+_EXIT_STATUS = re.compile(
+    r"(?i)(?:return_?code|exit[ _]?(?:code|status)|exited with code)\W{1,4}(\d+)"
+)
+_OUTPUT_BEGINS = re.compile(r"(?m)^(?:<output>|Output:$)")
 _ERROR_FIELD = re.compile(r'(?<!\\)"error": ?"(?:[^"\\]|\\.)+')
 _REPEAT_NOTICE = _any_of(*(client.repeat_notice for client in CLIENTS if client.repeat_notice))
 _ONLY_DONE = re.compile(r"\W*(?:(?:status|result)\W+)?(?:ok|healthy|success)(?:\W+true)?\W*")
 
 
-def kind_of(attempt: Attempt, text: str, *, offered: bool) -> Kind:
+def output_of(text: str) -> tuple[str, bool | None]:
+    """What a command printed, without its shell tool's frame; and whether it exited with 0."""
+    if not (status := _EXIT_STATUS.search(text, 0, _FRAME)):
+        return text, None
+    if opening := _OUTPUT_BEGINS.search(text, 0, 2 * _FRAME):
+        text = text[opening.end() :].removesuffix("</output>").strip()
+    return text, status[1] == "0"
+
+
+def kind_of(attempt: Attempt, text: str, *, offered: bool, exited_well: bool | None) -> Kind:
     """`offered` is whether the request listed the attempt's tool."""
     if _REPEAT_NOTICE.search(ends(text, 2 * SHORT)):
         return Kind.REPEAT
@@ -84,9 +101,13 @@ def kind_of(attempt: Attempt, text: str, *, offered: bool) -> Kind:
         return Kind.PICTURE
     # A long result that only mentions an error, as a page or a source file may, is content.
     is_message = len(text) <= SHORT or _ERROR.search(said[:_OPENING]) is not None
-    if is_message and (trouble := _trouble(attempt, said)):
+    trouble = _trouble(attempt, said) if is_message else None
+    if trouble and not (exited_well and trouble is Kind.ERROR):
         return trouble if offered else Kind.NO_SUCH_TOOL
-    if attempt.writes or _ONLY_DONE.fullmatch(said):
+    if attempt.writes:
+        refused = exited_well is False or (not exited_well and _ERROR.search(said[: SHORT // 2]))
+        return Kind.ERROR if refused else Kind.DONE
+    if _ONLY_DONE.fullmatch(said):
         return Kind.DONE
     if _WAITING.search(said) and "passed" not in said:
         return Kind.WAITING

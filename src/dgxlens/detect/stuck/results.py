@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from dgxlens.detect.stuck.attempts import Attempt
-from dgxlens.detect.stuck.kinds import SHORT, Kind, kind_of
+from dgxlens.detect.stuck.kinds import SHORT, Kind, kind_of, output_of
 from dgxlens.detect.stuck.words import (
     FILLERS,
     ends,
@@ -42,8 +42,9 @@ class Result(NamedTuple):
 
 
 def result_of(attempt: Attempt, text: str, *, offered: bool = True) -> Result:
-    text = text.strip()
-    kind, short = kind_of(attempt, text, offered=offered), len(text) <= SHORT
+    text, exited_well = output_of(text.strip()) if attempt.runs else (text.strip(), None)
+    kind = kind_of(attempt, text, offered=offered, exited_well=exited_well)
+    short = len(text) <= SHORT
     timed = _hits_in(text) if attempt.searches else text
     untimed, timings = without_timings(ends(timed, _LONGEST_STEADIED))
     lasting = steady(untimed.lower())

@@ -69,6 +69,8 @@ def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
         return PROGRESS
     if result.kind is Kind.DONE:
         return NO_SIGN  # what it changed is for a later read to show
+    if attempt.runs and _is_a_change_or_a_trial(step, earlier):
+        return PROGRESS
     known = any(result.gist == each.result.gist for each in earlier)
     if item and result.kind is Kind.NOTHING:
         return MAYBE_CIRCLING
@@ -81,8 +83,7 @@ def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
 
 def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
     """The very same call. Any change in its answer is news, be it one digit of a long status."""
-    *before, last = earlier
-    wrote = last.result.kind is Kind.DONE and not last.attempt.pauses and _is_new(last, before)
+    wrote = _just_wrote(earlier)
     if _is_new(step, earlier):
         return NO_SIGN if step.attempt.writes else PROGRESS
     if wrote and not step.attempt.asks and _is_faster_or_slower(step, earlier):
@@ -91,13 +92,17 @@ def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
         return NO_SIGN if wrote else CIRCLING
     if step.result.kind is Kind.WAITING:
         return CIRCLING if wrote else MAYBE_CIRCLING
-    return WROTE_IN_VAIN if wrote else CIRCLING
+    # A shell's write may be a clean-up, so it counts only against a read of what it names.
+    write, read = earlier[-1].attempt, step.attempt.text.rpartition(" ")[2]
+    return WROTE_IN_VAIN if wrote and (not write.runs or read in write.text) else CIRCLING
 
 
 def _judge_known(step: Step, earlier: list[Step], thresholds: Thresholds) -> Verdict:
     """Another call, and an answer that has come before."""
     attempt, result = step
     likeness = _likeness(attempt, earlier)
+    if attempt.writes:  # another edit that is refused alike may still be a fair try
+        return MAYBE_CIRCLING
     if likeness >= thresholds.likeness or not result.short:
         return CIRCLING
     if attempt.asks or result.kind in (Kind.NOTHING, Kind.ERROR):
@@ -126,6 +131,20 @@ def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
 
 def _likeness(attempt: Attempt, earlier: list[Step]) -> float:
     return max((attempt.likeness(each.attempt) for each in earlier), default=0)
+
+
+def _just_wrote(earlier: list[Step]) -> bool:
+    if not earlier:
+        return False
+    *before, last = earlier
+    return last.result.kind is Kind.DONE and not last.attempt.pauses and _is_new(last, before)
+
+
+def _is_a_change_or_a_trial(step: Step, earlier: list[Step]) -> bool:
+    """Output that differs at all is news after an edit, and from a program that has not run yet."""
+    is_fresh = all(each.result.digest != step.result.digest for each in earlier)
+    is_a_trial = not step.attempt.asks and step.result.kind is Kind.CONTENT
+    return is_fresh and (is_a_trial or _just_wrote(earlier))
 
 
 def _is_faster_or_slower(step: Step, earlier: list[Step]) -> bool:
