@@ -37,7 +37,7 @@ bench: .venv/installed-dev
 	python bench/lint.py
 	python -m bench.store
 	python bench/findings.py
-	python -m bench.stuck runs cost
+	python -m bench.stuck runs halves cost
 	python -m bench.relay
 	python -m bench.pages
 	python -m bench.heavy_queries

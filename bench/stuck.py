@@ -1,16 +1,18 @@
 """How well the stuck monitor judges public agent runs, and what a turn costs it.
 
-    python -m bench.stuck [runs] [nudge] [cross] [cost] [--runs ../shared/data/agent-runs.jsonl]
+    python -m bench.stuck [runs] [halves] [nudge] [cross] [cost] [--runs FILE]
 
-`runs` and `cost` go through a real sidecar. `nudge` and `cross` call the monitor directly.
+`runs` and `cost` go through a real sidecar. The others call the monitor directly.
 """
 
 import argparse
+import gzip
 import json
 import random
 import statistics
 import tempfile
 import time
+import zlib
 from collections import Counter
 from itertools import product
 from pathlib import Path
@@ -58,6 +60,17 @@ def runs(args, folder):
     print(f"runs, {len(sent)} exchanges: {_summary(_score(given, first))}")
     lags = [first[run["id"]] - run["stuck_at_turn"] for run in given if _caught(run, first)]
     print(f"  turns after the label: {sorted(lags)}\n  other findings: {dict(others) or 'none'}")
+
+
+def halves(args, _):
+    """The coding runs, in the half that the rules were written on and the half held back."""
+    given = _read(args.runs.with_name("coding-runs.jsonl.gz"))
+    for half, name in enumerate(("tuned on", "held back")):
+        chosen = [run for run in given if zlib.crc32(run["id"].encode()) % 2 == half]
+        first = {}
+        for run in chosen:
+            first |= _first_findings(_decoded([run]), THRESHOLDS)
+        print(f"halves, {name}: {_summary(_score(chosen, first))}")
 
 
 def nudge(args, _):
@@ -143,7 +156,8 @@ def _timed(exchange, monitor):
 
 
 def _read(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
+    lines = (gzip.decompress if path.suffix == ".gz" else bytes)(path.read_bytes()).splitlines()
+    return [json.loads(line) for line in lines]
 
 
 def _turns(run):
@@ -208,7 +222,7 @@ def _summary(score, times=1):
 
 
 def main():
-    rows = {row.__name__: row for row in (runs, nudge, cross, cost)}
+    rows = {row.__name__: row for row in (runs, halves, nudge, cross, cost)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(rows)}")
     parser.add_argument("--runs", type=Path, default=Path("../shared/data/agent-runs.jsonl"))

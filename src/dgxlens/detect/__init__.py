@@ -23,11 +23,13 @@ from dgxlens.detect.cause import Suspect, cause_of
 from dgxlens.detect.context import Context, Habits
 from dgxlens.detect.kinds import (
     answer_in_reasoning,
+    call_announced,
     control_token_leaked,
     empty_answer,
     malformed_tool_call,
     reasoning_leaked,
     request_inconsistent,
+    request_rejected,
     stalled,
     stream_broken,
     thinking_inactive,
@@ -81,9 +83,21 @@ DETECTORS: tuple[Detector, ...] = (
     stream_broken,
     unusable_reply,
 )
-OBSERVERS: tuple[Observer, ...] = (stalled, request_inconsistent, tool_vanished, thinking_inactive)
+OBSERVERS: tuple[Observer, ...] = (
+    stalled,
+    request_inconsistent,
+    request_rejected,
+    call_announced,
+    tool_vanished,
+    thinking_inactive,
+)
 
 KINDS = (*(each.KIND for each in (*DETECTORS, *OBSERVERS)), "stuck")
+_FOLLOWERS = {
+    truncated.KIND: (malformed_tool_call.KIND,),
+    token_flood.KIND: (truncated.KIND, malformed_tool_call.KIND, stalled.KIND),
+    tool_call_leaked.KIND: (control_token_leaked.KIND, tool_choice_ignored.KIND),
+}
 _SPOILING = frozenset(detector.KIND for detector in DETECTORS)
 
 
@@ -112,11 +126,21 @@ def findings_in(
             on_error(kind.KIND, error)
         if finding:  # kept even if its cause could not be worked out
             findings.append(finding)
-    return findings
+    return _with_one_fix(findings)
 
 
 def spoil_the_reply(findings: Iterable[Finding]) -> bool:
     return any(each.kind in _SPOILING and not each.is_of_the_history for each in findings)
+
+
+def _with_one_fix(findings: list[Finding]) -> list[Finding]:
+    """A finding that only follows from another takes that one's cause, and comes after it."""
+    for kind, followers in _FOLLOWERS.items():
+        if leader := next((each for each in findings if each.kind == kind), None):
+            led = [each for each in findings if each.kind in followers]
+            findings = [each for each in findings if each not in led]
+            findings += [replace(each, cause=leader.cause, layer=leader.layer) for each in led]
+    return findings
 
 
 def _searches(

@@ -1,6 +1,7 @@
 """What the detectors share: which replies to read, and how to cite one."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from dgxlens.known_clients.context import last_question
 from dgxlens.records import Api, Choice, Evidence, Exchange, Request, ToolCall
@@ -45,6 +46,17 @@ def token_limit(request: Request) -> int | None:
 def finished_calls(choice: Choice) -> tuple[ToolCall, ...]:
     """Without a finish the last call is merely unfinished, and the stream is to blame."""
     return choice.calls if choice.finish_reason else choice.calls[:-1]
+
+
+def demanded_format(request: Request) -> dict[str, Any] | None:
+    """The schema that the request holds the answer to. Any JSON fits an empty one."""
+    sent = request.settings
+    match sent.get("response_format") or sent.get("text") or sent.get("output_config"):
+        case {"json_schema": {"schema": dict(schema)}} | {"format": {"schema": dict(schema)}}:
+            return schema
+        case {"type": "json_object" | "json_schema"} | {"format": {"type": "json_object"}}:
+            return {}
+    return None
 
 
 def was_served(exchange: Exchange) -> bool:

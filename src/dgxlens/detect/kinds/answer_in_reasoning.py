@@ -1,8 +1,8 @@
 """A finished reply with reasoning, no content and no call."""
 
-from dgxlens.detect.cause import Suspect, cause_of, linted_settings, thinks
-from dgxlens.detect.replies import evidence_at, parsed_choices, says_nothing
-from dgxlens.records import Cause, Exchange, Finding, Layer
+from dgxlens.detect.cause import Suspect, cause_of, family_serving, linted_settings, thinks
+from dgxlens.detect.replies import demanded_format, evidence_at, parsed_choices, says_nothing
+from dgxlens.records import Cause, Exchange, Finding, Layer, Request
 
 KIND = "answer-in-reasoning"
 LAYER = Layer.HARNESS
@@ -27,21 +27,35 @@ _SWITCHED_OFF = Cause(
     flag="--reasoning-parser",
     fix="use the model's own reasoning parser, or none while thinking is off",
 )
+_ONLY_THOUGHT = Cause(
+    summary="The model ended its turn inside its thought. It has no thinking switch to set.",
+    fix="have the client ask again, and send earlier reasoning back with each tool result",
+)
+_FORMAT_IN_THOUGHT = Cause(
+    summary="The answer's format was enforced from the first token, inside the thought.",
+    flag="--structured-outputs-config",
+    fix="take enable_in_reasoning out of the server's flags",
+)
 
 
 def find(exchange: Exchange) -> Finding | None:
-    for _, index, choice in parsed_choices(exchange):
+    for request, index, choice in parsed_choices(exchange):
         if choice.finish_reason == "stop" and says_nothing(choice) and choice.reasoning.strip():
             return Finding(
                 kind=KIND,
                 message="All of the reply is in its reasoning, so the client has no answer.",
                 evidence=evidence_at(choice.reasoning, field="reasoning", choice=index),
-                cause=_cause_despite_the_switch(exchange),
+                cause=_evident_cause(exchange, request, choice.reasoning),
             )
     return None
 
 
-def _cause_despite_the_switch(exchange: Exchange) -> Cause | None:
+def _evident_cause(exchange: Exchange, request: Request, thought: str) -> Cause | None:
+    """Where the thinking switch is not to blame."""
+    if thought.lstrip()[0] in "{[" and demanded_format(request) is not None:
+        return _FORMAT_IN_THOUGHT
+    if (family := family_serving(exchange)) and family.reasoning_parser_is_automatic:
+        return _ONLY_THOUGHT
     if is_on := thinks(exchange):
         return cause_of(exchange, SUSPECTS, LEFT_OPEN)
     if is_on is False and "chat_template_kwargs" in linted_settings(exchange):

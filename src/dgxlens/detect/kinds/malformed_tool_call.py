@@ -7,6 +7,7 @@ from typing import Any
 
 from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect
+from dgxlens.detect.kinds.request_inconsistent import REASONING_DROPPED
 from dgxlens.detect.quoting import TEMPLATE_CODE, brought_up
 from dgxlens.detect.replies import (
     brief,
@@ -18,7 +19,7 @@ from dgxlens.detect.replies import (
 )
 from dgxlens.detect.schema import first_breach
 from dgxlens.known_clients.wrappers import refused_calls, tool_named, unwrapped
-from dgxlens.records import Api, Cause, Exchange, Finding, Layer, Request, ToolCall
+from dgxlens.records import Api, Cause, Choice, Exchange, Finding, Layer, Request, ToolCall
 
 KIND = "malformed-tool-call"
 LAYER = Layer.HARNESS
@@ -56,9 +57,19 @@ def find(exchange: Exchange) -> Finding | None:
                     kind=KIND,
                     message=f"In a call to {tool}, {problem}.",
                     evidence=evidence_at(call.arguments, field="calls", choice=index),
+                    cause=_evident_cause(request, choice, call),
                     signature=f"{tool}: {problem}",
                 )
     return _refused(exchange.request) if exchange.request and was_served(exchange) else None
+
+
+def _evident_cause(request: Request, choice: Choice, call: ToolCall) -> Cause | None:
+    """A parser that has read this conversation's earlier calls is not what emptied this one."""
+    if call.arguments.strip() not in ("", "{}") or not choice.reasoning:
+        return None
+    earlier = [each for each in request.messages[-32:] if each.calls]
+    is_dropped = len(earlier) >= 2 and not any(each.reasoning for each in earlier)
+    return REASONING_DROPPED if is_dropped else None
 
 
 def _refused(request: Request) -> Finding | None:

@@ -16,9 +16,28 @@ LAYER = Layer.HARNESS
 SUSPECTS: list[Suspect] = []
 USUALLY = Cause(summary="The client's settings do not suit the server.")
 
+REASONING_DROPPED = Cause(
+    summary="The client leaves the reasoning out of the history. A model that was trained with it "
+    "there loses its plan, and may then write empty arguments.",
+    flag="messages",
+    fix="have the client send each reply's `reasoning` back",
+)
+_RECENT = 32  # messages
+
 # These need no knowledge of the server's flags.
 _OF_THE_REQUEST_ALONE = ("setting-misplaced", "switch-misnamed", "switch-not-boolean")
 _STRIPPED = "special-tokens-stripped"
+
+
+def _drops_reasoning(exchange: Exchange) -> bool:
+    """The model thinks, is meant to see its earlier thoughts, and its last few turns have none."""
+    request, reply = exchange.request, exchange.reply
+    match request and request.settings.get("chat_template_kwargs"):
+        case {"preserve_thinking": True} | {"clear_thinking": False} if request and reply:
+            earlier = [each for each in request.messages[-_RECENT:] if each.role == "assistant"]
+            kept = any(each.reasoning or "</think>" in each.content for each in earlier)
+            return len(earlier) >= 3 and not kept and any(each.reasoning for each in reply.choices)
+    return False
 
 
 def find(exchange: Exchange, _: Context) -> Finding | None:
@@ -26,6 +45,14 @@ def find(exchange: Exchange, _: Context) -> Finding | None:
     if not request or request.api is not Api.CHAT or not was_served(exchange):
         return None
     sent = linted_settings(exchange)
+    if _drops_reasoning(exchange):
+        return Finding(
+            kind=KIND,
+            message="The request asks the template to keep earlier thinking, and sends none back.",
+            evidence=evidence_at(msgspec.json.encode(sent).decode(), field="settings"),
+            cause=REASONING_DROPPED,
+            signature="reasoning dropped",
+        )
     if not sent and not known:
         return None
     anyway = {(found.rule, found.severity) for found in lint(exchange, as_deployed=True).findings}

@@ -1,24 +1,38 @@
-"""One token or phrase repeated to the very end of a reply, or of an open stream so far.
+"""One token, phrase or call repeated to the very end of a reply, or of an open stream so far.
 
 A long table, a rule of dashes and an array of zeros repeat too, but they end, or go on differently.
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.repetition import Loop, loop_ending
-from dgxlens.detect.replies import brief, evidence_at, recent_question
+from dgxlens.detect.replies import brief, demanded_format, evidence_at, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "token-flood"
 LAYER = Layer.MODEL
 SUSPECTS: list[Suspect] = []
 USUALLY = Cause(
-    summary="One token without end points to NaNs in the computation, from a kernel, a "
-    "quantisation or concurrent load. A phrase points to greedy sampling or a JSON schema.",
-    fix="send the request again alone; set max_tokens, and sample as the model's card says",
+    summary="Garbage on every request points to the wrong template, tokenizer or quantisation, and "
+    "on a few to NaNs under concurrent load. A phrase points to greedy sampling.",
+    fix="send a short request alone, and sample as the model's card says",
+)
+
+_HELD_TO_A_SCHEMA = Cause(
+    summary="The model is held to a schema that it does not know how to end, such as a strict "
+    "tool with no arguments.",
+    flag="tools",
+    fix="send the request without `strict` or `response_format`, or give the tool an argument",
+)
+_CALLS_WITHOUT_END = Cause(
+    summary="The model does not end its turn after a call, and a client would run each copy.",
+    flag="parallel_tool_calls",
+    fix="send parallel_tool_calls false, and sample as the model's card says",
 )
 
 
@@ -30,6 +44,7 @@ class _Least(NamedTuple):
 # By finish_reason. A reply that stopped by itself needs the most.
 _LEAST = {"length": _Least(200, 8), None: _Least(400, 8), "stop": _Least(400, 20)}
 _SHORTEST, _LONG, _SHORTEST_TABLE = 200, 1000, 20_000  # characters
+_FEWEST_PAIRS, _SAME_CALLS = 60, 8
 _TABLE_ROW = re.compile(r"\n(?:\||[^\s,]{1,40}[\t,]\S)")
 _ASKING = ("repeat", " times", " copies")
 _FORBIDDING = re.compile(
@@ -50,9 +65,56 @@ def find(exchange: Exchange) -> Finding | None:
                     kind=KIND,
                     message=f"In the {field}, this comes {loop.repeats:,} times in a row: {unit}",
                     evidence=evidence_at(text, loop.start, field=field, choice=index),
+                    cause=_HELD_TO_A_SCHEMA if _has_a_schema(request, field) else None,
                     signature=unit if len(unit.split()) == 1 or loop.unit.isspace() else "a phrase",
                 )
+            if choice.finish_reason == "length" and _is_ragged(text) and not _is_load_test(request):
+                return Finding(
+                    kind=KIND,
+                    message=f"In the {field}, a few fragments come again and again in no order.",
+                    evidence=evidence_at(text, len(text) - _LONG, field=field, choice=index),
+                    signature="fragments",
+                )
+        if finding := _repeated_call(choice, index):
+            return finding
     return None
+
+
+def _is_ragged(text: str) -> bool:
+    """Prose, code and tables have hundreds of different pairs of characters, and bases only 16."""
+    end = text[-_LONG:]
+    pairs, letters = set(pairwise(end)), {each.lower() for each in end if each.isalpha()}
+    is_data = sum(map(str.isalpha, end)) < len(end) / 2 or letters <= set("acgtun")
+    is_flood = len(end) == _LONG and len(pairs) <= _FEWEST_PAIRS and not is_data
+    return is_flood and not _TABLE_ROW.search(end) and _loop_is_short(text)
+
+
+def _loop_is_short(text: str) -> bool:
+    """A strict period is judged by its own rules, which know when it was asked for."""
+    loop = loop_ending(text.rstrip())
+    return loop is None or loop.length < _LONG / 2
+
+
+def _repeated_call(choice: Choice, index: int) -> Finding | None:
+    made = Counter((call.name, call.arguments) for call in choice.calls)
+    for (name, arguments), count in made.most_common(1):
+        if count >= _SAME_CALLS:
+            return Finding(
+                kind=KIND,
+                message=f"The reply makes the same call to {brief(name)} {count:,} times.",
+                evidence=evidence_at(arguments, field="calls", choice=index),
+                cause=_CALLS_WITHOUT_END,
+                signature="a call",
+            )
+    return None
+
+
+def _has_a_schema(request: Request, field: str) -> bool:
+    return field == "calls" or (field == "content" and demanded_format(request) is not None)
+
+
+def _is_load_test(request: Request) -> bool:
+    return request.settings.get("ignore_eos") is True  # which makes the model ramble
 
 
 def texts_of(choice: Choice) -> Iterator[tuple[str, str]]:
@@ -78,7 +140,7 @@ def _is_endless(loop: Loop, choice: Choice) -> bool:
 
 
 def _was_asked_for(loop: Loop, request: Request) -> bool:
-    if request.settings.get("ignore_eos") is True:  # a load test makes the model ramble
+    if _is_load_test(request):
         return True
     question, words = recent_question(request).lower(), loop.unit.lower().split()
     quoted = words and all(word.strip(".,") in question for word in words)

@@ -7,13 +7,16 @@ text up. An explanation of the format shows one at most, or has the call inside 
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from itertools import chain
+
+import msgspec
 
 from dgxlens.detect import markers
 from dgxlens.detect.cause import Suspect, flags_are_known, unconfirmed
 from dgxlens.detect.quoting import Quotes, brought_up, is_inside_a_sentence
-from dgxlens.detect.replies import evidence_at, parsed_choices, recent_question
+from dgxlens.detect.replies import demanded_format, evidence_at, parsed_choices, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "tool-call-leaked"
@@ -43,6 +46,8 @@ _CALL_SYNTAX = re.compile(
     re.VERBOSE,
 )
 _CALL_END = re.compile(rf"{markers.CALL.pattern}|</[^\s<>]{{1,40}}>|[}}\]]")
+_FRAMED = re.compile(r"(?s)(?:```\w*|<[\w-]{1,30}>)\s*+(?P<call>[\[{].*)(?:```|</[\w-]{1,30}>)")
+_ASKS_TO_SEE = re.compile(r"(?i)\b(?:json|example|format|look like|(?:not|n't) (?:call|run))\b")
 _SENTENCE_ENDS = (".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")
 _NAME = re.compile(r"(?<![\w -])[\w-]+(?:\.[\w-]+)*")
 
@@ -67,7 +72,8 @@ def find(exchange: Exchange) -> Finding | None:
         for field, text in (("content", choice.content), ("reasoning", choice.reasoning)):
             # A model may draft in its reasoning the very call that it then makes.
             drafts = {call.name for call in choice.calls} if field == "reasoning" else set()
-            if leak := _first_leak(request, text, drafts, choice.finish_reason):
+            leak = _first_leak(request, text, drafts, choice.finish_reason)
+            if leak := leak or (_framed_call(request, choice) if field == "content" else None):
                 offset, tool = leak
                 call = f"A call to {tool}" if tool else "A tool call"
                 form = _form(text, offset)
@@ -124,6 +130,21 @@ def _first_leak(
         if (tool and stands_apart) or ((tool or stands_apart) and unprompted()):
             is_an_answer = _answers(recent_question(request), text, opens and ends_like_a_call)
             return None if is_an_answer else (offset, tool)
+    return None
+
+
+def _framed_call(request: Request, choice: Choice) -> tuple[int, str] | None:
+    """All of the reply is one call to an offered tool, in a code fence or in tags of its own."""
+    framed = request.tools and not choice.calls and _FRAMED.fullmatch(choice.content.strip())
+    if not framed or demanded_format(request) is not None:
+        return None
+    with suppress(ValueError, RecursionError):
+        given = msgspec.json.decode(framed["call"])
+        match given[0] if given and isinstance(given, list) else given:
+            case {"name": name, "arguments": _} | {"name": name, "parameters": _}:
+                is_offered = any(tool.name == name for tool in request.tools)
+                if is_offered and not _ASKS_TO_SEE.search(recent_question(request)[-_HEAD:]):
+                    return choice.content.index(framed[0]), name
     return None
 
 

@@ -61,6 +61,14 @@ agents:
       - what: The client cannot use the reply
         detector: unusable-reply
         rate: 0.5%
+      - what: The model announces a step and stops without the call
+        detector: call-announced
+        rate: 2%
+        severity: warning
+      - what: The server rejects the request, for a cause that the client can mend
+        detector: request-rejected
+        rate: 2%
+        severity: warning
       - what: The model repeats itself without end
         detector: token-flood
         rate: 0.1%
