@@ -74,6 +74,7 @@ def steps(exchange):
         ("fail_run", "key", {"name": "night.job", "exit_status": 3}),
         ("list_heartbeats", "read", {}),
         ("get_spending", "read", {}),
+        ("get_health", "read", {}),
         ("get_status", "read", {}),
         ("list_deploys", "read", {}),
         ("replay_exchange", "operate", {"exchange": exchange.id, "tries": 1}),

@@ -70,11 +70,14 @@ def kill_a_deploy_as_vllm_starts(settings):
         os.killpg(play.pid, signal.SIGKILL)
 
 
-def status(expect=0):
+def status(*, has_drift=False):
+    """The stories cause leaks, failures and alerts, which it may still be telling of."""
     done = dgxlens("status", "--format", "json")
-    assert done.returncode == expect, done.stdout
     [host] = json.loads(done.stdout)["hosts"]
     [server] = host["servers"]
+    assert done.returncode == bool(host["problems"] or server["problems"]), done.stdout
+    assert (bool(server["drift"]), server["traffic"]["health"]["sees_alerts"]) == (has_drift, True)
+    assert has_drift or server["answers"], done.stdout
     return server
 
 
@@ -149,7 +152,7 @@ def test_the_host_takes_a_bad_config_back_though_the_play_was_killed():
 def test_the_next_play_puts_right_a_deploy_that_died_on_the_host_too():
     kill_a_deploy_as_vllm_starts(WAIVED)
     on_host("systemctl kill --signal KILL dgxlens-rollout")
-    assert "was cut off" in status(expect=1)["drift"][0]
+    assert "was cut off" in status(has_drift=True)["drift"][0]
     assert ": passed." in roll_out()
     assert [one["result"] for one in status()["deploys"][:2]] == ["passed", "interrupted"]
     assert_that_clients_get_good_replies()
@@ -212,11 +215,11 @@ def test_an_edit_by_hand_is_drift_that_verify_catches_and_a_deploy_undoes():
         "; systemctl restart dgxlens-vllm"
     )
     eventually(lambda: httpx.get(f"http://{ADDRESS}:8001/health").is_success, 900)
-    assert "~ --tool-call-parser gemma4 -> hermes" in status(expect=1)["drift"][0]
+    assert "~ --tool-call-parser gemma4 -> hermes" in status(has_drift=True)["drift"][0]
     output, exit_status = verify_by_playbook()
     assert (exit_status, "A probe failed." in output) == (2, True)
     assert ": passed." in roll_out()
-    assert status()["problems"] == []
+    assert status()["traffic"]["verdict"]["result"] == "pass"
 
 
 @slow

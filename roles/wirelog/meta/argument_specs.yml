@@ -91,6 +91,8 @@ argument_specs:
         type: list
         elements: str
         description: More arguments for `dgxlens proxy`, one an item.
+      alertmanager_managed: {type: bool, description: The alertmanager role's.}
+      alertmanager_port: {type: int, description: The alertmanager role's.}
       _wirelog_comes_before_vllm:
         type: bool
         description: True leaves verifying and the client settings to the play.

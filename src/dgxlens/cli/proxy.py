@@ -128,6 +128,7 @@ def run(args: argparse.Namespace) -> int:
         public_name=next(iter(args.admin_name), None),
         budget_file=_absolute(args.budget),
         secrets=frozenset(digests_of(_secrets(args, settings, [token_file, *made]))),
+        alertmanager_url=args.alertmanager,
     )
     resources = resources or InheritedResources(lifeline=os.pipe())
     resources.acquire(config)
@@ -266,6 +267,7 @@ def _add_admin_arguments(parser: argparse.ArgumentParser) -> None:
         help="a name or URL that it goes by; repeatable, and links use the first",
     )
     add("--scrape", **many, metavar="JOB=URL", help="serve that URL at /scrape/JOB; repeatable")
+    add("--alertmanager", metavar="URL", help="show its firing alerts on Home and in `status`")
     add("--budget", **file, help="the error budget (YAML)")
 
     add = parser.add_argument_group("OpenTelemetry traces").add_argument
@@ -288,6 +290,8 @@ def _check_admin_flags(args: argparse.Namespace, keys: list[Key]) -> None:
         host_of(name)
     parse_scrapes(args.scrape)
     _budget_of(args)
+    if args.alertmanager is not None:
+        parse_url(args.alertmanager, "--alertmanager", "http://127.0.0.1:9093")
     if args.otlp_url is not None:
         parse_url(args.otlp_url, "--otlp-url")
     elif args.otlp_headers_file or args.otlp_content:

@@ -1,4 +1,4 @@
-"""`dgxlens status`: what runs on each host, and whether it is what was deployed."""
+"""`dgxlens status`: whether anything is wrong, and what runs on each host."""
 
 import argparse
 import json

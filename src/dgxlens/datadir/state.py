@@ -16,6 +16,8 @@ class SidecarAddress(Struct, frozen=True, kw_only=True):
     budget_file: str | None = None
     admin_url: str = ""  # from this machine
     public_url: str = ""  # of the page, for links
+    agents_url: str = ""  # of the relay, from other machines
+    alertmanager_url: str | None = None
 
     def __repr__(self) -> str:
         return f"SidecarAddress({self.relay_url})"  # never the key

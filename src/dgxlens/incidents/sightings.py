@@ -2,7 +2,7 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 
@@ -28,6 +28,12 @@ def finding_of(entry: Entry, signal: Signal) -> Finding | None:
 def covers(signal: Signal, other: Signal) -> bool:
     is_as_wide = signal.likeness in (None, other.likeness) and signal.agent in (None, other.agent)
     return signal.kind == other.kind and is_as_wide
+
+
+def incident_of(pattern: Pattern, incidents: Iterable[Incident]) -> Incident | None:
+    """The one that speaks for all of the pattern, and not for one of its agents alone."""
+    signal = signal_of(pattern.finding, pattern.agents[0] if len(pattern.agents) == 1 else None)
+    return next((each for each in incidents if each.signal and covers(each.signal, signal)), None)
 
 
 def sightings(

@@ -2,6 +2,7 @@
 
 gpus         the readings of NVML ▶ metrics, with `xids`
 alerts/      the alerts that every deploy has, and how they become messages
+firing       those that an Alertmanager holds now
 budget/      the error budget: what is spent, and the alerts that it compiles to
 heartbeats   scheduled jobs, which the budget declares
 """

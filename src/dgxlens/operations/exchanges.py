@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from dgxlens.datadir import DataDir
 from dgxlens.operations.dispatch import ById, Caller, Right, operation
 from dgxlens.records import Coverage, Entry, Exchange, Page, Query
+from dgxlens.records.health import Unanswered
 from dgxlens.records.window import AgentRow, Histogram
 from dgxlens.store import Order, Side
 from dgxlens.store.overview import MOST_BUCKETS
@@ -47,6 +48,7 @@ class BodyRequest(ById, frozen=True):
 
 class Agents(Struct):
     agents: list[AgentRow]
+    unanswered: list[Unanswered] = []  # from `since` on
 
 
 class Stuck(Struct):
@@ -102,7 +104,9 @@ def get_histogram(data: DataDir, caller: Caller, request: HistogramRequest) -> H
 def list_agents(data: DataDir, caller: Caller, request: AgentsRequest) -> Agents:
     """Each agent's traffic in a window, the busiest first."""
     since = request.since or _a_day_ago()
-    return Agents(data.log.agents(since, request.until, request.buckets, request.limit))
+    rows = data.log.agents(since, request.until, request.buckets, request.limit)
+    listed = {row.agent for row in rows}
+    return Agents(rows, [each for each in data.log.unanswered(since) if each.agent in listed])
 
 
 @operation("GET /stuck", Right.READ)

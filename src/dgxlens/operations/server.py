@@ -36,10 +36,11 @@ class Actions(Struct):
 
 @operation("GET /status", Right.READ, on_backup=False)
 def get_status(data: DataDir, caller: Caller, request: Nothing) -> Traffic:
-    """What is wrong with the sidecar, its last verdict, and what its agents send."""
+    """What is wrong, the last verdict, and what its agents send."""
     from dgxlens.deploy.status.traffic import traffic_in
+    from dgxlens.operations.health import Checkup
 
-    return traffic_in(data)
+    return traffic_in(data, Checkup(data).health())
 
 
 def _is_the_timer(caller: Caller, request: VerifyRequest) -> bool:

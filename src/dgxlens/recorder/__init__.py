@@ -6,6 +6,7 @@ intake     one capture ▶ one stored exchange
 judge      its findings and outcome; `mutes` keeps some from alerting; `rescan` judges again
 watch      looks into open streams, for floods and stalls
 metrics    what is counted of each, with `histograms`; `reserved` names always get a series
+lockouts   which keys once passed and are now refused, and whose they were
 retention  removes what is old or too much, in the pauses, by the time of `retention_clock`
 erasure    requests to erase, which only the recorder can carry out, as it owns the spool
 restoring  puts a backup in the store's place, between two sessions

@@ -17,6 +17,7 @@ from dgxlens.inputs import decode_text
 from dgxlens.known_clients.senders import sender_of
 from dgxlens.recorder import metrics
 from dgxlens.recorder.judge import Judge, ending_of, outcome_of
+from dgxlens.recorder.lockouts import note_key
 from dgxlens.recorder.mutes import Mutes
 from dgxlens.recorder.reserved import Reserved
 from dgxlens.records import AgentRule, Body, Deployment, Entry, Exchange, Gap, Headers, Outcome
@@ -70,6 +71,7 @@ class Intake:
         with self.step("store"):
             self._store(exchange, capture, marks, _kinds(earlier))
             metrics.count_exchange(self._writer.counters, exchange, self._reserved.names)
+            note_key(self._writer.counters, exchange, has_key=bool(capture.start.key_name))
             return
         # One exchange that cannot be stored must not hold up all that follow it.
         at = exchange.started_at

@@ -1,11 +1,13 @@
 """What the rollout on a host writes beside the sidecar's `--deployment` file."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
 
 from dgxlens.records.deployment import Deployment
+from dgxlens.records.verdict import Verdict
 
 
 class DeployKind(StrEnum):
@@ -75,3 +77,9 @@ class DeployHistory(Struct, frozen=True, kw_only=True):
     under_way: RolloutMarker | None = None
     verify_interval_seconds: int | None = None  # None if no timer was installed
     unread: tuple[str, ...] = ()  # what could not be read, and why
+
+
+def unless_outdated(verdict: Verdict | None, newest_first: Iterable[Deploy]) -> Verdict | None:
+    """None if a deploy has restarted the server since."""
+    changed = next((one for one in newest_first if one.restarted), None)
+    return None if verdict and changed and changed.started_at > verdict.started_at else verdict

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from dgxlens.records.deployment import Deployment
+from dgxlens.records.health import Health
 from dgxlens.records.rollout import Deploy
 from dgxlens.records.verdict import Verdict
 
@@ -27,7 +28,8 @@ class Traffic(Struct, frozen=True, kw_only=True):
     verdict: Verdict | None = None  # the last that did not give way, less the probes that passed
     agents: tuple[SentSettings, ...] = ()
     unchecked: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()  # of the sidecar itself, as that it has stopped
+    problems: tuple[str, ...] = ()  # the troubles of `health`, as sentences
+    health: Health | None = None  # None from a sidecar of an earlier version
 
 
 class ServerStatus(Struct, frozen=True, kw_only=True):
@@ -57,6 +59,7 @@ class HostStatus(Struct, frozen=True, kw_only=True):
     servers: tuple[ServerStatus, ...] = ()
     alerting: Alerting | None = None  # only where dgxlens runs Alertmanager
     problems: tuple[str, ...] = ()  # beside those of its servers
+    unchecked: tuple[str, ...] = ()
 
 
 class Status(Struct, frozen=True, kw_only=True):

@@ -71,10 +71,13 @@ class Histogram(Struct, frozen=True, kw_only=True):
 
 
 class AgentRow(Struct, frozen=True, kw_only=True):
+    """Its requests to a model. Probes are left out."""
+
     agent: str
     total: int
     wrong: int
     failed: int
+    unjudged: int = 0
     tokens: int  # prompt and completion, where the server counted them
     last_seen: datetime
     buckets: tuple[Bucket, ...]

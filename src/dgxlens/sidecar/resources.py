@@ -33,6 +33,7 @@ class Config:
     public_name: str | None = None  # the first --admin-name
     budget_file: str | None = None
     secrets: frozenset[SecretDigest] = frozenset()
+    alertmanager_url: str | None = None
 
     @property
     def data(self) -> Path:

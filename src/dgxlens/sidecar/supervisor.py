@@ -19,7 +19,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.datadir.state import SidecarAddress
 from dgxlens.errors import UserError
 from dgxlens.relay.settings import CUT, HAND_OVER
-from dgxlens.sidecar.addresses import address_of, public_url
+from dgxlens.sidecar.addresses import address_of, host_of, public_url
 from dgxlens.sidecar.resources import Config, InheritedResources, inheritable
 
 RELAY, RECORDER, ADMIN, EXPORTER = "relay", "recorder", "admin", "exporter"
@@ -265,6 +265,8 @@ def _write_address(config: Config, resources: InheritedResources) -> None:
         upstream_url=settings.upstream.url,
         deployment_file=settings.deployment_file,
         budget_file=config.budget_file,
+        agents_url=_for_agents(config, resources.listen.values()),
+        alertmanager_url=config.alertmanager_url,
         admin_url=f"http://{admin}",
         public_url=public_url(config.public_name or admin, int(admin.rpartition(":")[2])),
     )
@@ -281,6 +283,15 @@ def announce(config: Config, resources: InheritedResources) -> None:
     lines.append(f"ready: relaying to {settings.upstream.url}, recording in {settings.data}")
     with suppress(OSError):  # nobody may be reading any more
         os.write(1, os.fsencode("\n".join(lines) + "\n"))
+
+
+def _for_agents(config: Config, descriptors: Iterable[int]) -> str:
+    """A relay that listens on every address goes by the admin port's name."""
+    host, _, port = _address(next(iter(descriptors))).rpartition(":")
+    if host in ("0.0.0.0", "[::]"):
+        name = host_of(config.public_name) if config.public_name else config.relay.host_name
+        host = f"[{name}]" if ":" in name and "[" not in name else name
+    return f"{_scheme(config)}://{host}:{port}"
 
 
 def _scheme(config: Config) -> str:

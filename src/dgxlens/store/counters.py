@@ -99,6 +99,12 @@ class Counters:
         """Prometheus takes a total that falls for one that began again, and counts all of it."""
         self._db.execute("DELETE FROM counters")
 
+    def agents_with(self, metric: str, word: str) -> set[str]:
+        """Those that have a series whose label is this word, a space, and more."""
+        self.flush()
+        asked = "SELECT agent FROM counters WHERE metric = ? AND label >= ? AND label < ?"
+        return {agent for (agent,) in self._db.execute(asked, (metric, f"{word} ", f"{word}!"))}
+
     def flush(self) -> None:
         now = time.time_ns() // 1000
         for changes, merged in (

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from dgxlens.errors import UserError
 from dgxlens.records import Coverage, Entry, Exchange, Page, Pattern, Query
+from dgxlens.records.health import Unanswered
 from dgxlens.records.report import Report, ReportQuery
 from dgxlens.records.window import AgentRow, Histogram
 from dgxlens.store import overview, paging, spending
@@ -148,6 +149,10 @@ class Log:
     ) -> list[AgentRow]:
         with self._snapshot():
             return overview.agents(self._db, Query(since=since, until=until), buckets, limit)
+
+    def unanswered(self, since: datetime) -> list[Unanswered]:
+        with self._snapshot():
+            return overview.unanswered(self._db, since)
 
     def stuck(self, since: datetime, limit: int = 100) -> list[Entry]:
         with self._snapshot():

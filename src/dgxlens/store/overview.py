@@ -1,4 +1,4 @@
-"""The log at a glance: a histogram, a row for each agent, and the conversations that are stuck."""
+"""The log at a glance: a histogram, a row for each agent, and who is stuck or unanswered."""
 
 import sqlite3
 import time
@@ -8,6 +8,7 @@ from datetime import datetime
 from itertools import pairwise
 
 from dgxlens.records import Entry, Outcome, Query
+from dgxlens.records.health import Unanswered
 from dgxlens.records.window import AgentRow, Bucket, Histogram
 from dgxlens.store import paging, tallies
 from dgxlens.store.database import from_micros, scalar, to_micros
@@ -21,6 +22,8 @@ _ROUND_WIDTHS = [
 ]
 _LAST_MOMENT = 253_402_300_799 * _SECOND  # of the year 9999
 _FAILURES = (Outcome.FAILED, Outcome.INTERRUPTED)
+# A POST that names no model, to a route of no API.
+_STRAY = "ifnull(status, 0) IN (401, 403, 404, 405) AND model IS NULL AND path NOT LIKE '%/v1%'"
 
 
 def histogram(db: sqlite3.Connection, query: Query, buckets: int) -> Histogram:
@@ -34,13 +37,14 @@ def agents(db: sqlite3.Connection, window: Query, buckets: int, limit: int) -> l
     """The busiest first."""
     edges = _edges(db, window, buckets)
     parts, totals, tokens = defaultdict(list), Counter[str](), Counter[str]()
-    counted = tallies.count(db, Scope.EXCHANGES, window, edges, "agent, outcome", ours=False)
-    for slot, agent, outcome, count, used, *_ in counted:
-        parts[agent].append((slot, outcome, count))
-        totals[agent] += count
-        tokens[agent] += int(used)
+    for scope, sign in ((Scope.EXCHANGES, 1), (Scope.PROBES, -1)):
+        counted = tallies.count(db, scope, window, edges, "agent, outcome", ours=False)
+        for slot, agent, outcome, count, used, *_ in counted:
+            parts[agent].append((slot, outcome, sign * count))
+            totals[agent] += sign * count
+            tokens[agent] += int(used)
     rows, moments = [], _moments(edges)
-    for agent in sorted(totals, key=lambda agent: (-totals[agent], agent))[:limit]:
+    for agent in sorted(+totals, key=lambda agent: (-totals[agent], agent))[:limit]:
         over_time = _buckets(moments, parts[agent])
         latest = "SELECT max(started) FROM exchanges WHERE agent = ? AND started < ?"
         row = AgentRow(
@@ -48,12 +52,50 @@ def agents(db: sqlite3.Connection, window: Query, buckets: int, limit: int) -> l
             total=totals[agent],
             wrong=sum(bucket.wrong for bucket in over_time),
             failed=sum(bucket.failed for bucket in over_time),
+            unjudged=sum(bucket.unjudged for bucket in over_time),
             tokens=tokens[agent],
             last_seen=from_micros(scalar(db, latest, agent, edges[-1])),
             buckets=over_time,
         )
         rows.append(row)
     return rows
+
+
+def unanswered(db: sqlite3.Connection, since: datetime) -> list[Unanswered]:
+    """The latest first. A client that left once its reply had begun was being answered."""
+    of_agents = f"""
+        outcome <> 'ok' AND outcome IN ('failed', 'interrupted', 'refused', 'abandoned')
+        AND started >= :since AND NOT probe AND {tallies.NOT_OURS} AND NOT ({_STRAY})
+        AND (outcome <> 'abandoned' OR first_token IS NULL)
+    """
+    rows = db.execute(
+        f"""
+        WITH lost AS (
+            SELECT agent, outcome, started, duration FROM exchanges WHERE {of_agents}
+        ), served AS (
+            SELECT agent, (
+                SELECT started FROM exchanges WHERE agent = lost.agent AND NOT probe
+                    AND +outcome IN ('ok', 'wrong', 'unjudged') ORDER BY started DESC LIMIT 1
+            ) AS at FROM lost GROUP BY agent
+        )
+        SELECT agent, outcome, count(*), sum(started > ifnull(at, 0)), max(started),
+            max((started > ifnull(at, 0)) * duration), at IS NOT NULL
+        FROM lost JOIN served USING (agent) GROUP BY agent, outcome ORDER BY max(started) DESC
+        """,
+        {"since": to_micros(since)},
+    )
+    return [
+        Unanswered(
+            agent=agent,
+            outcome=Outcome(outcome),
+            count=count,
+            in_a_row=in_a_row,
+            last_at=from_micros(last),
+            longest_ms=longest / 1000,
+            was_served=bool(was_served),
+        )
+        for agent, outcome, count, in_a_row, last, longest, was_served in rows
+    ]
 
 
 def stuck(db: sqlite3.Connection, since: datetime, limit: int) -> list[Entry]:

@@ -14,13 +14,15 @@ from prometheus_client.core import (
 from prometheus_client.utils import floatToGoString
 
 from dgxlens.recorder import histograms, metrics
+from dgxlens.recorder.lockouts import lock_outs
 from dgxlens.records import Mute
 from dgxlens.records.own import is_own
 from dgxlens.store import Log
-from dgxlens.store.counters import LAST_REPORT, OTHER, TOOL_CALLS, Series
+from dgxlens.store.counters import LAST_REPORT, MAX_AGENTS, OTHER, TOOL_CALLS, Series
 
 STUCK_FOR = timedelta(minutes=15)  # after its latest turn, a conversation is taken to have ended
 _MOST_STUCK = 1000
+_LOCKED_OUT_FOR = timedelta(days=1)
 
 _Totals = Mapping[str, list[tuple[Series, float]]]  # by the name that they are stored under
 
@@ -54,6 +56,7 @@ def traffic_metrics(log: Log, mutes: list[Mute]) -> Iterator[Metric]:
     yield from _histograms(totals)
     yield from _last_findings(totals, muted)
     yield _last_outcomes(totals)
+    yield _locked_out(log)
     yield from _reports(totals)
     yield _stuck(log, {series.agent for series, _ in totals[metrics.EXCHANGES]}, muted)
     yield _mutes(mutes)
@@ -121,6 +124,21 @@ def _last_outcomes(totals: _Totals) -> Metric:
     for series, at in totals[metrics.LAST_OUTCOME]:
         times.add_metric([series.agent, series.label], at)
     return times
+
+
+def _locked_out(log: Log) -> Metric:
+    latest: dict[tuple[str, str], float] = {}  # a client may have several retired keys
+    found = lock_outs(log, datetime.now(UTC) - _LOCKED_OUT_FOR)
+    for out in sorted(found, key=lambda each: each.refused_at):
+        latest |= {(out.client, agent): out.refused_at.timestamp() for agent in out.agents}
+    gauge = GaugeMetricFamily(
+        "dgxlens_locked_out_timestamp_seconds",
+        "When a client's retired key was last refused, for each agent that last used it.",
+        labels=["client", "agent"],
+    )
+    for labels, at in list(latest.items())[-MAX_AGENTS:]:
+        gauge.add_metric(labels, at)
+    return gauge
 
 
 def _reports(totals: _Totals) -> Iterator[Metric]:

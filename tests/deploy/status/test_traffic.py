@@ -5,9 +5,12 @@ import json
 import pytest
 
 from dgxlens.cli import main
+from dgxlens.client import LocalClient
 from dgxlens.datadir import DataDir
 from dgxlens.datadir.state import SidecarAddress
 from dgxlens.deploy.status import traffic as status_traffic
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.server import get_status
 from tests.recorder.wirelog import Wirelog
 from tests.wire import traffic
 
@@ -46,7 +49,7 @@ def test_each_agents_settings_are_compared_with_those_deployed(wirelog):
         ("silent", {}),
     ]:
         send(wirelog, agent, settings)
-    agents = status_traffic.traffic_in(DataDir(wirelog.data)).agents
+    agents = LocalClient(wirelog.data).call(get_status, Nothing()).agents
     assert [(one.agent, one.requests, one.thinks, one.differs) for one in agents] == [
         ("good", 2, True, ()),
         ("mixed", 1, False, ("chat_template_kwargs.enable_thinking",)),
@@ -59,7 +62,7 @@ def test_agents_beyond_the_limit_are_said_to_be_left_out(wirelog, monkeypatch):
     monkeypatch.setattr(status_traffic, "MOST_AGENTS", 1)
     for agent in ("busy", "busy", "quiet"):
         send(wirelog, agent, {})
-    seen = status_traffic.traffic_in(DataDir(wirelog.data))
+    seen = LocalClient(wirelog.data).call(get_status, Nothing())
     assert [one.agent for one in seen.agents] == ["busy"]
     assert seen.unchecked == ("Agents beyond the 1 busiest.",)
 

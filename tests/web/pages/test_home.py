@@ -4,8 +4,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dgxlens.client import LocalClient
+from dgxlens.datadir import DataDir
+from dgxlens.datadir.state import SidecarAddress
 from dgxlens.operations.findings import add_mute
 from dgxlens.records import Mute
+from dgxlens.spool import Ending
 from tests.web.pages import scenes
 from tests.wire import traffic
 
@@ -19,7 +22,7 @@ def test_it_names_each_kind_of_trouble(visit):
         "patterns of findings (new)",
         "2 stuck conversations",
         "1 failed check",
-        "1 bad heartbeat",
+        "a bad heartbeat of nightly-backup",
         "2 unanswered requests",
         "open incident",
         "the last deploy: failed",
@@ -40,6 +43,25 @@ def test_silence_is_not_health(look):
 
     assert DOUBT in text
     assert "Point one at the sidecar's relay" in text
+
+
+def test_an_empty_home_gives_the_relays_address(wirelog, look):
+    address = SidecarAddress(relay_url="", relay_key="", agents_url="http://spark:8001")
+    DataDir(wirelog.data).address.write(address)
+
+    assert "http://spark:8001/v1" in look("/").text
+
+
+def test_what_went_unanswered_or_unjudged_leads_to_those_exchanges(wirelog, look):
+    wirelog.send(agent="chat")
+    unread = wirelog.send(response=b"<html>", agent="chat", target="/v1beta/m:generateContent")
+    failed = wirelog.send(agent="chat", status=500)
+    hung = wirelog.send(response=[], agent="chat", status=None, ending=Ending.CLIENT_LEFT)
+
+    page = look("/")
+
+    for words, name in {"1 failed": failed, "1 abandoned": hung, "1 unjudged": unread}.items():
+        assert look(page.link(words)).ids("row-") == [name]
 
 
 def test_good_traffic_is_calm_and_has_a_sparkline(wirelog, look):

@@ -7,6 +7,7 @@ from typing import Any
 
 from dgxlens.cli.text.terminal import BOLD, DIM, RED, YELLOW, line, paint
 from dgxlens.deploy.status.merge import current_verdict
+from dgxlens.records.health import HEADLINES
 from dgxlens.records.phrases import counted, roughly
 from dgxlens.records.rollout import Deploy
 from dgxlens.records.status import HostStatus, SentSettings, ServerStatus, Status, Traffic
@@ -18,10 +19,11 @@ _THINKS = {True: "thinks", False: "does not think", None: "thinking not known"}
 
 def of_hosts(status: Status) -> Iterator[str]:
     for host in status.hosts:
-        if host.unanswered or host.problems:
+        if host.unanswered or host.problems or host.unchecked:
             yield paint(line(host.host), BOLD)
             yield from _rows("No answer", (host.unanswered or "").splitlines(), RED)
             yield from _rows("Wrong", host.problems, RED)
+            yield from _rows("Not seen", host.unchecked, YELLOW)
             yield ""
         for server in host.servers:
             name = host.host if server.server == "default" else f"{host.host}/{server.server}"
@@ -34,6 +36,8 @@ def of_hosts(status: Status) -> Iterator[str]:
 
 
 def of_traffic(traffic: Traffic) -> Iterator[str]:
+    if traffic.health:
+        yield paint(f"{HEADLINES[traffic.health.state]}.", BOLD)
     yield from _rows("Wrong", traffic.problems, RED)
     yield from _rows("Verdict", [_verdict(traffic.verdict)])
     yield from _rows("Agents", _agents(traffic.agents))

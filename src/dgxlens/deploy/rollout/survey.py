@@ -1,6 +1,7 @@
 """What runs on this host, and how it has drifted from what was deployed. Changes nothing."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from dgxlens.deploy.rollout.unit_file import Command
 from dgxlens.errors import UserError
 
 LAST_DEPLOYS = 5
+_ALERTS = "/api/v2/alerts?silenced=false&inhibited=false"
 
 # Drop-ins that are no drift: the exporters role's, and those that a distribution gives every unit.
 _COUNTS_RESTARTS = "/etc/systemd/system/dgxlens-.service.d/count.conf"
@@ -34,8 +36,15 @@ def survey(machine: Machine, root: Path) -> dict[str, Any]:
     return {
         "servers": [_server(machine, paths) for paths in HostPaths.of_every_server(root)],
         "alerting": _parsed(alerting) if "dgxlens-alertmanager" in units else None,
+        "alerts": _alerts(machine, root),
         "problems": problems if units else [NOTHING_DEPLOYED],
     }
+
+
+def _alerts(machine: Machine, root: Path) -> str | None:
+    unit = read(HostPaths(root=root).units / "dgxlens-alertmanager.service") or ""
+    port = re.search(r"--web\.listen-address=\S+:(\d+)", unit)
+    return machine.get(int(port[1]), _ALERTS) if port else None
 
 
 def _server(machine: Machine, paths: HostPaths) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""A sidecar's data folder -> its health, its last verdict, and its agents' thinking settings."""
+"""A sidecar's data folder -> its last verdict and its agents' thinking settings."""
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -11,6 +12,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.detect.cause import linted_settings, thinks
 from dgxlens.errors import UserError
 from dgxlens.records import Deployment, Exchange, Query
+from dgxlens.records.health import Health
 from dgxlens.records.status import SentSettings, Traffic
 from dgxlens.records.verdict import Result
 from dgxlens.store import Log
@@ -21,16 +23,15 @@ MOST_AGENTS = 30
 REQUESTS_EACH = 10
 
 
-def traffic_in(data: DataDir) -> Traffic:
+def traffic_in(data: DataDir, health: Health) -> Traffic:
     deploys = data.deploys()
-    unchecked = [f"The deploy history: {why}" for why in deploys.unread]
-    try:
-        if verdict := data.verdicts.read().standing:
-            noteworthy = tuple(one for one in verdict.probes if one.result is not Result.PASS)
-            verdict = replace(verdict, probes=noteworthy)
-    except UserError as error:
-        verdict = None
-        unchecked.append(f"The last verdict: {error}")
+    unchecked = list(map(str, health.doubts))
+    verdict = None
+    with suppress(UserError):  # it is among the doubts
+        verdict = data.verdicts.read().standing
+    if verdict:
+        noteworthy = tuple(one for one in verdict.probes if one.result is not Result.PASS)
+        verdict = replace(verdict, probes=noteworthy)
     since = datetime.now(UTC) - timedelta(days=DAYS)
     agents: list[SentSettings] = []
     names = [row.agent for row in data.log.agents(since, None, buckets=1, limit=MOST_AGENTS + 1)]
@@ -45,7 +46,8 @@ def traffic_in(data: DataDir) -> Traffic:
         verdict=verdict,
         agents=tuple(agents),
         unchecked=tuple(unchecked),
-        problems=tuple(f"{problem.capitalize()}." for problem in data.health().explained()),
+        problems=tuple(map(str, health.troubles)),
+        health=health,
     )
 
 

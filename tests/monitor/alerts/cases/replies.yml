@@ -155,3 +155,32 @@ tests:
             exp_annotations: {summary: vLLM on stopped has not passed a verify for two intervals}
           - exp_labels: {severity: warning, host: never, server: default}
             exp_annotations: {summary: vLLM on never has not passed a verify for two intervals}
+
+  - name: a retired key is one alert for its client, which names its agents and ends with the refusals
+    input_series:
+      - series: dgxlens_locked_out_timestamp_seconds{job="wirelog",host="spark",server="default",client="laptop",agent="butler"}
+        values: _x6 55x120
+      - series: dgxlens_locked_out_timestamp_seconds{job="wirelog",host="spark",server="default",client="laptop",agent="baker"}
+        values: _x6 55x120
+      - series: dgxlens_page_info{host="spark",server="default",url="http://spark:8002"}
+        values: 1x130
+    alert_rule_test:
+      - {alertname: AgentLockedOut, eval_time: 50s}
+      - alertname: AgentLockedOut
+        eval_time: 60s
+        exp_alerts:
+          - exp_labels: {severity: critical, host: spark, server: default, client: laptop}
+            exp_annotations:
+              summary: A retired key of laptop is being refused on spark
+              description: "Give the new key to the agents that last used it: baker; butler; see the refusals: dgxlens log --since 1h --outcome refused"
+              link: http://spark:8002/log?outcome=refused
+      - {alertname: AgentLockedOut, eval_time: 18m}
+
+  - name: it ends when the agent comes back with the new key, and strangers' refusals raise none
+    input_series:
+      - series: dgxlens_locked_out_timestamp_seconds{host="spark",server="default",client="laptop",agent="butler"}
+        values: 0+10x5 stale
+      - series: dgxlens_exchanges_total{host="spark",server="default",agent="",outcome="refused"}
+        values: 0+100x30
+    alert_rule_test:
+      - {alertname: AgentLockedOut, eval_time: 3m}

@@ -55,6 +55,20 @@ rules:
         {{- else }}Find it: dgxlens log --since 1h --finding stuck{{ end }}
       link: /log?finding=stuck&agent={{ $labels.agent | urlquery }}
 
+  # Only a key that once passed has this series, so no stranger can raise it.
+  - alert: AgentLockedOut
+    expr: time() - max by (host, server, client) (dgxlens_locked_out_timestamp_seconds) < 900
+    keep_firing_for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "A retired key of {{ $labels.client }} is being refused on {{ $labels.host }}"
+      description: >-
+        Give the new key to the agents that last used it:
+        {{ range printf "last_over_time(dgxlens_locked_out_timestamp_seconds{host=%q,server=%q,client=%q}[2m])"
+        $labels.host $labels.server $labels.client | query | sortByLabel "agent" }}{{ .Labels.agent }}; {{ end -}}
+        see the refusals: dgxlens log --since 1h --outcome refused
+      link: /log?outcome=refused
+
   # A rollout that fails its verify takes itself back, and tells whoever ran it.
   - alert: VerifyFailed
     expr: |

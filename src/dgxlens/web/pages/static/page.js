@@ -120,3 +120,35 @@ async function fetchRows(rows) {
 }
 
 if (one("[data-tail]")) tail(one("[data-tail]"), one("#tail-status"));
+
+// Home keeps itself current. A green page that is old must not pass for a good one.
+const HOME_PAUSE_MS = 10000;
+const HOME_PATIENCE_MS = 20000;
+
+async function renewHome() {
+  const response = await fetch(location.href, { redirect: "manual", signal: AbortSignal.timeout(HOME_PATIENCE_MS) });
+  if (response.type === "opaqueredirect") throw new Error("the login has ended, so reload");
+  if (!response.ok) throw new Error(`dgxlens answered ${response.status}`);
+  const news = new DOMParser().parseFromString(await response.text(), "text/html");
+  const [shown, fresh] = [one("#current"), news.querySelector("#current")];
+  document.title = news.title;
+  if (!getSelection().isCollapsed && shown.contains(getSelection().anchorNode)) {
+    return shown.querySelector(".headline").replaceWith(fresh.querySelector(".headline")); // someone is copying
+  }
+  const focused = shown.contains(document.activeElement) && document.activeElement.getAttribute("href");
+  const folds = fresh.querySelectorAll("details");
+  shown.querySelectorAll("details").forEach((fold, at) => folds[at]?.toggleAttribute("open", fold.open));
+  shown.replaceWith(fresh);
+  [...fresh.querySelectorAll("a")].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+}
+
+async function keepHomeCurrent(status) {
+  const trouble = await renewHome().then(() => "", (error) => (error.name === "Error" ? error.message : "dgxlens does not answer"));
+  status.textContent = trouble && `This page is out of date: ${trouble}. Trying again.`;
+  status.hidden = !trouble;
+  document.body.classList.toggle("stale", Boolean(trouble));
+  if (trouble) document.title = "Out of date · dgxlens";
+  setTimeout(keepHomeCurrent, HOME_PAUSE_MS, status);
+}
+
+if (one("#stale")) setTimeout(keepHomeCurrent, HOME_PAUSE_MS, one("#stale"));

@@ -1,0 +1,68 @@
+"""Who is locked out: a key that once passed is now refused. A stranger's key never passed.
+
+Each key's last use and last refusal are kept among the counters, under its fingerprint.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from dgxlens.records import AgentRule, Exchange, Outcome
+from dgxlens.records.health import LockOut
+from dgxlens.records.own import is_own
+from dgxlens.store import Log
+from dgxlens.store.counters import Counters, Series
+
+# These names are stored.
+KEY_USED = "key_used"  # the label is the fingerprint, a space, and the key's name
+KEY_REFUSED = "key_refused"  # the agent is empty unless it named itself, and had used that key
+
+_FINGERPRINT = re.compile(r"fingerprint:(\w+)")
+_KEY_HEADERS = ("authorization", "x-api-key")
+
+
+def note_key(counters: Counters, exchange: Exchange, *, has_key: bool) -> None:
+    """`has_key` says that the relay knew the key, whose name is then the exchange's client."""
+    is_refused = exchange.outcome is Outcome.REFUSED
+    is_use = has_key and not (is_refused or exchange.probe or is_own(exchange.agent))
+    if not (is_use or (is_refused and exchange.status == 401)):
+        return
+    at = exchange.started_at.timestamp()
+    values = (value for name, value in exchange.request_headers if name.lower() in _KEY_HEADERS)
+    keys = set(_FINGERPRINT.findall(" ".join(values)))
+    if is_refused:
+        names_itself = exchange.agent_rule is not AgentRule.CLIENT
+        for key in keys:
+            if users := counters.agents_with(KEY_USED, key):
+                agent = exchange.agent if names_itself and exchange.agent in users else ""
+                counters.raise_to(Series(KEY_REFUSED, agent, label=key), at)
+    elif len(keys) == 1:  # of two, the other may be a word that any stranger sends
+        label = f"{keys.pop()} {exchange.client}"
+        counters.raise_to(Series(KEY_USED, counters.agent_label(exchange.agent), label=label), at)
+
+
+def lock_outs(log: Log, since: datetime) -> Iterator[LockOut]:
+    """Those with a refusal from then on. One ends when its agents have come back with any key."""
+    refusals: dict[str, dict[str, float]] = defaultdict(dict)
+    for series, at in log.counters(KEY_REFUSED).items():
+        if at >= since.timestamp():
+            refusals[series.label][series.agent] = at
+    uses = sorted(log.counters(KEY_USED).items(), key=lambda use: use[1]) if refusals else []
+    latest = {series.agent: (series.label, at) for series, at in uses}
+    for key, refused in refusals.items():
+        of_key = [(series, at) for series, at in uses if series.label.startswith(f"{key} ")]
+        if not of_key or of_key[-1][1] > max(refused.values()):
+            continue  # its users are erased, or it passes again
+        users = {series.agent for series, _ in of_key}
+        left_behind = {agent for agent in users if latest[agent][0].startswith(f"{key} ")}
+        out = {agent for agent in users if refused.get(agent, 0) > latest[agent][1]}
+        if nameless := refused.get(""):  # a refused request's body is never read
+            has_returned = any(latest[agent][1] > nameless for agent in users)
+            out |= left_behind or (set() if has_returned else users)
+        if out:
+            yield LockOut(
+                client=of_key[-1][0].label.partition(" ")[2],
+                agents=tuple(sorted(out | left_behind)),
+                refused_at=datetime.fromtimestamp(max(refused.values()), UTC),
+            )
