@@ -266,7 +266,7 @@ def _structured(documents: list[Node], reading: Reading) -> Iterator[Server | Cl
         elif document.is_list and any("hosts" in one or "name" in one for one in document):
             from dgxlens_lint.readers import playbook
 
-            yield from playbook.read(document, reading)
+            yield from playbook.read(document, reading, read_embedded)
         elif found := clients.read(document, reading):
             yield from found
         else:

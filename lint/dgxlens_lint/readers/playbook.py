@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from dgxlens_lint.readers import compose, container, inventory, process, role_variables
@@ -22,18 +22,22 @@ _MAY_MATTER = re.compile(r"vllm|--\w|\{\{", re.IGNORECASE)
 _OURS = ("vllm", "wirelog")
 
 
-def read(document: Node, reading: Reading) -> Iterator[Server | Client]:
+# Reads a file that a play writes, whatever its kind.
+_ReadFile = Callable[[str, Text, Reading], Iterator[Server | Client]]
+
+
+def read(document: Node, reading: Reading, read_file: _ReadFile) -> Iterator[Server | Client]:
     """A playbook, or a role's tasks with only the role's own variables."""
     if not any("hosts" in play for play in document):
         folder = reading.folder.parent if reading.folder.name == "tasks" else reading.folder
         run = _Run(reading, Host("", frozenset(), {}))
         run.role(folder, {}, document)
-        yield from run.records()
+        yield from run.records(read_file)
     for play in (play for play in document if "hosts" in play):
         for host in _hosts(play, reading):
             run = _Run(reading, host)
             run.play(play)
-            records = list(run.records())
+            records = list(run.records(read_file))
             own = play["vars"].fields
             if not records and role_variables.are_set(own) and _names_our_role(play):
                 variables = host.variables | own
@@ -101,13 +105,11 @@ class _Run:
         variables = variables | self._variables(folder / "vars/main.yml")
         self._tasks(tasks or self._yaml(folder / "tasks/main.yml"), variables, folder)
 
-    def records(self) -> Iterator[Server | Client]:
-        from dgxlens_lint.readers import kinds  # It is what sent this file here.
-
+    def records(self, read_file: _ReadFile) -> Iterator[Server | Client]:
         self.reading.written |= {name.rpartition("/")[2]: text for name, text in self.files.items()}
         records: list[Server | Client] = [*self.servers]
         for name, text in self.files.items():
-            records += kinds.read_embedded(name, text, self.reading)
+            records += read_file(name, text, self.reading)
         for record in records:
             if isinstance(record, Server):
                 release = record.release or (None if record.image else self.outer.release)
