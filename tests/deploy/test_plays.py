@@ -23,10 +23,11 @@ def test_a_first_deploy_is_verified_once_the_sidecar_is_up(site):
     assert host.events.count("start") == 1
 
 
-def test_the_sidecar_has_a_scrape_route_to_each_exporter(site):
+def test_the_sidecar_has_a_route_to_each_exporter_and_to_alertmanager(site):
     arguments = site.files()["/etc/dgxlens/wirelog/arguments"].split()
     assert "--scrape=node=http://127.0.0.1:9100/metrics" in arguments
     assert "--scrape=gpu=http://127.0.0.1:9401/metrics" in arguments
+    assert "--alertmanager=http://127.0.0.1:9093" in arguments
 
 
 def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):

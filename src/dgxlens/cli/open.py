@@ -6,13 +6,12 @@ import re
 import sys
 import webbrowser
 from pathlib import Path
-from urllib.parse import urlencode
 
 from dgxlens.cli import sources
 from dgxlens.cli.text.terminal import note, say
 from dgxlens.client import SidecarClient
 from dgxlens.client.fleet import Fleet
-from dgxlens.client.http import HttpClient
+from dgxlens.client.http import HttpClient, login_link
 from dgxlens.client.ssh import SshClient
 from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
@@ -32,8 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with sources.opened(args, folder_takes_token=True) as fleet:
+        if args.id is None and fleet.several:
+            return _open_every_host(fleet, args)
         if args.id is None:
-            sidecar, target = fleet.only("each server has a page of its own"), "/"
+            sidecar, target = fleet.sidecars[0], "/"
         else:
             sidecar, target = _holder_of(args.id.strip().lower(), fleet)
         if sidecar.folder:
@@ -47,6 +48,18 @@ def run(args: argparse.Namespace) -> int:
         else:
             assert isinstance(sidecar, HttpClient)
             _visit(sidecar, sidecar.url, target, args)
+    return 0
+
+
+def _open_every_host(fleet: Fleet, args: argparse.Namespace) -> int:
+    from dgxlens.web.credentials import CODE_SECONDS  # the web's modules are slow to import
+    from dgxlens.web.fleet import serve
+
+    def on_ready(link: str) -> None:
+        _follow(link, CODE_SECONDS, args)
+        note("every host is on that page, until Ctrl-C")
+
+    serve(fleet, on_ready)
     return 0
 
 
@@ -75,10 +88,13 @@ def _admin_port_of(data: DataDir, token_file: Path | None) -> HttpClient:
 def _visit(sidecar: HttpClient, url: str, target: str, args: argparse.Namespace) -> None:
     """The browser gets a code that works once, and never the token."""
     login = sidecar.login_code()
-    link = f"{url}/login?{urlencode({'code': login.code, 'next': target}, safe='/')}"
+    _follow(login_link(url, login.code, target), login.seconds, args)
+
+
+def _follow(link: str, seconds: int, args: argparse.Namespace) -> None:
     say(link)
     if args.no_browser or not _has_a_desktop() or not webbrowser.open(link):
-        note(f"open this link within {login.seconds // 60} minutes. It works once.")
+        note(f"open this link within {seconds // 60} minutes. It works once.")
 
 
 def _has_a_desktop() -> bool:

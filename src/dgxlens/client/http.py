@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, cast
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 import httpx
 import msgspec
@@ -36,6 +36,10 @@ class LoginCode(msgspec.Struct):
 
     code: str
     seconds: int
+
+
+def login_link(url: str, code: str, target: str) -> str:
+    return f"{url}/login?{urlencode({'code': code, 'next': target}, safe='/')}"
 
 
 class HttpClient(SidecarClient):

@@ -6,6 +6,7 @@ login        the way in for a browser
 api          a route for each operation; `openapi` describes them, and `problems` words the errors
 pages/       the page
 metrics      /healthz and /metrics, from `traffic_metrics` and `subject_metrics`
+fleet        one Home for several hosts, which the controller serves
 scrapers     what Prometheus is shown of new series
 scrape       /scrape/JOB
 """

@@ -1,7 +1,7 @@
 """The admin port's routes, and the layers that a request passes on its way to one."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dgxlens.errors import UserError
@@ -47,18 +47,15 @@ def admin_app(
     keys: Iterable[Key] = (),
     names: Iterable[str] = (),
     scrapes: Mapping[str, str] | None = None,
+    routes: Sequence[BaseRoute] = (),
 ) -> Starlette:
-    """`token` is the admin's, `keys` are the relay's, and `names` are what `Host` may say."""
+    """`token` is the admin's, `keys` are the relay's, and `names` are what `Host` may say.
+
+    `routes` are served behind the same login, in place of the sidecar's own.
+    """
     throttle, sessions = LoginThrottle(Keyring(token, tokens, keys)), Sessions()
     app = Starlette(
-        routes=[
-            Route("/healthz", metrics.get_health),
-            Route("/metrics", metrics.get_metrics),
-            Route("/scrape/{job}", scrape.get_scrape),
-            Mount(PREFIX, routes=api.routes()),
-            *login.ROUTES,
-            *pages.ROUTES,
-        ],
+        routes=[*login.ROUTES, *(routes or _own_routes())],
         middleware=[
             Middleware(_Inert),
             Middleware(Guard, throttle=throttle, sessions=sessions, names=frozenset(names)),
@@ -73,6 +70,16 @@ def admin_app(
     app.state.data, app.state.scrapes = data, dict(scrapes or {})
     app.state.throttle, app.state.sessions = throttle, sessions
     return app
+
+
+def _own_routes() -> list[BaseRoute]:
+    return [
+        Route("/healthz", metrics.get_health),
+        Route("/metrics", metrics.get_metrics),
+        Route("/scrape/{job}", scrape.get_scrape),
+        Mount(PREFIX, routes=api.routes()),
+        *pages.ROUTES,
+    ]
 
 
 def _own_up(_: Request, error: Exception) -> Response:

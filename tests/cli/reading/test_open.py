@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 import webbrowser
 
 import httpx
@@ -8,6 +11,8 @@ from dgxlens.deploy import hosts
 from tests.sidecar.running import Sidecar
 from tests.sidecar.traffic import Model, ask
 from tests.web.admin import TOKEN, admin_port
+from tests.web.pages import scenes
+from tests.web.pages.document import Document
 
 
 @pytest.fixture(scope="module")
@@ -56,12 +61,42 @@ def test_an_id_chooses_its_host_and_its_view(dgxlens, sidecar, browsed, wirelog)
     with admin_port(wirelog.data) as other:
         deploy("north", other, TOKEN)
         deploy("south", sidecar.admin_url, sidecar.admin_token)
-        assert "Choose one with --host: north, south" in dgxlens("open").err
         assert "chosen with --host" in dgxlens("open", "south").err
         for view, name in ("exchanges", "id"), ("conversations", "conversation"):
             link = dgxlens("open", sidecar.entry[name]).out.strip()
             assert link.startswith(sidecar.admin_url)
             assert link.endswith(f"next=/{view}/{sidecar.entry[name]}")
+
+
+def test_several_hosts_share_one_home_that_leads_to_each(sidecar, wirelog, closed_url):
+    scenes.leak(wirelog)
+    wirelog.record()
+    command = [sys.executable, "-m", "dgxlens", "open", "--no-browser"]
+    browser = httpx.Client(trust_env=False, timeout=60, follow_redirects=True)
+    with admin_port(wirelog.data) as leaking, browser:
+        deploy("east", sidecar.admin_url, sidecar.admin_token)
+        deploy("north", leaking, TOKEN)
+        deploy("south", leaking, "rotated-since")
+        deploy("west", closed_url, TOKEN)
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as opened:
+            try:
+                link = opened.stdout.readline().strip()
+                root = link.partition("/login")[0]
+                for closed in ("/", "/host?name=north"):
+                    assert browser.get(root + closed).url.path == "/login"
+                home = Document(browser.get(link), 200)
+                assert "Something is wrong" in home.text
+                assert "It gives no answer. Cannot reach west" in home.text
+                assert home.text.index("north") < home.text.index("west") < home.text.rindex("east")
+
+                there = browser.get(root + home.link("of findings (new)"))
+                assert (there.status_code, str(there.url)) == (200, f"{leaking}/#patterns")
+
+                assert "South does not know this token" in home.text
+                deploy("south", leaking, TOKEN)
+                assert "does not know this token" not in browser.get(root).text
+            finally:
+                opened.send_signal(signal.SIGINT)
 
 
 def test_a_folder_with_no_sidecar_has_no_page(dgxlens, wirelog):
