@@ -1,6 +1,7 @@
 """How long each list page takes with 10,000 exchanges in the log, and with 1,000,000.
 
     python -m bench.pages [--keep FOLDER] [--exchanges N]
+    python -m bench.pages --conversations    a conversation of 2,000 turns, against one of 200
 
 The logs are filled through the store's own writer and served by the admin port's own app, in this
 process, so that a page can be given in CPU time. There are two ways to be large: the same traffic
@@ -9,6 +10,7 @@ long.
 """
 
 import argparse
+import json
 import random
 import statistics
 import sys
@@ -25,9 +27,13 @@ from dgxlens.records.incident import Incident, Signal, State
 from dgxlens.store import Writer
 from dgxlens.store.findings import pattern_name
 from dgxlens.wire.conversations import Marks
+from tests.recorder.wirelog import Wirelog
+from tests.web.pages import scenes
 from tests.web.pages.site import in_process
+from tests.wire import traffic
 
 SMALL, AGENTS, TURNS, ROUNDS, TARGET = 10_000, 7, 20, 21, 2
+LONG, SHORT = 2000, 200  # turns
 PAUSE = timedelta(seconds=2.5)  # a million exchanges then fill the 30 days that are kept
 WRONG, FAILED = 0.02, 0.01
 FINDINGS = [
@@ -106,10 +112,37 @@ def shelve_incidents(data, fixed_at):
             shelf[fixed.id].write(fixed)
 
 
-def medians(clients, page):
+def converse(data, turns, counted):
+    """An agent's run through the real recorder. Without `counted`, the server gives no usage."""
+    dice, history = random.Random(turns), [json.dumps(traffic.user("Do the task."))]
+    with Wirelog(data) as wirelog:
+        for turn in range(0 if wirelog.entries() else turns):
+            said = scenes.calling(turn, dice.randbytes(30).hex())
+            asked = f'{{"model": "gemma", "messages": [{", ".join(history)}]}}'.encode()
+            reply = scenes.counting(said, len(asked) // 4) if counted else traffic.events(said)
+            wirelog.send(asked, reply, agent="coder")
+            wirelog.record()
+            history += map(json.dumps, [said, scenes.result(turn, dice.randbytes(100).hex())])
+        return in_process(data), f"/conversations/{wirelog.entries()[-1].conversation}"
+
+
+def conversations(folder):
+    print(f"| A conversation's page | {LONG:,} turns | {SHORT} turns | Ratio |\n|---|---|---|---|")
+    worst = 0
+    for counted in (True, False):
+        runs = [converse(folder / f"{turns}-{counted}", turns, counted) for turns in (LONG, SHORT)]
+        for name, turn in (("first", 1), ("last", LONG)):
+            long, short = medians([(client, f"{page}?turn={turn}") for client, page in runs])
+            what = f"Its {name} 20 turns, {'with' if counted else 'without'} token counts"
+            print(f"| {what} | {long:.1f} ms | {short:.1f} ms | {long / short:.2f} x |", flush=True)
+            worst = max(worst, long / short)
+    return int(worst > TARGET)
+
+
+def medians(visits):
     times = defaultdict(list)
     for _ in range(ROUNDS):
-        for client in clients:  # in turn, so that all meet the same noise
+        for client, page in visits:  # in turn, so that all meet the same noise
             began = time.process_time()
             client.get(page).raise_for_status()
             times[client].append(time.process_time() - began)
@@ -120,10 +153,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--exchanges", type=int, default=1_000_000)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="fill once, and use again")
+    parser.add_argument("--conversations", action="store_true", help="time their page instead")
     args, now, worst = parser.parse_args(), datetime.now(UTC), 0
     with ExitStack() as stack:
         folder = args.keep or Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.mkdir(exist_ok=True)
+        if args.conversations:
+            return conversations(folder)
         month = args.exchanges * PAUSE
         logs = [
             fill(folder / "large", args.exchanges, month, now),
@@ -136,7 +172,7 @@ def main():
         print(f"| Page | {args.exchanges:,} | {SMALL:,}, same rate | {SMALL:,}, same month |")
         print("|---|---|---|---|")
         for page in PAGES:
-            large, *small = medians(clients, page)
+            large, *small = medians([(client, page) for client in clients])
             cells = " | ".join(f"{each:.1f} ms, {large / each:.2f} x" for each in small)
             print(f"| `{page}` | {large:.1f} ms | {cells} |", flush=True)
             worst = max(worst, large / min(small))

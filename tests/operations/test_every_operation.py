@@ -60,6 +60,7 @@ def steps(exchange):
         ("list_agents", "read", window | {"buckets": 2}),
         ("list_stuck", "read", {}),
         ("list_turns", "read", {"id": exchange.conversation}),
+        ("get_outline", "read", {"id": exchange.conversation}),
         ("list_patterns", "read", {"finding": LEAKED}),
         ("check_store", "admin", {}),
         ("back_up", "admin", {}),

@@ -14,6 +14,8 @@ SECRET = "0123456789abcdefghij"
         "PASSWORD='{}'",
         '"api_key": "{}"',
         "--api-key {}",
+        "token = {}",
+        "eyJhbGciOiJI.{}.c2ln",
     ],
 )
 def test_a_credential_is_taken_out_of_a_text(text):
@@ -22,7 +24,17 @@ def test_a_credential_is_taken_out_of_a_text(text):
 
 @pytest.mark.parametrize(
     "text",
-    ["max_tokens=100000000", "skip_special_tokens: false", "the token is wrong", "task-list"],
+    [
+        "max_tokens=100000000",
+        "skip_special_tokens: false",
+        "the token is wrong",
+        "task-list",
+        "token = get_token()",
+        "token = self.access_token",
+        "login(password=the_password)",
+        'api_key = os.environ["KEY"]',
+        "data:image/png;base64,AA/eyJ" + "a" * 20,
+    ],
 )
 def test_what_only_looks_like_one_stays(text):
     assert public_text(text) == text

@@ -16,6 +16,33 @@ PATHS = {
 }
 _response_numbers = count()
 
+_TEXTS, _IDS = ("Oslo is 3", "5 is the hour"), ("a", "b")
+_RESULT = {"type": "tool_result", "content": "done"}
+# Two texts and two calls, whose results come in the other order.
+SEPARATE = {
+    "messages": {
+        "max_tokens": 200,
+        "messages": [
+            traffic.user("Weather and time?"),
+            traffic.assistant(
+                [{"type": "text", "text": text} for text in _TEXTS]
+                + [{"type": "tool_use", "id": each, "name": each, "input": {}} for each in _IDS]
+            ),
+            traffic.user(
+                [_RESULT | {"tool_use_id": "b", "is_error": True}, _RESULT | {"tool_use_id": "a"}]
+            ),
+        ],
+    },
+    "responses": {
+        "input": [
+            traffic.user("Weather and time?"),
+            *map(traffic.assistant, _TEXTS),
+            *({"type": "function_call", "call_id": e, "name": e, "arguments": "{}"} for e in _IDS),
+            *({"type": "function_call_output", "call_id": e, "output": "done"} for e in _IDS[::-1]),
+        ]
+    },
+}
+
 
 def bodies(api, turns, task="Please see to it.", *, system="You help.", keep=None):
     """A request and a response for each turn, which is a reply and the messages that answer it.

@@ -6,8 +6,10 @@ import httpx
 import pytest
 
 from dgxlens.records import Exchange
+from dgxlens.trace.results import calls_answered
 from dgxlens.wire import decode
 from tests.real_vllm import serve
+from tests.wire.dialects import SEPARATE
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +56,29 @@ def test_every_api_gives_the_same_choice(server, path, cue):
         calls = [(call.name, json.loads(call.arguments)) for call in choice.calls]
         assert (choice.content, calls, choice.finish_reason) == expected[cue]
         assert choice.reasoning == "Let me weigh the request."
+
+
+def test_a_prompt_of_token_ids_is_served_and_shown(server):
+    asked = {"model": "gemma-4-standin", "prompt": "[answer]"}
+    ids = httpx.post(f"{server}/tokenize", json=asked, timeout=120).json()["tokens"]
+    answer = httpx.post(f"{server}/v1/completions", json=asked | {"prompt": ids}, timeout=120)
+    sent = answer.raise_for_status().request.content
+
+    [message] = decode(Exchange(path="/v1/completions"), sent, answer.content).request.messages
+
+    assert json.loads(message.content.removeprefix("[token ids]")) == ids
+
+
+@pytest.mark.parametrize("api", ["messages", "responses"])
+def test_what_the_server_takes_as_separate_texts_and_results_is_read_so(server, api):
+    asked = {"model": "gemma-4-standin", **SEPARATE[api]}
+    answer = httpx.post(f"{server}/v1/{api}", json=asked, timeout=120).raise_for_status()
+
+    read = decode(Exchange(path=f"/v1/{api}"), answer.request.content, answer.content).request
+
+    assert read.messages[1].content == "Oslo is 3\n5 is the hour"
+    assert calls_answered(read.messages) == {2: (1, 1), 3: (1, 0)}
+    assert read.messages[2].is_error == (api == "messages")
 
 
 def test_a_completion_is_the_same_streamed_or_not(server):

@@ -122,9 +122,11 @@ HISTORIES = {
 @pytest.mark.parametrize("path", HISTORIES)
 def test_a_history_looks_the_same_through_every_api(path):
     sent = decoded(HISTORIES[path] | {"temperature": 0}, path=path).request
+    [image] = sent.messages[1].attachments
+    assert image.kind == "image"
     assert sent.messages == (
         Message(role="system", content="Be brief."),
-        Message(role="user", content="Disk?\n[image]"),
+        Message(role="user", content="Disk?\n[image]", attachments=(image,)),
         Message(role="assistant", reasoning="Hm.", calls=(CALL,)),
         Message(role="tool", content="50%", call_id="c1"),
     )

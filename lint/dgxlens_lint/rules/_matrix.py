@@ -68,6 +68,13 @@ def verdict(setup: Setup, row: Configuration) -> Verdict | None:
     return worst
 
 
+def fails_with_thinking_on(setup: Setup) -> bool:
+    """Whether a fix that leaves the reasoning parser and thinking on also needs another release."""
+    row = configuration(setup)
+    switch = "request" if setup.thinking.by_client else "server"
+    return bool(row and verdict(setup, row._replace(reasoning_parser="gemma4", thinking=switch)))
+
+
 def with_thinking_off(setup: Setup) -> Verdict | None:
     """The verdict on the reasoning parser with thinking off, if that is what the setup has."""
     row = configuration(setup)

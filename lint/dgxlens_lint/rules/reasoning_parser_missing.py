@@ -7,7 +7,8 @@ by default, since its clients may turn that off.
 
 from collections.abc import Iterator
 
-from dgxlens_lint.rules._advice import to_set, to_switch_thinking, why_thinking
+from dgxlens_lint.rules import _matrix
+from dgxlens_lint.rules._advice import to_move, to_set, to_switch_thinking, why_thinking
 from dgxlens_lint.rules._fault import Fault, error_if
 from dgxlens_lint.rules._setup import Setup
 
@@ -27,6 +28,8 @@ def check(setup: Setup) -> Iterator[Fault]:
     has_users = setup.client or setup.parser("tool")
     is_assumed = thinking.set_at is None and setup.has_custom_template and not setup.template
     fix = to_set(setup, "--reasoning-parser", family.reasoning_parser)
+    if _matrix.fails_with_thinking_on(setup):
+        fix += f" and {to_move(setup)}"
     yield Fault(
         error_if((thinking.set_at or has_users or not family.switch) and not is_assumed),
         setup.server.at,

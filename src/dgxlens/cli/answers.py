@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, tzinfo
-from itertools import islice
 from queue import Queue
 
 from msgspec.structs import replace
@@ -128,15 +127,8 @@ class Answer:
     def oldest_first(self) -> Iterator[tuple[SidecarClient, Entry]]:
         return self._fleet.entries(self._query, Order.OLDEST, PAGE)
 
-    def newest_first(self) -> Iterator[tuple[SidecarClient, Entry]]:
-        return self._fleet.entries(self._query, Order.NEWEST, PAGE)
-
-    def latest(self, limit: int) -> tuple[list[tuple[SidecarClient, Entry]], bool]:
-        """Oldest first, and whether older ones match too."""
-        found = list(
-            islice(self._fleet.entries(self._query, Order.NEWEST, min(limit + 1, PAGE)), limit + 1)
-        )
-        return found[:limit][::-1], len(found) > limit
+    def newest_first(self, size: int = PAGE) -> Iterator[tuple[SidecarClient, Entry]]:
+        return self._fleet.entries(self._query, Order.NEWEST, size)
 
     def follower(self) -> Iterator[tuple[SidecarClient, Entry]]:
         """All that is recorded after this call, without end."""

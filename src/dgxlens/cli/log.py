@@ -57,19 +57,23 @@ def run(args: argparse.Namespace) -> int:
 def _list(fleet: Fleet, query: Query, args: argparse.Namespace) -> None:
     answer = Answer(fleet, query, flags.zone_of(args))
     follower = answer.follower() if args.follow else iter(())
-    found, more = answer.oldest_first(), False
+    size = PAGE if query.grep else min(args.limit + 1, PAGE)  # a search is counted to its end
+    found, older, count = answer.oldest_first(), answer.newest_first(size), 0
     if args.limit:
-        latest, more = answer.latest(args.limit)
-        found = iter(latest)
+        found = reversed(list(islice(older, args.limit)))
     sample = list(islice(found, PAGE))
     show = _printer(sample, args, hosts=fleet.several)
     listed: deque[str] = deque(maxlen=_REMEMBERED)
     for sidecar, entry in chain(sample, found):
         show(sidecar, entry)
+        count += 1
         if not entry.open:  # an open one comes again when it ends
             listed.append(entry.id)
-    if more:
+    if args.limit and next(older, None):
         note(f"these are the latest {args.limit:,}; --limit 0 lists all")
+        count += 1 + (sum(1 for _ in older) if query.grep else 0)
+    if query.grep and count:
+        note(f"the text is in {counted(count, 'exchange')}")
     if not query.agent and 2 * sum(is_own(entry.agent) for _, entry in sample) > len(sample):
         note("most of these are dgxlens's own probes and replays; --hide-own leaves them out")
     if not sample:

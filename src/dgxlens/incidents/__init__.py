@@ -12,6 +12,7 @@ The steps, each of which leaves an artefact. A person gives the third, or it is 
     implement      the diff of the fix, as far as it can be seen
     restart        proof that the fix is live: a new process, or clients that send the new field
     rerun          the original requests again, and the verdict on them
+    recovery       in place of those two, for a signal that only the agents' later traffic can judge
 
 For readers, `report` has the lines of an artefact, the registry's figures and the post-mortem.
 """

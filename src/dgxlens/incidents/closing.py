@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from dgxlens.datadir import DataDir
 from dgxlens.errors import Conflict, UserError
-from dgxlens.incidents import book, implement, query, rerun, restart
+from dgxlens.incidents import book, implement, query, recovery, rerun, restart
 from dgxlens.incidents.opening import FALSIFIED_BY, first_suspect_was_wrong, prepared
 from dgxlens.incidents.sightings import keep_exchanges, seen_since, sightings
 from dgxlens.records import Deployment
@@ -23,6 +23,7 @@ from dgxlens.records.incident import (
     Verification,
 )
 from dgxlens.records.phrases import clock
+from dgxlens.replay.judging import NEED_A_HISTORY
 from dgxlens.replay.redaction import public_text
 from dgxlens.replay.replaying import Sender
 from dgxlens.store import Log, Order
@@ -76,7 +77,10 @@ def _take_the_steps(data: DataDir, worked: Incident, closing: Closing) -> Round:
     change = implement.implement(
         data, done.query.last_seen, was, now.release, closing.changes, told
     )
-    again, verdict = _proof(data, signal, seen, live, closing)
+    if signal.kind in NEED_A_HISTORY:
+        live, again, verdict = recovery.proof(data.log, worked, signal, seen, live)
+    else:
+        again, verdict = _proof(data, signal, seen, live, closing)
     return replace(
         done,
         query=seen,
@@ -91,7 +95,7 @@ def _take_the_steps(data: DataDir, worked: Incident, closing: Closing) -> Round:
 def _proof(
     data: DataDir, signal: Signal, seen: Sightings, live: Restart, closing: Closing
 ) -> tuple[Rerun | None, Verification]:
-    if obstacle := rerun.obstacle(data.log, signal, seen):
+    if obstacle := rerun.obstacle(data.log, seen):
         return None, rerun.refusal(obstacle, unknown=True)
     if live.took_effect_at is None:
         if closing.changes:

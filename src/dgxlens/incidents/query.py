@@ -1,6 +1,7 @@
 """Step 1: bind the signal, find its sightings, and choose the requests that a fix must pass."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -9,14 +10,15 @@ from msgspec.structs import replace
 from dgxlens.detect import KINDS
 from dgxlens.errors import NotFound, UserError
 from dgxlens.incidents.sightings import patterns_of, sightings, signal_of
-from dgxlens.records import Entry, Finding, Query
+from dgxlens.records import Entry, Exchange, Finding, Query
 from dgxlens.records.incident import Opening, Sightings, Signal
-from dgxlens.records.own import is_own
+from dgxlens.records.own import REPLAY, REPLAY_HEADER, is_own
 from dgxlens.records.phrases import clock, counted, kind_named
 from dgxlens.replay.judging import rate_in
 from dgxlens.replay.stored import StoredRequest
 from dgxlens.store import Log, Order
 from dgxlens.store.ids import split_id
+from dgxlens.wire import header
 
 _NEW_ORIGINALS = 5  # in one round
 _MOST_ORIGINALS = 20
@@ -28,8 +30,10 @@ def bind(log: Log, opening: Opening) -> tuple[Signal, Entry]:
     subject = kind_named(opening.subject.strip())
     agent = None if is_own(opening.agent or "") else opening.agent
     if split_id(subject):
-        example: Entry = log.exchange(subject)
+        example: Entry = (shown := log.exchange(subject))
         finding = _chosen(example, opening.finding)
+        if original := _original_of(log, shown, finding.kind):
+            example, finding = original, _chosen(original, finding.kind)
         if agent not in (None, example.agent):
             raise UserError(f"{example.id} is from {example.agent}. Leave --agent out.")
         return signal_of(finding, agent), example
@@ -74,6 +78,15 @@ def query(log: Log, signal: Signal, example: Entry | None, before: Sightings | N
         rate=rate_in(log, log.exchange(shown[0].id), signal.kind),
         reproduced=before.reproduced if before else None,
     )
+
+
+def _original_of(log: Log, tried: Exchange, kind: str) -> Exchange | None:
+    """A replay's try stands for the agent's exchange, if that has the finding too."""
+    if tried.agent == REPLAY:
+        with suppress(UserError):
+            original = log.exchange(header(tried.request_headers, REPLAY_HEADER.lower()))
+            return original if any(each.kind == kind for each in original.findings) else None
+    return None
 
 
 def _chosen(example: Entry, wanted: str | None) -> Finding:

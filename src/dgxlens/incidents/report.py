@@ -134,6 +134,8 @@ def rounds(incident: Incident) -> Iterator[tuple[str, Round, Round]]:
     begun = [each for each in incident.rounds if each != Round()]
     for number, (before, each) in enumerate(pairwise([Round(), *begun]), 1):
         verdict = "" if not each.verify else ": proven" if each.verify.proven else ": refused"
+        if each.verify and each.verify.proven and each is not incident.rounds[-1]:
+            verdict += ", and it came back"
         yield f"Round {number}{verdict}", each, before
 
 

@@ -23,7 +23,7 @@ from dgxlens.store.reading import read
 MOST_CALLS = 100  # that a rare fault is given unasked
 
 _REPLIES_KEPT = 3
-_NO_WAY = " Close it with --unproven REASON, and it will reopen if the signal returns."
+NO_WAY = " Close it with --unproven REASON, and it will reopen if the signal returns."
 
 
 def reproduce(
@@ -36,12 +36,10 @@ def reproduce(
     return tally_of([each for each, _ in _send(sender, requests[0], signal, tries)], [signal.kind])
 
 
-def obstacle(log: Log, signal: Signal, seen: Sightings) -> str | None:
+def obstacle(log: Log, seen: Sightings) -> str | None:
     """Why no rerun could prove this fix, whatever is done."""
-    if signal.kind in NEED_A_HISTORY:
-        return f"No rerun can judge {signal.kind}, which shows only in a history.{_NO_WAY}"
     if not _requests(log, seen.originals, ()):
-        return f"None of the original requests is in the log, so none can be rerun.{_NO_WAY}"
+        return f"None of the original requests is in the log, so none can be rerun.{NO_WAY}"
     return None
 
 
@@ -150,11 +148,11 @@ def _verdict(
             unknown=True,
         )
     if tally.unjudged:
-        return refusal(f"The replies cannot show it: {tally.summary}.{_NO_WAY}", unknown=True)
+        return refusal(f"The replies cannot show it: {tally.summary}.{NO_WAY}", unknown=True)
     summary, odds = f"{signal.kind} is {tally.summary}.", odds_of(rate, tally.absent)
     if tally.absent < odds.tries_needed:
         each = math.ceil(odds.tries_needed / originals)
-        way = f" Close again with -n {each}." if each <= MOST_TRIES else _NO_WAY
+        way = f" Close again with -n {each}." if each <= MOST_TRIES else NO_WAY
         summary += f" It was too rare for that to be proof.{way}"
         return replace(refusal(summary, unknown=True), odds=odds)
     return Verification(at=datetime.now(UTC), summary=summary, proven=True, odds=odds)

@@ -52,6 +52,7 @@ class Caller:
     rights: frozenset[Right]
     token: str | None = None  # the name of the token or key shown; None if they have the folder
     output: Path | None = None  # where their transport takes a result that is a file
+    is_waiting: Callable[[], bool] = lambda: True  # long work asks, where their transport can tell
 
     @classmethod
     def local(cls) -> Self:

@@ -9,11 +9,12 @@ from dgxlens.datadir import DataDir
 from dgxlens.operations.dispatch import ById, Caller, Right, operation
 from dgxlens.records import Coverage, Entry, Exchange, Page, Query
 from dgxlens.records.health import Unanswered
-from dgxlens.records.window import AgentRow, Histogram
+from dgxlens.records.window import AgentRow, Histogram, Outline
 from dgxlens.store import Order, Side
 from dgxlens.store.overview import MOST_BUCKETS
 
 LARGEST_PAGE = 1000
+LONGEST_OUTLINE = 20_000  # turns
 
 _BYTES = "application/octet-stream"
 _Buckets = Annotated[int, Meta(ge=1, le=MOST_BUCKETS)]
@@ -28,6 +29,7 @@ class PageRequest(Query, frozen=True, kw_only=True):
 
 class HistogramRequest(Query, frozen=True, kw_only=True):
     buckets: _Buckets = 48
+    minutes_east: Annotated[int, Meta(ge=-1440, le=1440)] = 0  # of UTC: where its times are round
 
 
 class AgentsRequest(Struct):
@@ -97,7 +99,7 @@ def get_coverage(data: DataDir, caller: Caller, request: Query) -> Coverage:
 @operation("GET /histogram", Right.READ)
 def get_histogram(data: DataDir, caller: Caller, request: HistogramRequest) -> Histogram:
     """How many exchanges the filters match, over time."""
-    return data.log.histogram(request, request.buckets)
+    return data.log.histogram(request, request.buckets, request.minutes_east)
 
 
 @operation("GET /agents", Right.READ)
@@ -113,6 +115,12 @@ def list_agents(data: DataDir, caller: Caller, request: AgentsRequest) -> Agents
 def list_stuck(data: DataDir, caller: Caller, request: StuckRequest) -> Stuck:
     """The last turn of each conversation that is still circling."""
     return Stuck(data.log.stuck(request.since or _a_day_ago(), request.limit))
+
+
+@operation("GET /conversations/{id}/outline", Right.READ)
+def get_outline(data: DataDir, caller: Caller, request: ById) -> Outline:
+    """A conversation's exchanges, oldest first, each with no more than a chart needs."""
+    return data.log.outline(request.id, LONGEST_OUTLINE)
 
 
 def _a_day_ago() -> datetime:

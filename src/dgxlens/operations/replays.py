@@ -1,5 +1,7 @@
 """Replays and pins. None sends to a URL of the caller's, so no token can have a prompt sent out."""
 
+from dataclasses import replace
+
 from msgspec import Struct
 
 from dgxlens.datadir import DataDir
@@ -22,7 +24,8 @@ def replay_exchange(data: DataDir, caller: Caller, request: ReplayRequest) -> Re
 
     if data.is_backup:
         raise UserError(f"{data.path} is a backup, which has no server. Add --against URL.")
-    return data.log.masker().record(replay(data.log, Sender.through(data, request.key), request))
+    sender = replace(Sender.through(data, request.key), is_awaited=caller.is_waiting)
+    return data.log.masker().record(replay(data.log, sender, request))
 
 
 @operation("POST /replays/elsewhere", Right.OPERATE, on_backup=True)

@@ -15,7 +15,17 @@ The other subjects are imported by their modules: `verdict`, `replay`, `incident
 """
 
 from dgxlens.records.deployment import Deployment
-from dgxlens.records.dialogue import Api, Choice, Message, Reply, Request, Tool, ToolCall, Usage
+from dgxlens.records.dialogue import (
+    Api,
+    Attachment,
+    Choice,
+    Message,
+    Reply,
+    Request,
+    Tool,
+    ToolCall,
+    Usage,
+)
 from dgxlens.records.exchange import AgentRule, Body, Entry, Exchange, Headers, Outcome, TurnKind
 from dgxlens.records.finding import (
     Cause,
@@ -34,6 +44,7 @@ from dgxlens.records.window import Coverage, Gap, Page, Query
 __all__ = [
     "AgentRule",
     "Api",
+    "Attachment",
     "Body",
     "Cause",
     "Choice",

@@ -25,12 +25,23 @@ class Tool(Struct, frozen=True, kw_only=True):
     parameters: Any = None  # a JSON schema
 
 
+class Attachment(Struct, frozen=True, kw_only=True):
+    """What is neither text, thought nor call: an image, a document, a tool that the server ran."""
+
+    kind: str  # its type, as the API has it
+    text: str = ""  # a document's words, or else its JSON; nothing for an image's or a file's bytes
+    checksum: str = ""  # in a request, to tell one image from another
+
+
 class Message(Struct, frozen=True, kw_only=True):
     role: str  # system, developer, user, assistant or tool
     content: str = ""  # a part that is not text stands as its type in brackets: [image_url]
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     call_id: str = ""  # the call that a tool message answers
+    name: str = ""  # of its author, or of the function that it answers
+    is_error: bool = False  # a result that its client says is a failure
+    attachments: tuple[Attachment, ...] = ()
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -46,6 +57,7 @@ class Choice(Struct, frozen=True, kw_only=True):
     content: str = ""
     reasoning: str = ""  # from `reasoning`, `reasoning_content` or a thinking block
     calls: tuple[ToolCall, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
     finish_reason: str | None = None  # in chat's words for every API: stop, length, tool_calls
 
 

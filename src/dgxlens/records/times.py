@@ -1,7 +1,7 @@
 """Times as people type them."""
 
 import re
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from dgxlens.errors import UserError
@@ -21,6 +21,8 @@ _AGO = re.compile(rf"-?((?:{_AMOUNT.pattern})+?)(?: ago)?")
 _MONTHS = re.compile(r"[0-9] ?M\b")  # as systemd reads 3M, so it must not pass for minutes
 _DAYS_BACK = {"today": 0, "yesterday": 1, "tomorrow": -1}
 _CLOCK = re.compile(r"[0-9]{1,2}:[0-9]{2}.*")
+_ONE_DIGIT_HOUR = re.compile(r"(?:^|(?<=[ T]))(?=[0-9]:)")
+_END_OF_DAY = re.compile(r"(?:^|(?<=[ T]))24(?=:00(?::00)?(?:$|[Z+-]))")
 
 
 def zone_named(name: str) -> tzinfo:
@@ -41,6 +43,12 @@ def moment_of(typed: str, now: datetime, zone: tzinfo | None, *, ahead: bool = F
         raise UserError(f"cannot read {typed!r} as a time. Try {EXAMPLES}.") from None
 
 
+def is_relative(typed: str) -> bool:
+    """Whether it counts from now, and so means the same in every zone."""
+    phrase = " ".join(typed.split()).lower()
+    return phrase == "now" or bool(_AGO.fullmatch(phrase))
+
+
 def _read(words: list[str], now: datetime, zone: tzinfo | None, ahead: bool) -> datetime:
     phrase = " ".join(words).lower()
     if phrase == "now":
@@ -52,16 +60,21 @@ def _read(words: list[str], now: datetime, zone: tzinfo | None, ahead: bool) -> 
             forward = ahead and phrase == ago[1]
             return now + sum(spans, timedelta()) * (1 if forward else -1)
     if len(words) > 1 and words[-1][0].isalpha():
-        words, zone = words[:-1], zone_named(words[-1])
-    moment = _on_the_calendar(words, now.astimezone(zone).date())
-    return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+        *words, name = words
+        here = _on_the_calendar(words, now, zone)
+        for moment in (here, here.replace(fold=1)):  # as we print it: JST, or CET after CEST
+            if moment.astimezone(zone).tzname() == name.upper():
+                return moment
+        zone = zone_named(name)
+    return _on_the_calendar(words, now, zone)
 
 
-def _on_the_calendar(words: list[str], today: date) -> datetime:
+def _on_the_calendar(words: list[str], now: datetime, zone: tzinfo | None) -> datetime:
     if _CLOCK.fullmatch(words[0]):
         words = ["today", *words]
-    if words[0].lower() not in _DAYS_BACK:
-        return datetime.fromisoformat((" ".join(words[:2]) + "".join(words[2:])).upper())
-    clock = "".join(words[1:]).upper() or "00:00"
-    day = today - timedelta(days=_DAYS_BACK[words[0].lower()])
-    return datetime.combine(day, time.fromisoformat(f"0{clock}" if clock[1:2] == ":" else clock))
+    if (back := _DAYS_BACK.get(words[0].lower())) is not None:
+        words = [str(now.astimezone(zone).date() - timedelta(days=back)), *words[1:]]
+    written = _ONE_DIGIT_HOUR.sub("0", (" ".join(words[:2]) + "".join(words[2:])).upper())
+    written, days = _END_OF_DAY.subn("00", written)
+    moment = datetime.fromisoformat(written) + timedelta(days=days)
+    return moment if moment.tzinfo else moment.replace(tzinfo=zone)

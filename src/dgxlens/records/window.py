@@ -81,3 +81,19 @@ class AgentRow(Struct, frozen=True, kw_only=True):
     tokens: int  # prompt and completion, where the server counted them
     last_seen: datetime
     buckets: tuple[Bucket, ...]
+
+
+class Stop(Struct, gc=False):
+    """One turn of an outline."""
+
+    id: str
+    started: int  # microseconds since 1970
+    prompt_tokens: int | None
+    request_size: int | None  # bytes; None where it was stored in format 1 or 2
+    has_fault: bool = False  # any finding but `stuck`
+    circling_since: str | None = None  # as its `stuck` finding has it
+
+
+class Outline(Struct):
+    stops: list[Stop]
+    more: bool  # the conversation has later turns

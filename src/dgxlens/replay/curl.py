@@ -1,8 +1,10 @@
-"""A request as a command that is safe to paste into a shell, and to publish in a bug report."""
+"""A request as a command that is safe to paste: as it was sent, or fit for a bug report."""
 
 import json
+import re
 import shlex
 from contextlib import suppress
+from typing import NamedTuple
 
 import httpx
 
@@ -11,14 +13,30 @@ from dgxlens.calling import ModelClient, ModelEndpoint
 from dgxlens.errors import UserError
 from dgxlens.records import Deployment
 from dgxlens.records.own import REPLAY
-from dgxlens.replay.redaction import public_arguments, without_credentials
-from dgxlens.replay.stored import Readable, StoredRequest
+from dgxlens.replay.redaction import public_arguments, redactions, without_credentials
+from dgxlens.replay.stored import StoredRequest
 from dgxlens.wire.documents import Object
 
+_NOT_PLAIN = re.compile(rb"[^ -\[\]-~]")  # all but printable ASCII, and the backslash
 
-def curl_for(log: Readable, exchange_id: str) -> str:
-    request = StoredRequest.read(log, exchange_id, exact=False)
-    return curl_command(request, without_credentials(request.document()))
+
+class Published(NamedTuple):
+    command: str
+    redacted: list[str]  # the fields in which it is not the request
+
+
+def as_sent(request: StoredRequest) -> str:
+    """The very bytes, spelt in ASCII. `printf` is built in, so that no size is too large for it."""
+    spelt = _NOT_PLAIN.sub(
+        lambda it: rb"\\" if it[0] == b"\\" else rb"\0%03o" % it[0][0], request.body
+    )
+    return f"printf %b {shlex.quote(spelt.decode())} |\n{_curl(request)}\n"
+
+
+def for_publishing(request: StoredRequest, key: str | None = None) -> Published:
+    sent = request.document()
+    public = without_credentials(sent, key)
+    return Published(curl_command(request, public), list(redactions(sent, public)))
 
 
 def curl_command(request: StoredRequest, document: Object) -> str:
@@ -26,16 +44,20 @@ def curl_command(request: StoredRequest, document: Object) -> str:
 
     No line of indented JSON can be the word that ends it.
     """
-    plain = request.with_document(document).headers.items()
-    headers = [f"{name}: {value}" for name, value in plain if not name.startswith("X-Dgxlens")]
+    body = json.dumps(document, indent=2).replace("\x7f", r"\u007f")
+    return f"{_curl(request.with_document(document))} <<'JSON'\n{body}\nJSON\n"
+
+
+def _curl(request: StoredRequest) -> str:
+    sent = {"Content-Type": "application/json"} | request.headers
+    headers = [f"{name}: {value}" for name, value in sent.items() if "X-Dgxlens" not in name]
     lines = [
         f'curl -sS -N -g "${{SERVER:-http://localhost:8000}}"{shlex.quote(request.path)}',
         '-H "Authorization: Bearer ${API_KEY:-EMPTY}"',
         *(f"-H {shlex.quote(each)}" for each in headers),
-        "--data-binary @- <<'JSON'",
+        "--data-binary @-",
     ]
-    body = json.dumps(document, indent=2).replace("\x7f", r"\u007f")
-    return " \\\n  ".join(lines) + f"\n{body}\nJSON\n"
+    return " \\\n  ".join(lines)
 
 
 def release_of(server: ModelEndpoint) -> str | None:

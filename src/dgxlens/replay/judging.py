@@ -95,6 +95,20 @@ def tally_of(tries: Sequence[Try], kinds: Sequence[str]) -> Tally:
     )
 
 
+def kind_by_kind(tries: Sequence[Try], kinds: Sequence[str], unjudged: Sequence[str]) -> str | None:
+    """Where the kinds fared differently, one count for all would hide those that are mended."""
+    found = [{each.kind for each in one.findings if not each.is_of_the_history} for one in tries]
+    counts = {kind: sum(kind in each for each in found) for kind in kinds}
+    if len(set(counts.values())) < 2:
+        return None
+    return "; ".join(
+        f"{kind} present in {count} of {len(tries)}"
+        if count
+        else f"{kind} {'not judged' if kind in unjudged else f'in none of {len(tries)}'}"
+        for kind, count in sorted(counts.items(), key=lambda each: -each[1])
+    )
+
+
 def caveats(tries: Sequence[Try], kinds: Sequence[str], unjudged: Sequence[str]) -> Iterator[str]:
     """What a reader of the tally alone would get wrong. They quote nothing of the replies."""
     for kind in unjudged:

@@ -5,7 +5,7 @@ Replays go as the agent `dgxlens-replay`, and name their original.
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,6 +22,7 @@ from dgxlens.replay import curl
 from dgxlens.replay.judging import (
     beyond_judging,
     caveats,
+    kind_by_kind,
     kinds_to_seek,
     odds_of,
     rate_in,
@@ -43,6 +44,7 @@ class Sender:
     stall_seconds: float | None = None  # the limit that the original was judged by
     timeout: float | None = None
     data: DataDir | None = None  # of the sidecar that `server` is the relay of
+    is_awaited: Callable[[], bool] = lambda: True
 
     @classmethod
     def through(cls, data: DataDir, key: str | None = None) -> Self:
@@ -51,6 +53,8 @@ class Sender:
         return cls(replace(relay, key=key or relay.key), data.log.stall_seconds(), data=data)
 
     def send(self, request: StoredRequest) -> Exchange:
+        if not self.is_awaited():
+            raise UserError("the replay was cancelled: whoever asked for it has left.")
         stall_seconds = self.stall_seconds or STALL_SECONDS
         # A reply that was slow the first time is not to be cut off for being as slow again.
         timeout = self.timeout or max(TIMEOUT_SECONDS, 2 * request.original.duration_ms / 1000)
@@ -85,15 +89,17 @@ def replay(log: Readable, sender: Sender, order: ReplayRequest) -> Replay:
         found = Minimizer(sender.send, request, kinds, replies).run(order.budget)
         least = _least(sender, request, found, kinds)
         notes += [f"It may get smaller yet: {found.stopped}."] if found.stopped else []
-        if least.curl != curl.curl_command(found.request, found.request.document()):
-            notes.append(f"What looked like a credential in the request stands as {HIDDEN}.")
+        if redacted := curl.for_publishing(found.request, sender.server.key).redacted:
+            notes.append(
+                f"What looked like a credential stands as {HIDDEN}: {', '.join(redacted)}."
+            )
     elif order.minimize:
         notes.append("There is nothing to minimize: no reply showed the finding.")
     return Replay(
         exchange=request.original.id,
         against=OWN_SERVER if sender.data else sender.server.url,
         result=tally.result,
-        summary=tally.summary,
+        summary=kind_by_kind(tries, kinds, unjudged) or tally.summary,
         kinds=kinds,
         unjudged_kinds=unjudged,
         changes=order.changes,

@@ -15,8 +15,8 @@ from dgxlens.errors import UserError
 from dgxlens.records import Coverage, Entry, Exchange, Page, Pattern, Query
 from dgxlens.records.health import Unanswered
 from dgxlens.records.report import Report, ReportQuery
-from dgxlens.records.window import AgentRow, Histogram
-from dgxlens.store import overview, paging, spending
+from dgxlens.records.window import AgentRow, Histogram, Outline
+from dgxlens.store import outlines, overview, paging, spending
 from dgxlens.store.chains import Chains
 from dgxlens.store.copying import copy_without_bodies
 from dgxlens.store.counters import Series, read_counters
@@ -140,9 +140,13 @@ class Log:
         with self._snapshot():
             return self._secrets.masker().record(patterns(self._db, query))
 
-    def histogram(self, query: Query, buckets: int) -> Histogram:
+    def histogram(self, query: Query, buckets: int, minutes_east: int = 0) -> Histogram:
         with self._snapshot():
-            return overview.histogram(self._db, query, buckets)
+            return overview.histogram(self._db, query, buckets, minutes_east)
+
+    def outline(self, conversation: str, most: int) -> Outline:
+        with self._snapshot():
+            return outlines.outline(self._db, conversation, most)
 
     def agents(
         self, since: datetime | None, until: datetime | None, buckets: int, limit: int = 100

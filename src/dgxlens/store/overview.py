@@ -26,8 +26,8 @@ _FAILURES = (Outcome.FAILED, Outcome.INTERRUPTED)
 _STRAY = "ifnull(status, 0) IN (401, 403, 404, 405) AND model IS NULL AND path NOT LIKE '%/v1%'"
 
 
-def histogram(db: sqlite3.Connection, query: Query, buckets: int) -> Histogram:
-    edges = _edges(db, query, buckets)
+def histogram(db: sqlite3.Connection, query: Query, buckets: int, minutes_east: int) -> Histogram:
+    edges = _edges(db, query, buckets, minutes_east * _MINUTE)
     counted = tallies.count(db, tallies.scope_of(query), query, edges, "outcome")
     notes = ("The counts leave the search for text out.",) if query.grep else ()
     return Histogram(buckets=_buckets(_moments(edges), (row[:3] for row in counted)), notes=notes)
@@ -115,7 +115,7 @@ def stuck(db: sqlite3.Connection, since: datetime, limit: int) -> list[Entry]:
     return [paging.entry(row) for row in found if row]
 
 
-def _edges(db: sqlite3.Connection, query: Query, buckets: int) -> list[int]:
+def _edges(db: sqlite3.Connection, query: Query, buckets: int, offset: int = 0) -> list[int]:
     """Of about this many buckets: never more than one over, and perhaps half as many."""
     latest = scalar(db, "SELECT max(started) FROM exchanges") or 0  # the clock may have been ahead
     until = to_micros(query.until) if query.until else max(time.time_ns() // 1000, latest + 1)
@@ -128,7 +128,7 @@ def _edges(db: sqlite3.Connection, query: Query, buckets: int) -> list[int]:
     least -= least // 1000  # "the last day" is a day and a moment by the time that it gets here
     whole_days = least + -least % (24 * _HOUR)
     width = next((width for width in _ROUND_WIDTHS if width >= least), whole_days)
-    return [since, *range(since - since % width + width, until, width), until]
+    return [since, *range(since - (since + offset) % width + width, until, width), until]
 
 
 def _moments(edges: list[int]) -> list[datetime]:

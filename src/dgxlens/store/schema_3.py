@@ -1,4 +1,4 @@
-"""Format 3: each exchange's kind of turn, probes with their tallies, and the index for text."""
+"""Format 3: each exchange's kind of turn and size, tallies of probes, and the index for text."""
 
 from dgxlens.store.schema_2 import CELL, KEY
 
@@ -18,6 +18,7 @@ MIGRATION = f"""
     ALTER TABLE exchanges ADD COLUMN turn_kind TEXT;
     ALTER TABLE exchanges ADD COLUMN probe INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE exchanges ADD COLUMN example_mark INTEGER;
+    ALTER TABLE exchanges ADD COLUMN request_size INTEGER;
     CREATE INDEX by_example ON exchanges (example_mark) WHERE example_mark IS NOT NULL;
     UPDATE exchanges SET probe = 1 WHERE {_OLD_PROBE};
     {_count("+", "probe")}
@@ -43,7 +44,8 @@ MIGRATION = f"""
 # With no grains, all is counted from the rows themselves.
 STAND_INS = f"""
     CREATE TEMP VIEW exchanges AS
-        SELECT *, NULL AS turn_kind, {_OLD_PROBE} AS probe FROM main.exchanges;
+        SELECT *, NULL AS turn_kind, NULL AS request_size, {_OLD_PROBE} AS probe
+        FROM main.exchanges;
     CREATE TEMP VIEW signatures AS SELECT id AS exchange, NULL AS bits FROM main.exchanges;
     CREATE TEMP TABLE IF NOT EXISTS grains (grain)
 """

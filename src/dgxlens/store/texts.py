@@ -16,11 +16,12 @@ from dgxlens.wire.limits import Undecodable
 
 BETWEEN_MESSAGES = b'"role"'  # a request is cut here into pieces, most of which come again
 
-_DEEPEST_ESCAPE = 4  # JSON in a result in a wrapper's envelope in a request
+DEEPEST_ESCAPE = 4  # JSON in a result in a wrapper's envelope in a request
 _STREAM_ENDS = 400  # bytes; the events between them differ only in what the reply holds
 _MOST_REMEMBERED = 100_000
 _PICTURE = re.compile(rb'(?:base64,|"data": ?")(?:[A-Za-z0-9+/]|\\/){1000}[A-Za-z0-9+/\\]*+')
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
+_JSON_SIGN = re.compile(r" ?([][{}:,]) ?")
 
 
 class Bodies(NamedTuple):
@@ -59,6 +60,7 @@ def response_texts(response: bytes, reply: Reply | None) -> Iterator[str]:
         yield reply.error or ""
         for choice in reply.choices:
             yield from (choice.content, choice.reasoning)
+            yield from (attachment.text for attachment in choice.attachments)
             for call in choice.calls:
                 yield from (call.id, call.name, call.arguments)
 
@@ -67,15 +69,27 @@ def unescaped(escapes: str) -> str:
     return str(json.loads(f'"{escapes}"'))
 
 
+def _as_shown(escape: re.Match[str]) -> str:
+    """A view of JSON spells letters out, and leaves quotes and line ends as escapes."""
+    return json.dumps(unescaped(escape[0]), ensure_ascii=False)[1:-1]
+
+
 def folded(text: str) -> str:
     """As a reader sees it: blind to case, to the kind of space, and to how accents are stored."""
     return " ".join(unicodedata.normalize("NFD", text.casefold()).split())
 
 
+def pattern_for(words: str) -> re.Pattern[str]:
+    """To look for in folded text. JSON is shown indented, so its spacing does not count."""
+    pieces = filter(None, _JSON_SIGN.split(folded(words)))
+    return re.compile(" ?".join(map(re.escape, pieces)))
+
+
 class Phrase:
     def __init__(self, words: str) -> None:
-        self._wanted = folded(words)
-        self._spans_pieces = BETWEEN_MESSAGES.decode().strip('"') in self._wanted
+        self._wanted = pattern_for(words)
+        self._spans_pieces = BETWEEN_MESSAGES.decode().strip('"') in folded(words)
+        self._is_ascii = words.isascii()
         self._known: dict[int, bool] = {}  # by a piece's hash
 
     def is_in(self, path: str, bodies: Bodies) -> bool:
@@ -93,10 +107,12 @@ class Phrase:
         return self._known[key]
 
     def _is_in_text(self, text: str) -> bool:
-        for _ in range(_DEEPEST_ESCAPE):
-            if self._wanted in folded(text):
+        if not self._is_ascii and self._wanted.search(folded(_ESCAPE.sub(_as_shown, text))):
+            return True
+        for _ in range(DEEPEST_ESCAPE):
+            if self._wanted.search(folded(text)):
                 return True
             text, escapes = _ESCAPE.subn(lambda escape: unescaped(escape[0]), text)
             if not escapes:
                 return False
-        return self._wanted in folded(text)
+        return bool(self._wanted.search(folded(text)))

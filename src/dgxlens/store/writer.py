@@ -185,7 +185,7 @@ class Writer:
 
     def _add(self, exchange: Exchange, payload: Payload, marks: Marks) -> None:
         parent = row_of(self._db, exchange.parent)
-        row = self._insert(exchange, parent, marks)
+        row = self._insert(exchange, parent, marks, len(payload.request))
         self.findings.add(row, exchange)
         kind = exchange.agent, exchange.path
         anchor, uses = self._anchors.get(kind, (None, 0))
@@ -201,7 +201,9 @@ class Writer:
         elif base == anchor:
             self._anchors[kind] = base, uses + 1
 
-    def _insert(self, exchange: Exchange, parent: int | None, marks: Marks) -> int:
+    def _insert(
+        self, exchange: Exchange, parent: int | None, marks: Marks, request_size: int
+    ) -> int:
         parts = split_id(exchange.id)
         assert parts, "an id is RUN-NUMBER"
         first_token = exchange.first_token_ms
@@ -228,6 +230,7 @@ class Writer:
             exchange.open,
             exchange.turn_kind and exchange.turn_kind.value,
             exchange.probe,
+            request_size,
         )
         cursor = self._db.execute(
             f"""
@@ -236,7 +239,7 @@ class Writer:
                 conversation, parent, method, path, model, status, outcome, deployment,
                 prompt_tokens, cached_tokens, completion_tokens, reasoning_tokens,
                 history_mark, reply_mark, handle_mark, example_mark,
-                reply_id_mark, request_id_mark, open, turn_kind, probe
+                reply_id_mark, request_id_mark, open, turn_kind, probe, request_size
             ) VALUES ({", ".join("?" * len(values))})
             """,
             values,

@@ -7,6 +7,7 @@ come into it and leave it. A **Memory** is a part of a context that a memory sys
     turns      a conversation's exchanges ▶ turns, each call with its result
     contexts   an exchange ▶ its context, also where the server keeps the history
     changes    two contexts ▶ what came and what left
+    results    messages ▶ the call that each result answers
     memories   a context ▶ its memories; a reply ▶ those that it writes
     patterns   reads memory patterns; ours are in the table of `known_clients`
 """

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dgxlens.known_clients.wrappers import unwrapped_result
 from dgxlens.records import Message
@@ -31,6 +32,8 @@ def changes(
     """What came and what left. The model's own last reply is no news, unless it was altered."""
     shared = shared_start(before, after)
     before, after = before[shared:], after[shared:]
+    if before and Counter(before) == Counter(after):  # in another order
+        return list(map(passage_of, after)), list(map(passage_of, before))
     gone: defaultdict[Hashable, deque[Message]] = defaultdict(deque)
     for message in without(before, after):
         gone[message.role, message.call_id].append(message)
@@ -44,9 +47,9 @@ def changes(
             came += added
             left += removed
         else:
-            came.append(_passage(message))
+            came.append(passage_of(message))
     unmatched = [message for messages in gone.values() for message in messages]
-    left += map(_passage, without(before, without(before, unmatched)))  # in their old order
+    left += map(passage_of, without(before, without(before, unmatched)))  # in their old order
     return came, left
 
 
@@ -73,6 +76,8 @@ def _edit(old: Message, new: Message) -> tuple[list[Passage], list[Passage]]:
     if _said(old) != _said(new):
         was, now = _text(old).splitlines(), _text(new).splitlines()
         added, removed = _part(new.role, without(now, was)), _part(old.role, without(was, now))
+    if not (added or removed) and new.role != "assistant" and old.reasoning == new.reasoning:
+        return [passage_of(new)], [passage_of(old)]  # its spacing, or the order of its lines
     if old.reasoning != new.reasoning:
         added += _part("reasoning", [new.reasoning])
         removed += _part("reasoning", [old.reasoning])
@@ -84,21 +89,24 @@ def _part(role: str, lines: list[str]) -> list[Passage]:
     return [Passage(role=role, text=text, size=len(text.encode()), whole=False)] if text else []
 
 
-def _passage(message: Message) -> Passage:
-    sent = _text(message)
-    text = unwrapped_result(sent) if message.role == "tool" else sent
-    return Passage(role=message.role, text=text, size=len(sent.encode()), call_id=message.call_id)
+def passage_of(message: Message) -> Passage:
+    size = len(_text(message).encode())
+    if message.role == "tool":
+        message = replace(message, content=unwrapped_result(message.content))
+    return Passage(role=message.role, text=_text(message), size=size, call_id=message.call_id)
 
 
 def _text(message: Message) -> str:
     calls = (f"{call.name} {call.arguments}" for call in message.calls)
-    return "\n".join(filter(None, (message.content, *calls)))
+    attached = (each.text or f"[{each.kind} {each.checksum}]" for each in message.attachments)
+    return "\n".join(filter(None, (message.content, *attached, *calls)))
 
 
 def _said(message: Message) -> Hashable:
     """Blind to what clients change as they send a reply back: spacing, ids and reasoning."""
     calls = tuple((call.name, _tidied(call.arguments)) for call in message.calls)
-    return message.role, " ".join(message.content.split()), calls
+    attached = () if message.role == "assistant" else message.attachments
+    return message.role, " ".join(message.content.split()), calls, attached
 
 
 def _tidied(arguments: str) -> str:

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dgxlens.records import Choice, Exchange, Message, TurnKind
+from dgxlens.records import Choice, Exchange, Message, Tool, TurnKind
 
 _REMEMBERED = 64  # turns; one that continues an older turn is compared with the latest
 _OFTEN_CHANGED = 8  # messages at the end
@@ -13,7 +13,7 @@ _OFTEN_CHANGED = 8  # messages at the end
 class Context(NamedTuple):
     id: str = ""  # of the exchange
     messages: tuple[Message, ...] = ()
-    tools: tuple[str, ...] = ()
+    tools: tuple[Tool, ...] = ()
     reply: Message | None = None
     partial: bool = False  # the server holds earlier messages, which the log does not
     aside: bool = False  # it asks about the conversation, with a prompt of its own
@@ -41,13 +41,12 @@ class Contexts:
         if request.settings.get("previous_response_id"):
             parent = self._latest.get(exchange.parent or "", Context(partial=True))
             messages, partial = _continued(parent, messages), parent.partial
-        tools = tuple(tool.name for tool in request.tools)
         reply = (
             _as_message(exchange.reply.choices[0])
             if exchange.reply and exchange.reply.choices
             else None
         )
-        context = Context(exchange.id, messages, tools, reply, partial, _is_aside(exchange))
+        context = Context(exchange.id, messages, request.tools, reply, partial, _is_aside(exchange))
         self._latest[exchange.id] = context
         if len(self._latest) > _REMEMBERED:
             self._latest.popitem(last=False)

@@ -5,16 +5,28 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from dgxlens.known_clients.wrappers import unwrapped, unwrapped_result
-from dgxlens.records import Exchange, Finding, Message, Outcome, ToolCall, TurnKind, Usage
-from dgxlens.trace.changes import Passage, changes, without
+from dgxlens.known_clients.wrappers import unwrapped
+from dgxlens.records import (
+    Attachment,
+    Exchange,
+    Finding,
+    Message,
+    Outcome,
+    Tool,
+    ToolCall,
+    TurnKind,
+    Usage,
+)
+from dgxlens.trace.changes import Passage, changes, passage_of, without
 from dgxlens.trace.contexts import Context, Contexts
 from dgxlens.trace.memories import Memory, MemoryFinder
+from dgxlens.trace.results import RESULT_ROLES, paired
 
 
-class Result(Struct, frozen=True, kw_only=True):
+class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     size: int  # bytes, in UTF-8
     text: str
+    is_error: bool = False
 
 
 class Call(Struct, kw_only=True):
@@ -46,6 +58,7 @@ class Turn(Struct, kw_only=True):
     left: list[Passage] = []
     tools_came: list[str] = []
     tools_left: list[str] = []
+    tools_changed: list[str] = []  # in their description or their parameters
     memories: list[Memory] = []
     memories_came: list[Memory] = []
     memories_left: list[Memory] = []
@@ -53,6 +66,7 @@ class Turn(Struct, kw_only=True):
     reasoning: str = ""
     content: str = ""
     calls: list[Call] = []
+    attachments: tuple[Attachment, ...] = ()
     error: str | None = None
 
 
@@ -67,8 +81,9 @@ def turns_of(exchanges: Iterable[Exchange], finder: MemoryFinder) -> list[Turn]:
         )
         if exchange.request:
             turn.came, turn.left = changes(before.messages, before.reply, context.messages)
-            turn.tools_came = without(context.tools, before.tools)
-            turn.tools_left = without(before.tools, context.tools)
+            was, now = ([tool.name for tool in each.tools] for each in (before, context))
+            turn.tools_came, turn.tools_left = without(now, was), without(was, now)
+            turn.tools_changed = _redescribed(before.tools, context.tools)
             turn.memories = finder.memories_in(context.messages)
             known = earlier.memories if earlier else []
             turn.memories_came = without(turn.memories, known)
@@ -101,7 +116,13 @@ def _turn(exchange: Exchange, number: int, after: int | None, context: Context) 
     if said:
         turn.reasoning, turn.content = said[0].reasoning, said[0].content
         turn.calls = list(map(_call, said[0].calls))
+        turn.attachments = said[0].attachments
     return turn
+
+
+def _redescribed(before: Sequence[Tool], after: Sequence[Tool]) -> list[str]:
+    was, now = ({tool.name: tool for tool in tools} for tools in (before, after))
+    return [name for name, tool in now.items() if was.get(name, tool) != tool]
 
 
 def _call(made: ToolCall) -> Call:
@@ -125,18 +146,13 @@ def _unknown(exchange: Exchange, context: Context) -> list[str]:
 
 
 def _answer(calls: list[Call], messages: Sequence[Message], *, continued: bool) -> None:
-    """By the calls' ids or, where a client changes those or has none, in order."""
     results: list[Message] = []
     for message in reversed(messages):
         if message.role == "assistant":
             break
-        if message.role in ("tool", "function"):
+        if message.role in RESULT_ROLES:
             results.insert(0, message)
-    by_id = {result.call_id: result for result in results if result.call_id}
-    ids = {call.id for call in calls}
-    named = len(ids) == len(calls) and not ids.isdisjoint(by_id)
-    found = [by_id.get(call.id) for call in calls] if named else results if continued else []
-    for call, result in zip(calls, found, strict=False):
-        if result and not call.result:
-            text = unwrapped_result(result.content)
-            call.result = Result(size=len(result.content.encode()), text=text)
+    for result, call in paired([call.id for call in calls], results, in_order=continued).items():
+        if not calls[call].result:
+            said, failed = passage_of(results[result]), results[result].is_error
+            calls[call].result = Result(size=said.size, text=said.text, is_error=failed)

@@ -55,14 +55,25 @@ def explain(request: Request, error: Exception) -> Response:
     if path.startswith(_NOT_PAGES) or refusal.code == "unknown-host":
         return refusal.as_json()
     if refusal.status == 401:
-        if "authorization" in request.headers or request.method != "GET":
+        is_a_form = request.method == "POST" and "text/html" in request.headers.get("accept", "")
+        if "authorization" in request.headers or not (request.method == "GET" or is_a_form):
             return refusal.as_json()
+        if is_a_form:
+            return _after_the_login_ended(request)
         query = request.scope["query_string"].decode("latin-1")
         target = quote(path, errors="replace") + (f"?{query}" if query else "")
         return RedirectResponse(f"/login?{urlencode({'next': target})}", 303)
     page = pages.error_page(request, refusal.status, str(refusal))
     page.headers.update(refusal.headers)
     return page
+
+
+def _after_the_login_ended(request: Request) -> Response:
+    if request.scope["path"] == "/logout":
+        return RedirectResponse("/login", 303)
+    came_from = request.headers.get("referer", "").removeprefix(str(request.base_url).rstrip("/"))
+    problem = "Your login had ended, so nothing was done. Log in, and try again."
+    return _form(request, own_path(came_from), problem)
 
 
 def _let_in(request: Request, caller: Caller, target: str) -> Response:

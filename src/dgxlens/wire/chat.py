@@ -8,6 +8,7 @@ from msgspec import Struct
 from dgxlens.records import Message, Tool, ToolCall, Usage
 from dgxlens.wire.documents import (
     Object,
+    attachments,
     count,
     error_message,
     json_text,
@@ -28,8 +29,17 @@ def messages(request: Object) -> list[Message]:
     if "messages" in request:
         return [_message(message) for message in mappings(request["messages"])]
     prompt = request.get("prompt")
-    prompts = prompt if isinstance(prompt, list) else [prompt]
-    return [Message(role="user", content=each) for each in prompts if isinstance(each, str)]
+    is_batch = isinstance(prompt, list) and not (prompt and isinstance(prompt[0], int))
+    prompts: Any = prompt if is_batch else [prompt]
+    return [
+        Message(role="user", content=each if isinstance(each, str) else _token_ids(each))
+        for each in prompts
+        if isinstance(each, str | list)
+    ]
+
+
+def _token_ids(prompt: list[Any]) -> str:
+    return f"[token ids]\n{json_text(prompt)}"
 
 
 def tools(request: Object) -> list[Tool]:
@@ -51,11 +61,8 @@ def read_document(draft: Draft, document: Object) -> None:
     draft.id = text(document.get("id"))
     draft.usage = _usage(document.get("usage"))
     for index, given in enumerate(mappings(document.get("choices"))):
-        message = _message(mapping(given.get("message")))
         choice = draft.choice(index)
-        choice.content.append(message.content or text(given.get("text")))
-        choice.reasoning.append(message.reasoning)
-        choice.add_calls(message.calls)
+        choice.add(_message(mapping(given.get("message")) or {"content": given.get("text")}))
         choice.finish_reason = text(given.get("finish_reason")) or None
 
 
@@ -63,12 +70,16 @@ def _message(given: Object) -> Message:
     role, content, calls = given.get("role"), given.get("content"), given.get("tool_calls")
     if len(given) == 2 and isinstance(role, str) and isinstance(content, str):  # the usual one
         return Message(role=role, content=content)
+    if legacy := given.get("function_call"):
+        calls = [*mappings(calls), {"function": legacy}]
     return Message(
         role=text(role),
         content=prose(content) or text(given.get("refusal")),
         reasoning=text(given.get("reasoning") or given.get("reasoning_content")),
         calls=tuple(_call(call) for call in mappings(calls)) if calls else (),
         call_id=text(given.get("tool_call_id")),
+        name=text(given.get("name")),
+        attachments=attachments(content),
     )
 
 
@@ -100,6 +111,7 @@ class _Delta(Struct, gc=False):
     reasoning: str | None = None
     reasoning_content: str | None = None
     tool_calls: Any = None
+    function_call: Any = None
 
 
 class _ChunkChoice(Struct, gc=False):
@@ -136,6 +148,8 @@ def read_event(draft: Draft, data: bytes) -> None:
                 choice.reasoning.append(reasoning)
             if delta.tool_calls:
                 _extend_calls(choice, mappings(delta.tool_calls))
+            elif delta.function_call:
+                _extend_calls(choice, [{"function": delta.function_call}])
         elif given.text:
             choice.content.append(given.text)
         if given.finish_reason:

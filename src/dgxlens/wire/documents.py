@@ -1,15 +1,23 @@
 """JSON of unknown make: parse it within limits, and read fields that may be of any type."""
 
 import json
+import re
+import zlib
 from typing import Any
 
 import msgspec
 
+from dgxlens.records import Attachment
 from dgxlens.wire.limits import MAX_JSON_DEPTH, MAX_JSON_VALUES, Undecodable
 
 Object = dict[str, Any]
 
 _TOO_DEEP = f"its JSON is nested more than {MAX_JSON_DEPTH} deep"
+_MEDIA = re.compile(
+    r"(?:input_)?(?:image|audio|video|file|document)(?:_url|_embeds|_generation_call)?"
+    r"|computer_screenshot|redacted_thinking"
+)
+_LONGEST_REFERENCE = 1000  # bytes of a part that names an image or a file, and does not hold it
 
 
 def parse(document: bytes) -> Object:
@@ -98,11 +106,34 @@ def prose(content: Any) -> str:
     return "\n".join(_part(part) for part in content)
 
 
+def attachments(content: Any) -> tuple[Attachment, ...]:
+    """The parts that `prose` can only name."""
+    if not isinstance(content, list):
+        return ()
+    return tuple(attachment(part) for part in mappings(content) if _words(part) is None)
+
+
+def attachment(part: Object) -> Attachment:
+    kind, source = text(part.get("type")), mapping(part.get("source"))
+    if "cache_control" in part:  # clients move it from turn to turn
+        part = {name: value for name, value in part.items() if name != "cache_control"}
+    written = msgspec.json.encode(shallow(part))
+    if source.get("type") in ("text", "content"):
+        words = prose(source.get("data") or source.get("content"))
+    else:
+        is_bytes = len(written) > _LONGEST_REFERENCE and _MEDIA.fullmatch(kind)
+        words = "" if is_bytes else written.decode()
+    return Attachment(kind=kind, text=words, checksum=f"{zlib.crc32(written):08x}")
+
+
 def _part(part: Any) -> str:
-    if not isinstance(part, dict):
-        return text(part)
+    words = _words(part) if isinstance(part, dict) else text(part)
+    return f"[{text(part.get('type'))}]" if words is None else words
+
+
+def _words(part: Object) -> str | None:
     words = part.get("text", part.get("refusal"))
-    return words if isinstance(words, str) else f"[{text(part.get('type'))}]"
+    return words if isinstance(words, str) else None
 
 
 def error_message(document: Object) -> str | None:

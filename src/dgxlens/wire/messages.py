@@ -6,6 +6,8 @@ from dgxlens.records import Message, ToolCall, Usage
 from dgxlens.wire.chat import tools
 from dgxlens.wire.documents import (
     Object,
+    attachment,
+    attachments,
     count,
     error_message,
     json_text,
@@ -30,6 +32,7 @@ _FINISH_REASONS = {
     "refusal": "content_filter",
 }
 _NOT_PROSE = ("thinking", "redacted_thinking", "tool_use", "tool_result")
+_READ = ("text", "thinking", "tool_use", "tool_result")  # any other block is an attachment
 
 
 def messages(request: Object) -> list[Message]:
@@ -44,12 +47,9 @@ def messages(request: Object) -> list[Message]:
 
 
 def read_document(draft: Draft, document: Object) -> None:
-    message = _message(document)
     draft.id = text(document.get("id"))
     choice = draft.choice()
-    choice.content.append(message.content)
-    choice.reasoning.append(message.reasoning)
-    choice.add_calls(message.calls)
+    choice.add(_message(document))
     choice.finish_reason = _finish_reason(document)
     _update_usage(draft, document.get("usage"))
 
@@ -60,12 +60,7 @@ def read_event(draft: Draft, data: bytes) -> None:
         case "content_block_delta":
             _extend_block(draft, event, mapping(event.get("delta")))
         case "content_block_start":
-            block = mapping(event.get("content_block"))
-            if block.get("type") == "tool_use":
-                call = draft.choice().call(count(event.get("index")) or 0)
-                call.id, call.name = text(block.get("id")), text(block.get("name"))
-                call.arguments = [json_text(block["input"])] if block.get("input") else []
-            _extend_block(draft, event, block)
+            _begin_block(draft, event, mapping(event.get("content_block")))
         case "content_block_stop":
             ended = draft.choice().calls.get(count(event.get("index")) or 0)
             if ended and not ended.arguments:
@@ -86,14 +81,30 @@ def read_event(draft: Draft, data: bytes) -> None:
             draft.error = error_message(event) or draft.error
 
 
+def _begin_block(draft: Draft, event: Object, block: Object) -> None:
+    choice, index, kind = draft.choice(), count(event.get("index")) or 0, text(block.get("type"))
+    choice.end_block()
+    if kind == "tool_use":
+        call = choice.call(index)
+        call.id, call.name = text(block.get("id")), text(block.get("name"))
+        call.arguments = [json_text(block["input"])] if block.get("input") else []
+    elif kind not in _READ:
+        choice.attach(index, attachment(block))
+        if kind not in _NOT_PROSE:
+            choice.say(f"[{kind}]")
+    _extend_block(draft, event, block)
+
+
 def _extend_block(draft: Draft, event: Object, piece: Object) -> None:
     choice = draft.choice()
     if content := text(piece.get("text")):
-        choice.content.append(content)
+        choice.say(content)
     elif reasoning := text(piece.get("thinking")):
-        choice.reasoning.append(reasoning)
+        choice.think(reasoning)
     elif arguments := text(piece.get("partial_json")):
-        choice.call(count(event.get("index")) or 0).arguments.append(arguments)
+        index = count(event.get("index")) or 0
+        attached = choice.attachments.get(index)
+        (attached[1] if attached else choice.call(index).arguments).append(arguments)
 
 
 def _blocks(message: Object, kind: str) -> list[Object]:
@@ -104,11 +115,13 @@ def _message(given: Object) -> Message:
     role, content = text(given.get("role")), given.get("content")
     if not isinstance(content, list):
         return Message(role=role, content=text(content))
+    thoughts = (text(block.get("thinking")) for block in _blocks(given, "thinking"))
     return Message(
         role=role,
         content=prose([part for part in content if mapping(part).get("type") not in _NOT_PROSE]),
-        reasoning="".join(text(block.get("thinking")) for block in _blocks(given, "thinking")),
+        reasoning="\n".join(filter(None, thoughts)),
         calls=tuple(_call(block) for block in _blocks(given, "tool_use")),
+        attachments=attachments([p for p in mappings(content) if p.get("type") not in _READ]),
     )
 
 
@@ -122,7 +135,11 @@ def _call(block: Object) -> ToolCall:
 
 def _result(block: Object) -> Message:
     return Message(
-        role="tool", content=prose(block.get("content")), call_id=text(block.get("tool_use_id"))
+        role="tool",
+        content=prose(block.get("content")),
+        call_id=text(block.get("tool_use_id")),
+        is_error=block.get("is_error") is True,
+        attachments=attachments(block.get("content")),
     )
 
 

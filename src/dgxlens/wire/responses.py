@@ -7,6 +7,8 @@ from dgxlens.records import Message, ToolCall, Usage
 from dgxlens.wire.chat import tools
 from dgxlens.wire.documents import (
     Object,
+    attachment,
+    attachments,
     count,
     error_message,
     json_text,
@@ -38,11 +40,7 @@ def messages(request: Object) -> list[Message]:
 
 
 def read_document(draft: Draft, document: Object) -> None:
-    turn = _turn([_item(item) for item in mappings(document.get("output"))])
-    choice = draft.choice()
-    choice.content.append(turn.content)
-    choice.reasoning.append(turn.reasoning)
-    choice.add_calls(turn.calls)
+    draft.choice().add(_turn([_item(item) for item in mappings(document.get("output"))]))
     _conclude(draft, document)
 
 
@@ -52,14 +50,20 @@ def read_event(draft: Draft, data: bytes) -> None:
     choice, delta = draft.choice(), text(event.get("delta"))
     match text(event.get("type")).removeprefix("response."):
         case "output_text.delta" | "refusal.delta" if delta:
-            choice.content.append(delta)
+            choice.say(delta)
         case "reasoning_text.delta" | "reasoning_summary_text.delta" if delta:
-            choice.reasoning.append(delta)
+            choice.think(delta)
         case "function_call_arguments.delta" | "custom_tool_call_input.delta":
             choice.call(count(event.get("output_index")) or 0).arguments.append(delta)
+        case "content_part.added" | "reasoning_part.added" | "reasoning_summary_part.added":
+            choice.end_block()
         case "output_item.added" | "output_item.done":
-            for given in _item(mapping(event.get("item"))).calls:
-                call = choice.call(count(event.get("output_index")) or 0)
+            item, index = _item(mapping(event.get("item"))), count(event.get("output_index")) or 0
+            choice.end_block()
+            for attached in item.attachments:
+                choice.attach(index, attached)
+            for given in item.calls:
+                call = choice.call(index)
                 call.id, call.name = given.id or call.id, given.name or call.name
                 if given.arguments and not any(call.arguments):
                     call.arguments.append(given.arguments)
@@ -85,19 +89,29 @@ def _item(item: Object) -> Message:
         )
         return Message(role="assistant", calls=(call,))
     if kind.endswith("_output"):
-        result = prose(item.get("output"))
-        return Message(role="tool", content=result, call_id=text(item.get("call_id")))
+        output = item.get("output")
+        parts = [output] if isinstance(output, dict) else output
+        return Message(
+            role="tool",
+            content=prose(parts),
+            call_id=text(item.get("call_id")),
+            attachments=attachments(parts),
+        )
     if kind == "reasoning":
         thought = prose(item.get("content")) or prose(item.get("summary"))
         return Message(role="assistant", reasoning=thought)
-    return Message(role=text(item.get("role")) or "assistant", content=prose(item.get("content")))
+    if kind not in ("message", ""):  # such as mcp_call, which the server runs itself
+        return Message(role="assistant", attachments=(attachment(item),))
+    role, content = text(item.get("role")) or "assistant", item.get("content")
+    return Message(role=role, content=prose(content), attachments=attachments(content))
 
 
 def _turn(items: list[Message]) -> Message:
     return Message(
         role="assistant",
-        content="".join(item.content for item in items),
-        reasoning="".join(item.reasoning for item in items),
+        content="\n".join(item.content for item in items if item.content),
+        reasoning="\n".join(item.reasoning for item in items if item.reasoning),
+        attachments=tuple(each for item in items for each in item.attachments),
         calls=tuple(call for item in items for call in item.calls),
     )
 

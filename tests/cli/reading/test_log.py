@@ -208,3 +208,12 @@ def test_our_own_exchanges_are_listed_unless_hidden(wirelog, local):
     assert (every.ids, "--hide-own" in every.err) == (sent, True)
     assert local("log", "--format=json", "--hide-own").ids == sent[:1]
     assert local("export", "--hide-own").ids == sent[:1]
+
+
+def test_a_search_counts_all_its_matches_past_the_limit(wirelog, local):
+    for words in ("a pin", "hay", "the pin", "PIN"):
+        wirelog.send(request(user(words)))
+
+    ran = local("log", "--grep", "pin", "--limit", "1", "--format", "json")
+
+    assert (len(ran.records), "the text is in 3 exchanges" in ran.err) == (1, True)

@@ -35,7 +35,7 @@ def recalled(*memories):
 def leak(wirelog, **options):
     """The second turn of two, in which a call comes as text."""
     history = [system("You look after a server."), user("Look at the disk, then at what fills it.")]
-    options |= {"agent": "ops", "deployment": LIVE}
+    options = {"agent": "ops", "deployment": LIVE} | options
     first = calling(1, "df -h /data")
     fields = {"tools": [EXEC], "stream": True}
     wirelog.send(traffic.request(*history, **fields), traffic.events(first), **options)

@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import asdict
 
-from dgxlens.store.reading import read
+from dgxlens.client import LocalClient
 from dgxlens.trace import MemoryFinder, memory_patterns, turns_of
 from dgxlens.web.pages.conversation import TURNS
 from dgxlens.web.pages.storyline import Storyline
@@ -37,9 +37,10 @@ def test_without_token_counts_the_context_is_weighed_in_bytes(site, visit):
 @pytest.mark.parametrize(("start", "stop"), [(0, 3), (4, 7), (9, 10)])
 def test_a_page_of_turns_is_that_part_of_the_whole_trace(wirelog, start, stop):
     last = scenes.circling(wirelog)
-    with wirelog.log() as log:
+    wirelog.record()
+    with LocalClient(wirelog.data) as log:
         story = Storyline(log, log.exchange(last).conversation)
-        exchanges = [read(log, entry) for entry in story.entries]
+        exchanges = [log.exchange(each.id) for each in story.stops]
         part = story.turns(start, stop)
 
     whole = turns_of(exchanges, MemoryFinder(memory_patterns()))
@@ -59,3 +60,21 @@ def test_an_exchange_that_is_in_no_conversation_has_none_to_show(wirelog, look):
     name = wirelog.send(b"", b"{}", method="GET", target="/v1/models")
 
     assert "no conversation" in look(f"/conversations/{name}", 404).text
+
+
+@pytest.mark.parametrize(
+    "read", ["def {0}(): return {0}_{0}", "import os\n" * 60 + "{0}", "ok {0}"]
+)
+def test_circling_begins_among_the_searches_and_its_finding_leads_there(wirelog, look, read):
+    steps = [(f"cat src/{name}.py", read.format(name)) for name in ("tax", "mail", "user", "shop")]
+    steps += [("grep -r invoice_total src", "no match")] * 8
+    history = [traffic.user("Mend the invoice's total.")]
+    for number, (command, output) in enumerate(steps):
+        said = scenes.calling(number, command)
+        last = wirelog.send(traffic.request(*history, tools=[traffic.EXEC]), traffic.whole(said))
+        history += [said, scenes.result(number, output)]
+
+    began = look(f"/conversations/{last}").link("Circling began")
+
+    assert began.endswith(("#turn-5", "#turn-6"))
+    assert look(f"/exchanges/{last}").link("turns, since") == began

@@ -1,9 +1,13 @@
 import gzip
 import json
+import os
+import subprocess
 
 import pytest
 
 from dgxlens.spool import Ending
+from tests.recorder.upstream import serving
+from tests.web.pages.site import in_process
 from tests.wire import traffic
 
 TABS = ("", "/changes", "/stream", "/wire", "/text/response")
@@ -140,3 +144,44 @@ def test_a_replay_goes_to_the_upstream_whatever_the_form_says(site, visit):
 @pytest.mark.parametrize("rest", ["?message=x", "/stream?chunk=-1", "/text/request?at=1e3"])
 def test_a_part_is_asked_for_by_a_whole_number(site, visit, rest):
     assert "whole number" in visit(f"/exchanges/{site.ids.leak}{rest}", 400).text
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_copy_as_curl_sends_the_very_bytes(wirelog, look, pack):
+    words = "token = get_token()\nPASSWORD='hunter2hunter2' it's 100%s \\n $HOME `id` 東京 \u202e"
+    sent = pack(json.dumps({"messages": [traffic.user(words)]}, ensure_ascii=False).encode())
+    name = wirelog.send(sent, headers={"Content-Encoding": "gzip"} if pack is not bytes else {})
+    page, received = look(f"/exchanges/{name}/wire"), []
+    script = in_process(wirelog.data).get(f"/exchanges/{name}/download/curl").text
+
+    with serving(lambda body: received.append(body) or traffic.whole("Fine")) as server:
+        given = {"SERVER": server, "PATH": os.environ["PATH"]}
+        subprocess.run(["sh"], input=script.encode(), env=given, check=True, capture_output=True)
+
+    assert received == [sent]
+    assert " ".join(script.split()) in page.text
+    assert "stands as REDACTED in: messages.0.content " in page.text
+    assert "token = get_token()\\nPASSWORD='REDACTED'" in page.text
+
+
+def test_the_form_for_publishing_says_when_it_changed_nothing(site, visit):
+    assert "no value changed" in visit(f"/exchanges/{site.ids.leak}/wire").text
+
+
+@pytest.mark.parametrize(("tool", "offered"), [(traffic.EXEC, True), ({"type": "mcp"}, False)])
+def test_replay_is_offered_only_where_it_can_be_done(wirelog, look, tool, offered):
+    text = look(f"/exchanges/{wirelog.send(traffic.request(tools=[tool]))}").text
+
+    assert ("Replay 5 times" in text, "cannot be replayed" in text) == (offered, not offered)
+
+
+def test_a_masked_secret_is_said_and_only_asking_for_it_gives_it(wirelog, look):
+    key = "ghp_" + "aB3dE6gH9jK2" * 3
+    address = f"/exchanges/{wirelog.send(traffic.request(traffic.user(f'Use {key}')))}"
+
+    text, operator = look(f"{address}/wire").text, in_process(wirelog.data)
+
+    assert "1 secret in its bodies" in text
+    assert "but for the secrets that are masked" in text
+    assert key not in text + operator.get(f"{address}/download/curl").text
+    assert key in operator.post(f"{address}/download/curl").text

@@ -104,6 +104,77 @@ def test_the_live_tail_adds_what_matches_and_says_when_it_cannot(site, arrive):
     expect(page.get_by_role("status")).to_contain_text("the login has ended")
 
 
+def rows_for_the_tail(page, *starts):
+    """The next poll is answered with rows that began at these times."""
+    rows = "".join(f'<tr id="row-{at}"><td><time datetime="{at}">{at}</time>' for at in starts)
+    body = f'<figure id="overview"></figure><table><tbody data-tail="/log/tail?">{rows}</table>'
+    page.route("**/log/tail*", lambda route: route.fulfill(body=body), times=1)
+
+
+def test_the_live_tail_keeps_its_order_and_a_way_to_the_rows_that_it_drops(arrive):
+    page = arrive("/log?agent=nobody&live=1")
+    starts = [f"2026-01-01T00:00:00.{number:06}+00:00" for number in range(1, 303)]
+
+    rows_for_the_tail(page, starts[150], *starts[::-1])  # a slow one ends last, and comes again
+
+    expect(page.locator("tbody time")).to_have_text(starts[:1:-1])
+    page.get_by_role("link", name="Older").click()
+    expect(page.get_by_label("Until")).to_have_value("2026-01-01 00:00:00.000003")
+
+
+def test_a_sidecar_that_hangs_does_not_look_live(arrive):
+    page = arrive("/", locale="en")
+    page.add_init_script(
+        "{const t = AbortSignal.timeout; AbortSignal.timeout = () => t.call(AbortSignal, 50)}"
+    )
+    page.route("**/log/tail*", lambda route: None)
+
+    page.goto("/log?agent=nobody&live=1")
+
+    expect(page.get_by_role("status")).to_contain_text("does not answer")
+    page.unroute_all(behavior="ignoreErrors")
+
+
+def test_settings_keep_the_keyboard_and_survive_a_wrong_zone_and_an_ended_login(site, arrive):
+    page = arrive("/incidents")
+    page.get_by_role("button", name="Settings").click()
+    for _ in range(8):
+        page.keyboard.press("Tab")
+        assert not page.evaluate("!!document.activeElement.closest('main, .bar')")
+
+    page.get_by_label("Theme").select_option("dark")
+    page.get_by_label("Time zone").fill("Asia/Tokio")
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("not a time zone")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    page.locator("main").get_by_label("Time zone").fill("Asia/Tokyo")
+    page.locator("main").get_by_role("button", name="Save").click()
+    expect(page).to_have_url(re.compile("/incidents$"))
+
+    page.context.clear_cookies()
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("alert")).to_contain_text("Your login had ended")
+    log_in(page, site.read_token)
+    expect(page).to_have_url(re.compile("/incidents$"))
+
+
+@pytest.mark.parametrize("logs_in_again", [False, True])
+def test_an_older_tab_can_log_out(site, arrive, logs_in_again):
+    page = arrive("/incidents")
+    page.context.clear_cookies()
+    if logs_in_again:
+        page.request.post("/login", form={"token": site.read_token}, max_redirects=0)
+
+    page.get_by_role("button", name="Settings").click()
+    page.get_by_role("button", name="Log out").click()
+    if logs_in_again:
+        page.locator("main").get_by_role("button", name="Log out").click()
+
+    expect(page.get_by_label("Token")).to_be_visible()
+    assert page.request.get("/api/v1/incidents").status == 401
+
+
 @pytest.mark.slow
 def test_dragging_over_the_histogram_picks_a_window(arrive):
     page = arrive("/log?since=2026-01-01T00:00Z&until=2026-01-04T00:00Z&agent=ops")
@@ -114,8 +185,8 @@ def test_dragging_over_the_histogram_picks_a_window(arrive):
     bars.nth(6).hover()
     page.mouse.up()
 
-    expect(page.get_by_label("Since")).to_have_value("2026-01-01T06:00:00Z")
-    expect(page.get_by_label("Until")).to_have_value("2026-01-01T10:00:00Z")
+    expect(page.get_by_label("Since")).to_have_value("2026-01-01 06:00")
+    expect(page.get_by_label("Until")).to_have_value("2026-01-01 10:00")
     expect(page.get_by_label("Agent")).to_have_value("ops")
 
 

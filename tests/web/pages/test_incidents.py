@@ -1,11 +1,17 @@
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
+from dgxlens.client import LocalClient
 from dgxlens.datadir import DataDir
-from dgxlens.records.incident import Incident, State
+from dgxlens.operations.incidents import CloseRequest, close_incident, open_incident
+from dgxlens.records.incident import Incident, Opening, State
+from dgxlens.records.own import REPLAY, REPLAY_HEADER
 from dgxlens.records.replay import TRIES
 from tests.cli.proving.stage import Agent, Upstream
 from tests.sidecar.running import Sidecar, wait_until
 from tests.web.door import door, visitor
+from tests.web.pages import scenes
 
 
 def test_a_fixed_incident_has_an_artefact_for_each_step(site, visit):
@@ -39,6 +45,7 @@ def test_commands_name_a_sidecar_that_was_not_deployed(wirelog, look):
 
     text = look("/incidents/inc-1").text
 
+    assert "incident close inc-1 \\ --unproven" in text  # it has nothing to rerun
     assert (text.count("--url http://localhost"), "$DGXLENS_TOKEN" in text) == (2, True)
 
 
@@ -70,3 +77,37 @@ def test_one_opened_on_the_page_is_replayed_as_by_command(tmp_path):
         [first] = operator.get(f"/api/v1{opened}").json()["rounds"]
 
     assert first["query"]["reproduced"]["present"] == TRIES
+
+
+def test_an_exchange_leads_to_its_incident(site, visit):
+    assert f"/incidents/{site.ids.refused}" in visit(f"/exchanges/{site.ids.leak}").links
+
+
+def test_the_lead_is_what_holds_now(wirelog, look):
+    sidecar = LocalClient(wirelog.data)
+    look(f"/exchanges/{(leak := scenes.leak(wirelog))}")
+    name = sidecar.call(open_incident, Opening(subject=leak, tries=0)).id
+    refused = sidecar.call(close_incident, CloseRequest(id=name))
+    assert "was refused" in look(f"/incidents/{name}").text
+
+    sidecar.call(close_incident, CloseRequest(id=name, state=State.UNPROVEN, reason="It is over."))
+    assert "was refused" not in look(f"/incidents/{name}").text
+
+    proven = replace(refused.rounds[0], verify=replace(refused.verdict, proven=True))
+    sidecar.folder.incidents[name].update(lambda kept: replace(kept, rounds=(proven,)))
+    scenes.leak(wirelog)
+    text = look(f"/incidents/{name}").text
+    assert text.index("It has reopened") < text.index("Round 2") < text.index("and it came back")
+
+
+def test_one_opened_on_a_replays_try_is_about_the_agent(wirelog, look):
+    leak = scenes.leak(wirelog)
+    tried = scenes.leak(wirelog, headers={REPLAY_HEADER: leak}, agent=REPLAY)
+    wirelog.record()
+
+    opened = LocalClient(wirelog.data).call(open_incident, Opening(subject=tried, tries=0))
+
+    assert (opened.rounds[0].query.agents, tried in opened.rounds[0].query.originals) == (
+        ("ops",),
+        False,
+    )

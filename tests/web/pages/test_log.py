@@ -1,13 +1,17 @@
 import re
+import time
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from dgxlens.monitor.alerts import rule_files
 from dgxlens.records.own import OWN_AGENTS, REPLAY
+from dgxlens.spool import Ending
 from dgxlens.web.pages import log
 from dgxlens.web.pages.log import ROWS
 from tests.web.pages import scenes
+from tests.web.pages.document import Document
 from tests.wire import traffic
 
 DASHBOARDS = Path(__file__).parents[3] / "roles/grafana/files"
@@ -108,6 +112,47 @@ def test_a_time_is_read_in_the_zone_of_the_address(visit):
     page = visit("/log?since=2026-01-01+09:00&until=2026-01-01T10:00+09:00&tz=Asia/Tokyo")
 
     assert "2026-01-01 09:00:00 JST2026-01-01 10:00:00 JST" in page.text
+
+
+@pytest.mark.parametrize("typed", ["2026-01-01 9:00", "2026-01-01 09:00:00 JST", "yesterday 14:00"])
+def test_an_address_means_the_same_to_whoever_opens_it(site, typed):
+    tokyo = {"Cookie": "dgxlens-zone=Asia%2FTokyo"}
+
+    mine = Document(site.client.get("/log", params={"since": typed}, headers=tokyo))
+    theirs = Document(site.client.get(mine.url))
+    mine = Document(site.client.get(mine.url, headers=tokyo))
+
+    here, there = (
+        datetime.fromisoformat(each["value"])
+        for page in (mine, theirs)
+        for _, each in page.tags
+        if each.get("name") == "since"
+    )
+    assert here - there == timedelta(hours=9)
+    assert here.hour in (9, 14)
+
+
+def test_bars_meet_at_round_times_of_the_readers_zone(visit):
+    page = visit("/log?since=2026-01-01T00:10Z&until=2026-01-03T00:00Z&tz=Asia/Kolkata")
+
+    assert "2026-01-01 06:00:00 to 07:00:00 IST" in page.text
+
+
+def test_the_tail_goes_on_through_a_window_or_an_agent(visit):
+    page = visit("/log?live=1&agent=ops")
+
+    assert "live=1" in page.link("15m")
+    assert "live=1" in page.link("ops")
+    assert "live" not in page.link("Stop the tail")
+
+
+def test_the_tail_brings_what_has_left_its_window_and_how_an_open_row_ended(wirelog, look):
+    ended = wirelog.send(ending=Ending.CLIENT_LEFT)
+    page = look("/log?since=1m&live=1&outcome=ok")
+    [tail] = [each["data-tail"] for _, each in page.tags if "data-tail" in each]
+    while_hidden = wirelog.send(started_at=time.time() - 600)
+
+    assert look(f"{tail}&open={ended},0-0").ids("row-") == [while_hidden, ended]
 
 
 def test_the_window_that_is_covered_and_its_gaps_are_drawn(visit):

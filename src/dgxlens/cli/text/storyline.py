@@ -52,6 +52,7 @@ def _context(turn: Turn, answered: set[str], full: bool) -> Iterator[str]:
             text = _size(passage) if repeated else f"{_size(passage)}: {cut(passage.text)}"
             yield from field(f"{sign} {passage.role}", text)
         yield from field(f"{sign} tools", line(", ".join(tools)))
+    yield from field("~ tools", line(", ".join(turn.tools_changed)))
     if turn.memories or turn.memories_left:
         yield from field("memories", f"{len(turn.memories):,} in context")
     stayed = [each for each in turn.memories if each not in turn.memories_came] if full else []
@@ -75,11 +76,16 @@ def _size(passage: Passage) -> str:
 def _reply(turn: Turn, cut: Callable[[str], str]) -> Iterator[str]:
     yield from field("reasoning", turn.reasoning.strip())  # always whole: it is what one came for
     yield from field("content", cut(turn.content))
+    for attached in turn.attachments:
+        yield from field("attachment", cut(attached.text or attached.kind))
     for call in turn.calls:
         through = f" (through {call.through})" if call.through else ""
         yield from field("call", cut(f"{call.name} {call.arguments}") + through)
         result = call.result and f"{counted(call.result.size, 'byte')}: {cut(call.result.text)}"
-        yield from field("  result", result or "none in the log")
+        yield from field(
+            "  failed" if call.result and call.result.is_error else "  result",
+            result or "none in the log",
+        )
     for memory in turn.memories_written:
         yield from field("wrote memory", f"{cut(memory.text)} ({memory.source})")
     yield from field("error", turn.error)

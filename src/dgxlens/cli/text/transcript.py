@@ -21,6 +21,7 @@ from dgxlens.cli.text.terminal import (
     took,
 )
 from dgxlens.records import Body, Choice, Deployment, Exchange, Finding, Headers, Message, Request
+from dgxlens.trace.results import calls_answered
 
 _LABEL_WIDTH = 14
 _LAST_MESSAGES = 6
@@ -123,12 +124,21 @@ def _request(request: Request, full: bool) -> Iterator[str]:
     hidden = 0 if full else max(0, len(request.messages) - _LAST_MESSAGES)
     if hidden:
         yield from field("...", f"{counted(hidden, 'earlier message')}, which --full shows")
-    for message in request.messages[hidden:]:
-        yield from _said(message, message.role or "message", full)
+    answered = calls_answered(request.messages)
+    for index, message in enumerate(request.messages[hidden:], hidden):
+        if index in answered:
+            asker, number = answered[index]
+            call = request.messages[asker].calls[number]
+            yield from field("result of", shortened(f"{call.name} {call.arguments}"))
+        yield from field("name", message.name)
+        yield from _said(
+            message, "tool error" if message.is_error else message.role or "message", full
+        )
 
 
 def _said(said: Message | Choice, label: str, full: bool) -> Iterator[str]:
     parts = [("reasoning", said.reasoning), (label, said.content)]
+    parts += [("attachment", attached.text) for attached in said.attachments]
     parts += [("call", f"{call.name} {call.arguments}") for call in said.calls]
     if not any(text for _, text in parts):
         parts = [(label, "(empty)")]

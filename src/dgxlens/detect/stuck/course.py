@@ -55,8 +55,18 @@ class Course(NamedTuple):
         if not counted:
             return Course(turns, streak)
         stale = sum(each.staleness for each in streak) >= thresholds.staleness
-        cost = self.cost.plus(cost) if self.cost else cost
+        if self.cost and (self.stuck or not self._changes_the_subject(turn, thresholds)):
+            cost = self.cost.plus(cost)
         return Course(turns, streak, cost, stuck=stale and counted >= thresholds.turns)
+
+    def _changes_the_subject(self, turn: Turn, thresholds: Thresholds) -> bool:
+        """Reads that brought little news are not where a later search began to circle."""
+        return not any(
+            step.result.gist == each.result.gist
+            or step.attempt.likeness(each.attempt) >= thresholds.likeness
+            for step in turn.steps
+            for each in self.steps
+        )
 
     def goes_on_with(self, attempts: Sequence[Attempt], thresholds: Thresholds) -> bool:
         """An agent that answers, turns to another tool or waits out an outage is not circling."""

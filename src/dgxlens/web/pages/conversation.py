@@ -24,24 +24,34 @@ def get_conversation(request: Request) -> Response:
         story = Storyline(
             sidecar, (sidecar.exchange(name).conversation or "") if split_id(name) else name
         )
-        if not story.entries:
+        if not story.stops:
             raise NotFound(f"the log has no conversation `{name}`. It may have been removed since.")
-        conversation = story.entries[0].conversation or ""
+        conversation, total = story.name, len(story.stops)
         if name in story.numbers:
             return RedirectResponse(links.turn(conversation, story.numbers[name]), 303)
-        part = part_with(asked_for(request, "turn") or 1, len(story.entries), TURNS)
+        part = part_with(asked_for(request, "turn") or 1, total, TURNS)
         turns, (growth, in_tokens) = story.turns(part.start, part.stop), story.growth()
-        gaps = sidecar.coverage(story.entries[0].started_at, story.entries[-1].started_at).gaps
-    circlings = story.circlings()
+        first, last, circlings = story.entry(1), story.entry(total), story.circlings()
+        gaps = sidecar.coverage(first.started_at, last.started_at).gaps
+        told = [(each, story.finding_of(each)) for each in circlings[:1] + circlings[1:][-2:]]
+        entries = {turn.id: story.entry(turn.turn) for turn in turns}
     return render(
         request,
         "conversation.html",
         story=story,
+        first=first,
+        last=last,
+        entries=entries,
+        told=told,
         part=part,
         part_link=links.numbered("turn", "conversations", conversation),
         turns=turns,
         gaps=gaps,
-        flagged=[number for number, each in enumerate(story.entries, 1) if each.findings],
+        flagged=[
+            number
+            for number, each in enumerate(story.stops, 1)
+            if each.has_fault or each.circling_since
+        ],
         circlings=circlings,
         chart=_chart(conversation, growth, circlings, in_tokens),
         growth_summary=_summary(growth, in_tokens),

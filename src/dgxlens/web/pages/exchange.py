@@ -16,22 +16,26 @@ from starlette.routing import Route
 
 from dgxlens.client import SidecarClient
 from dgxlens.errors import NotFound
-from dgxlens.operations.incidents import open_incident
+from dgxlens.incidents.sightings import covers, signal_of
+from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.incidents import list_incidents, open_incident
 from dgxlens.operations.replays import replay_exchange
 from dgxlens.records import Deployment, Exchange
-from dgxlens.records.incident import Opening
+from dgxlens.records.incident import Incident, Opening
 from dgxlens.records.own import REPLAY, REPLAY_HEADER
 from dgxlens.records.replay import TRIES, Replay, ReplayRequest
 from dgxlens.records.rollout import Change
 from dgxlens.replay.redaction import public_arguments
+from dgxlens.replay.stored import StoredRequest
 from dgxlens.store.ids import split_id
 from dgxlens.store.reading import read
+from dgxlens.trace.results import calls_answered
 from dgxlens.web.pages import links
 from dgxlens.web.pages.links import asked_for, part_from_the_end, url
-from dgxlens.web.pages.places import Places
-from dgxlens.web.pages.rendering import render
+from dgxlens.web.pages.places import Places, bodies_of, matches
+from dgxlens.web.pages.rendering import load, render
 from dgxlens.web.pages.storyline import Storyline
-from dgxlens.web.pages.visit import sidecar_for
+from dgxlens.web.pages.visit import Visit, sidecar_for
 from dgxlens.wire.decoder import header
 
 MESSAGES = 40  # on one page
@@ -48,12 +52,18 @@ class Opened:
         self.exchange = exchange = sidecar.exchange(request.path_params["id"])
         self.story = Storyline(sidecar, exchange.conversation) if exchange.conversation else None
         self.turn = self.story.numbers.get(exchange.id, 0) if self.story else 0
+        self._not_replayable = None
+        if exchange.request and Visit(request).may_operate:
+            self._not_replayable = load(
+                lambda: StoredRequest.read(sidecar, exchange.id, exact=False)
+            ).problem
+        self._incidents = _incidents_on(sidecar, exchange) if exchange.findings else {}
 
     def link(self, parameter: str, *below: str, **parameters: object) -> links.Link:
         return links.numbered(parameter, "exchanges", self.exchange.id, *below, **parameters)
 
     def render(self, template: str, tab: str | None, **values: object) -> Response:
-        exchange, entries = self.exchange, self.story.entries if self.story else []
+        exchange, entries = self.exchange, self.story.stops if self.story else []
         original = header(exchange.request_headers, REPLAY_HEADER.lower())
         return render(
             self._request,
@@ -66,18 +76,36 @@ class Opened:
             ),
             original=original if exchange.agent == REPLAY and split_id(original) else None,
             tries=TRIES,
+            not_replayable=self._not_replayable,
+            incidents=self._incidents,
             tab=tab,
             **values,
         )
+
+
+def _incidents_on(sidecar: SidecarClient, exchange: Exchange) -> dict[str, Incident]:
+    """By the kind of finding."""
+    listed = load(lambda: sidecar.call(list_incidents, Nothing())).value
+    return {
+        finding.kind: incident
+        for finding in exchange.findings
+        for incident in (listed.incidents if listed else ())
+        if incident.signal and covers(incident.signal, signal_of(finding, exchange.agent))
+    }
 
 
 def get_dialogue(request: Request) -> Response:
     sought = request.query_params.get("find", "")
     with sidecar_for(request) as sidecar:
         opened = Opened(request, sidecar)
+        places = Places(opened.exchange, sought)
+        if sought and not places.found:
+            found = {
+                side: matches(sought, body) for side, body in bodies_of(sidecar, opened.exchange)
+            }
+            places.found = {side: len(marks) for side, marks in found.items() if marks}
     exchange, asked = opened.exchange, asked_for(request, "message")
     messages = exchange.request.messages if exchange.request else ()
-    places = Places(exchange, sought)
     marked = places.marked_messages()[-1:]
     part = part_from_the_end(
         asked or (marked[0] + 1 if marked else len(messages)), len(messages), MESSAGES
@@ -95,7 +123,7 @@ def get_dialogue(request: Request) -> Response:
         mark_link=lambda number: (
             f"{links.url('exchanges', exchange.id) if asked or sought else ''}#mark-{number}"
         ),
-        tool_names={call.id: call.name for each in messages for call in each.calls if call.id},
+        answered=calls_answered(messages),
     )
 
 
@@ -105,7 +133,7 @@ def get_changes(request: Request) -> Response:
         if opened.story and opened.turn:
             [turn] = opened.story.turns(opened.turn - 1, opened.turn)
             if turn.after:
-                before = read(sidecar, opened.story.entries[turn.after - 1])
+                before = read(sidecar, opened.story.entry(turn.after))
                 settings = [str(each) for each in _changed(before, opened.exchange)]
     return opened.render("changes", "/changes", turn=turn, settings=settings[:_MOST_CHANGES])
 
@@ -131,8 +159,10 @@ def _settings(exchange: Exchange) -> dict[str, str]:
 
 
 def post_replay(request: Request) -> Response:
+    key = request.state.form.get("key", "").strip() or None
+    order = ReplayRequest(exchange=request.path_params["id"], key=key)
     with sidecar_for(request) as sidecar:
-        replay = sidecar.call(replay_exchange, ReplayRequest(exchange=request.path_params["id"]))
+        replay = sidecar.call(replay_exchange, order)
     name = secrets.token_hex(6)
     _RESULTS.append((name, datetime.now(UTC), replay))
     return RedirectResponse(url("exchanges", replay.exchange, "replays", name), 303)

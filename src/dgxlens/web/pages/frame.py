@@ -30,7 +30,9 @@ def login_form(request: Request, *, target: str, problem: str | None) -> Respons
 
 def error_page(request: Request, status: int, message: str) -> Response:
     title = _TITLES.get(status, "That did not work")
-    page = render(request, "error.html", status=status, title=title, message=message)
+    is_logout = request.scope["path"] == "/logout" and getattr(request.state, "csrf", "")
+    template = "logout.html" if is_logout else "error.html"
+    page = render(request, template, status=status, title=title, message=message)
     page.status_code = status
     return page
 
@@ -40,10 +42,16 @@ def save_settings(request: Request) -> Response:
     theme, zone = form.get("theme", THEMES[0]), form.get("zone", "").strip()
     if theme not in THEMES:
         raise UserError(f"there is no such theme. Try {', '.join(THEMES)}.")
-    if zone:
-        zone_named(zone)
-    response = RedirectResponse(own_path(form.get("next")), 303)
-    for name, value in ((THEME_COOKIE, theme), (ZONE_COOKIE, quote(zone, safe=""))):
+    target, chosen = own_path(form.get("next")), {THEME_COOKIE: theme}
+    try:
+        zone_named(zone or "UTC")
+        chosen[ZONE_COOKIE] = quote(zone, safe="")
+        response: Response = RedirectResponse(target, 303)
+    except UserError as error:  # the theme is kept, and the zone can be mended
+        request.cookies[THEME_COOKIE] = theme
+        response = render(request, "settings.html", problem=str(error), next=target, zone=zone)
+        response.status_code = 400
+    for name, value in chosen.items():
         response.set_cookie(name, value, _A_YEAR, httponly=True, samesite="lax")
     return response
 

@@ -11,7 +11,7 @@ from dgxlens.incidents.report import details, registry, rounds
 from dgxlens.operations import incidents
 from dgxlens.operations.dispatch import ById, Nothing
 from dgxlens.operations.server import DeploysRequest, list_deploys
-from dgxlens.records.incident import State, Step
+from dgxlens.records.incident import Incident, Round, State, Step
 from dgxlens.records.phrases import roughly
 from dgxlens.records.rollout import DeployHistory
 from dgxlens.web.pages import links
@@ -56,11 +56,28 @@ def get_incident(request: Request) -> Response:
         request,
         "incident.html",
         incident=found,
-        rounds=list(rounds(found)),
+        rounds=_rounds(found),
+        can_be_proven=_can_be_proven(found),
         purposes=_PURPOSES,
         details=details,
         reach=_reach(request, history),
     )
+
+
+def _rounds(incident: Incident) -> list[tuple[str, Round]]:
+    """One that has reopened leads with the steps that are to take, not with its old proof."""
+    begun = [(title, each) for title, each, _ in rounds(incident)]
+    is_back = incident.state is State.OPEN and incident.reopened and not incident.verdict
+    if is_back and incident.rounds[-1:] == (Round(),):
+        begun.append((f"Round {len(begun) + 1}", Round()))
+    return begun
+
+
+def _can_be_proven(incident: Incident) -> bool:
+    from dgxlens.replay.judging import NEED_A_HISTORY  # it loads the detectors
+
+    has_originals = any(each.query and each.query.originals for each in incident.rounds)
+    return bool(incident.signal and (has_originals or incident.signal.kind in NEED_A_HISTORY))
 
 
 def _reach(request: Request, history: DeployHistory) -> str:

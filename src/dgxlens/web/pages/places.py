@@ -1,16 +1,22 @@
 """Every text of an exchange has a name, such as `choice-0-content`. Marks and links go by it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
 
 import msgspec
 
+from dgxlens.client import SidecarClient
 from dgxlens.records import Choice, Evidence, Exchange, Finding, Message
+from dgxlens.store import DamagedExchange, Side, UnknownExchange
+from dgxlens.store.spans import spans
 from dgxlens.web.pages.excerpts import Mark
+from dgxlens.wire.decoder import header
+from dgxlens.wire.encodings import expand
+from dgxlens.wire.limits import Undecodable
 
-_MOST_FOUND = 3  # in one text
+_MOST_MARKED = 20  # in a text among others; its own page marks the rest
+SIDES: dict[str, Side] = {"request": "request", "response": "response"}
 
 
 class Places:
@@ -18,11 +24,14 @@ class Places:
         self.texts = dict(texts_of(exchange))
         self.evidence: dict[int, str] = {}  # for each finding's number, the place that holds it
         self.marks: dict[str, list[Mark]] = defaultdict(list)
-        self.found: list[str] = []  # the places that hold what is sought
+        self.found: dict[str, int] = {}  # how often each place holds what is sought
         for number, finding in enumerate(exchange.findings, 1):
             self._mark_evidence(number, finding)
         if sought:
             self._mark_found(sought)
+
+    def is_found_in(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self.found)
 
     def marked_messages(self) -> list[int]:
         """Their indexes, in order."""
@@ -65,16 +74,14 @@ class Places:
 
     def _mark_found(self, sought: str) -> None:
         for name, text in self.texts.items():
-            if marks := list(islice(matches(sought, text), _MOST_FOUND)):
-                self.marks[name] += marks
-                self.found.append(name)
+            if marks := matches(sought, text):
+                self.marks[name] += marks[:_MOST_MARKED]
+                self.found[name] = len(marks)
 
 
-def matches(sought: str, text: str, start: int = 0) -> Iterator[Mark]:
-    """In any case."""
-    if sought:
-        pattern = re.compile(re.escape(sought), re.IGNORECASE)
-        yield from (Mark(*found.span()) for found in pattern.finditer(text, start))
+def matches(sought: str, text: str) -> list[Mark]:
+    """As the log's search has them."""
+    return [Mark(*span) for span in spans(sought, text)]
 
 
 def title_of(place: str) -> str:
@@ -94,11 +101,27 @@ def _tokens_in(evidence: str, start: int) -> list[Mark]:
     return sorted(Mark(start + each.start(), start + each.end(), token=True) for each in found)
 
 
+def body_text(sidecar: SidecarClient, exchange: Exchange, side: Side) -> str:
+    body = sidecar.body(exchange.id, side)
+    headers = exchange.request_headers if side == "request" else exchange.response_headers
+    with suppress(Undecodable):
+        body = expand(body, header(headers, "content-encoding"))
+    return body.decode(errors="backslashreplace")
+
+
+def bodies_of(sidecar: SidecarClient, exchange: Exchange) -> Iterator[tuple[str, str]]:
+    """A search also reads what is in no dialogue, such as the input of embeddings."""
+    for side in SIDES.values():
+        with suppress(DamagedExchange, UnknownExchange):
+            yield side, body_text(sidecar, exchange, side)
+
+
 def texts_of(exchange: Exchange) -> Iterator[tuple[str, str]]:
     if request := exchange.request:
         for index, message in enumerate(request.messages):
             yield from _said(f"message-{index}", message)
         for index, tool in enumerate(request.tools):
+            yield f"tool-{index}-name", tool.name
             yield f"tool-{index}-description", tool.description
             yield f"tool-{index}-parameters", _as_json(tool.parameters)
         yield "settings", _as_json(request.settings)
@@ -112,6 +135,8 @@ def texts_of(exchange: Exchange) -> Iterator[tuple[str, str]]:
 def _said(name: str, said: Message | Choice) -> Iterator[tuple[str, str]]:
     yield f"{name}-reasoning", said.reasoning
     yield f"{name}-content", said.content
+    for index, attachment in enumerate(said.attachments):
+        yield f"{name}-attachment-{index}", attachment.text
     for index, call in enumerate(said.calls):
         yield f"{name}-call-{index}-name", call.name
         yield f"{name}-call-{index}-arguments", call.arguments

@@ -60,7 +60,17 @@ def _environment() -> Environment:
         rectangles,
     ):
         environment.filters[each.__name__] = each
-    for name in ("tone", "sign", "severity", "sentence", "prose", "abridged", "tokens", "why"):
+    for name in (
+        "tone",
+        "sign",
+        "severity",
+        "sentence",
+        "prose",
+        "abridged",
+        "tokens",
+        "why",
+        "matches",
+    ):
         environment.filters[name] = getattr(wording, name)
     environment.filters.update(number="{:,}".format, command=shlex.join)
     environment.globals.update(

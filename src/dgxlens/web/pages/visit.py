@@ -1,9 +1,11 @@
 """Who is looking at a page, and how they like it."""
 
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
 from urllib.parse import quote, unquote
 
+from anyio import from_thread
 from starlette.requests import Request
 
 from dgxlens.client import LocalClient, SidecarClient
@@ -60,4 +62,7 @@ def _first_zone(*names: str) -> tzinfo:
 
 def sidecar_for(request: Request) -> SidecarClient:
     """It calls the operations with the visitor's rights, and in their name."""
-    return LocalClient(request.app.state.data, request.state.caller)
+    caller = replace(
+        request.state.caller, is_waiting=lambda: not from_thread.run(request.is_disconnected)
+    )
+    return LocalClient(request.app.state.data, caller)

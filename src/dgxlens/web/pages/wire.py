@@ -1,34 +1,29 @@
 """An exchange as it passed: its chunks, its heads and bodies, and any of its texts in full."""
 
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import accumulate, islice, pairwise, takewhile
+from itertools import accumulate, pairwise, takewhile
 from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from dgxlens.client import SidecarClient
 from dgxlens.errors import NotFound
 from dgxlens.records import Deployment, Exchange
 from dgxlens.replay.redaction import public_arguments
-from dgxlens.store import Side
+from dgxlens.replay.stored import StoredRequest
 from dgxlens.web.pages.charts import staircase
 from dgxlens.web.pages.excerpts import runs
 from dgxlens.web.pages.exchange import Opened
 from dgxlens.web.pages.links import Part, asked_for, part_with
-from dgxlens.web.pages.places import Places, matches
-from dgxlens.web.pages.rendering import Loaded, load
+from dgxlens.web.pages.places import SIDES, Places, body_text, matches
+from dgxlens.web.pages.rendering import load
 from dgxlens.web.pages.visit import sidecar_for
 from dgxlens.wire.decoder import header
-from dgxlens.wire.encodings import expand
-from dgxlens.wire.limits import Undecodable
 
 CHUNKS, CHARACTERS = 200, 50_000  # on one page
 _LARGEST_PASTED = 200_000  # bytes of a request
-_MOST_FOUND = 200
-_SIDES: dict[str, Side] = {"request": "request", "response": "response"}
+_MOST_FOUND = 500
 
 _LONGEST = 1500  # bytes shown of one chunk
 
@@ -53,16 +48,18 @@ def get_stream(request: Request) -> Response:
 
 
 def get_wire(request: Request) -> Response:
-    from dgxlens.replay.curl import curl_for
+    from dgxlens.replay.curl import as_sent, for_publishing
 
     with sidecar_for(request) as sidecar:
         opened = Opened(request, sidecar)
-        fits = opened.exchange.request_body.size <= _LARGEST_PASTED
-        curl = load(lambda: curl_for(sidecar, opened.exchange.id)) if fits else Loaded()
+        stored = load(lambda: StoredRequest.read(sidecar, opened.exchange.id, exact=False))
+    pasted = stored.value if opened.exchange.request_body.size <= _LARGEST_PASTED else None
     return opened.render(
         "wire",
         "/wire",
-        curl=curl,
+        problem=stored.problem,
+        curl=pasted and as_sent(pasted),
+        published=pasted and for_publishing(pasted),
         arguments=public_arguments((opened.exchange.deployment or Deployment()).arguments or ()),
     )
 
@@ -74,17 +71,17 @@ def get_text(request: Request) -> Response:
         opened = Opened(request, sidecar)
         places = Places(opened.exchange)
         text = (
-            _body(sidecar, opened.exchange, _SIDES[name])
-            if name in _SIDES
+            body_text(sidecar, opened.exchange, SIDES[name])
+            if name in SIDES
             else places.texts.get(name)
         )
     if text is None:
         raise NotFound("this exchange has no such text.")
-    first = next(matches(sought, text), None)
-    at = asked_for(request, "at") or (first.start + 1 if first else 1)
+    found = matches(sought, text)
+    at = asked_for(request, "at") or (found[0].start + 1 if found else 1)
     part = part_with(at, len(text), CHARACTERS)
-    found = matches(sought, text[: part.stop + len(sought)], max(0, part.start - len(sought)))
-    marks = [*places.marks.get(name, ()), *islice(found, _MOST_FOUND)]
+    here = [mark for mark in found if part.start < mark.end and mark.start < part.stop]
+    marks = [*places.marks.get(name, ()), *here[:_MOST_FOUND]]
     return opened.render(
         "text",
         None,
@@ -93,32 +90,28 @@ def get_text(request: Request) -> Response:
         runs=[run._replace(begins=()) for run in runs(text, marks, part.start, part.stop)],
         text_link=opened.link("at", "text", name, find=sought),
         sought=sought,
+        found=len(found),
+        next_found=next((mark.start + 1 for mark in found if mark.start >= part.stop), None),
     )
 
 
 def get_download(request: Request) -> Response:
     """The name is made of ours alone, and the type is one that no browser would show."""
-    from dgxlens.replay.curl import curl_for
+    from dgxlens.replay.curl import as_sent
 
-    what = request.path_params["what"]
-    if what != "curl" and what not in _SIDES:
+    what, is_exact = request.path_params["what"], request.method == "POST"  # an operator's
+    if what != "curl" and what not in SIDES:
         raise NotFound("an exchange has a request, a response and a curl command to download.")
     with sidecar_for(request) as sidecar:
         name = sidecar.exchange(request.path_params["id"]).id
         content = (
-            sidecar.body(name, _SIDES[what]) if what in _SIDES else curl_for(sidecar, name).encode()
+            sidecar.body(name, SIDES[what], exact=is_exact)
+            if what in SIDES
+            else as_sent(StoredRequest.read(sidecar, name, exact=is_exact)).encode()
         )
     ending = "sh" if what == "curl" else "txt"
     headers = {"Content-Disposition": f'attachment; filename="{name}.{what}.{ending}"'}
     return Response(content, headers=headers, media_type="application/octet-stream")
-
-
-def _body(sidecar: SidecarClient, exchange: Exchange, side: Side) -> str:
-    body = sidecar.body(exchange.id, side)
-    headers = exchange.request_headers if side == "request" else exchange.response_headers
-    with suppress(Undecodable):
-        body = expand(body, header(headers, "content-encoding"))
-    return body.decode(errors="backslashreplace")
 
 
 ROUTES = [
@@ -126,6 +119,7 @@ ROUTES = [
     Route("/exchanges/{id}/wire", get_wire),
     Route("/exchanges/{id}/text/{place}", get_text),
     Route("/exchanges/{id}/download/{what}", get_download),
+    Route("/exchanges/{id}/download/{what}", get_download, methods=["POST"]),
 ]
 
 

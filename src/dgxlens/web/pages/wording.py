@@ -85,6 +85,10 @@ def tokens(usage: Usage) -> str:
     )
 
 
+def matches(count: int) -> str:
+    return f"{count:,} match{'es' * (count != 1)}"
+
+
 def why(gap: Gap) -> str:
     return GAP_REASONS.get(gap.reason, gap.reason)
 

@@ -40,17 +40,27 @@ for (const button of all("[data-copy]")) {
   });
 }
 
-// A slow action says that it is under way, and is not sent twice.
+// A slow action says that it is under way, and is not sent twice. Leaving the page cancels a replay.
 for (const button of all("[data-busy]")) {
   const label = button.textContent;
+  const cancel = button.form.querySelector("[data-cancel]") ?? {};
   button.form.addEventListener("submit", (event) => {
     if (button.ariaBusy) event.preventDefault();
     button.ariaBusy = "true";
     button.textContent = button.dataset.busy;
+    cancel.hidden = false;
   });
   addEventListener("pageshow", () => {
     button.ariaBusy = null;
     button.textContent = label;
+    cancel.hidden = true;
+  });
+}
+
+// While a dialog is open, Tab stays out of the page behind it.
+for (const dialog of all("[popover]")) {
+  dialog.addEventListener("beforetoggle", (event) => {
+    for (const behind of all("main, .top .bar, .skip")) behind.inert = event.newState === "open";
   });
 }
 
@@ -83,6 +93,7 @@ addEventListener("mouseup", () => {
 
 // The live tail. Rows come rendered and escaped from the server, as on any page.
 const TAIL_PAUSE_MS = 2000;
+const TAIL_PATIENCE_MS = 15000;
 const MOST_ROWS = 300;
 
 async function tail(rows, status) {
@@ -90,7 +101,7 @@ async function tail(rows, status) {
   try {
     if (!document.hidden) await fetchRows(rows);
   } catch (error) {
-    trouble = error instanceof TypeError ? "the sidecar does not answer" : error.message;
+    trouble = error instanceof TypeError || error.name === "TimeoutError" ? "the sidecar does not answer" : error.message;
   }
   status.textContent = trouble && `The list is not live: ${trouble}. Trying again.`;
   status.hidden = !trouble;
@@ -98,25 +109,42 @@ async function tail(rows, status) {
 }
 
 async function fetchRows(rows) {
-  const response = await fetch(rows.dataset.tail, { redirect: "manual" });
+  const open = all("tr[data-open]").map((row) => row.id.replace("row-", ""));
+  const address = `${rows.dataset.tail}&open=${open.slice(0, 20)}`;
+  const response = await fetch(address, { redirect: "manual", signal: AbortSignal.timeout(TAIL_PATIENCE_MS) });
   if (response.type === "opaqueredirect") throw new Error("the login has ended, so reload");
   if (!response.ok) throw new Error(`the sidecar answered ${response.status}`);
   const news = new DOMParser().parseFromString(await response.text(), "text/html");
   const fresh = news.querySelector("[data-tail]");
-  for (const row of [...fresh.rows].reverse()) {
-    document.getElementById(row.id)?.remove(); // one that was listed before its end
-    row.classList.add("fresh");
-    rows.prepend(row);
-    one("#nothing")?.remove();
-    rows.closest("table").hidden = false;
-  }
-  for (const row of [...rows.rows].slice(MOST_ROWS)) {
-    row.remove();
-    one("#older")?.remove(); // it would skip the rows that were dropped
-  }
+  for (const row of [...fresh.rows].reverse()) insert(rows, row);
+  if (rows.rows.length > MOST_ROWS) trim(rows);
   rows.dataset.tail = fresh.dataset.tail;
   const overview = one("#overview");
   if (!anchor && !overview.matches(":focus-within")) overview.replaceWith(news.querySelector("#overview"));
+}
+
+const startOf = (row) => row.querySelector("time").dateTime;
+
+// By its start, as on any page. One that began before the last row belongs to the older ones.
+function insert(rows, row) {
+  const listed = document.getElementById(row.id); // before its end
+  if (listed) return listed.replaceWith(row);
+  const next = [...rows.rows].find((each) => startOf(each) <= startOf(row));
+  if (!next && !one("#older").hidden) return;
+  row.classList.add("fresh");
+  rows.insertBefore(row, next ?? null);
+  one("#nothing")?.remove();
+  rows.closest("table").hidden = false;
+}
+
+// The rows that go are still a click away.
+function trim(rows) {
+  for (const row of [...rows.rows].slice(MOST_ROWS)) row.remove();
+  const older = one("#older");
+  const address = new URL(older.href);
+  address.searchParams.delete("cursor");
+  address.searchParams.set("until", startOf(rows.lastElementChild));
+  Object.assign(older, { href: address, hidden: false });
 }
 
 if (one("[data-tail]")) tail(one("[data-tail]"), one("#tail-status"));
