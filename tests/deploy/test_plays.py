@@ -38,3 +38,15 @@ def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site
     site.play("playbooks/rollback.yml")
     assert "http://spark:8001/v1" in settings.read_text()
     assert site.host().serving.image == "vllm/vllm-openai:v0.31.0"
+
+
+def test_a_backup_without_bodies_is_scheduled_and_no_whole_one_without_a_place(site):
+    unit = site.files()["/etc/systemd/system/dgxlens-backup.service"]
+    assert unit.count("ExecStart=") == 1
+    assert "backup /var/lib/dgxlens/backups --keep=7 --no-bodies" in re.sub(r"\\\s+", "", unit)
+    [timer] = (
+        call["arguments"]
+        for call in site.calls()
+        if call["arguments"].get("name") == "dgxlens-backup.timer"
+    )
+    assert (timer["enabled"], timer["state"]) == (True, "started")

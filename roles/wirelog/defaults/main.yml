@@ -22,6 +22,10 @@ wirelog_retention_days: 30
 wirelog_max_size: 20GB
 wirelog_budget: ""
 
+wirelog_backups_kept: 7
+wirelog_backup_dir: ""
+wirelog_whole_backups_kept: 2
+
 wirelog_otlp_url: ""
 wirelog_otlp_headers: {}
 wirelog_otlp_content: false

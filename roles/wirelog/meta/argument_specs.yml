@@ -74,6 +74,15 @@ argument_specs:
       wirelog_max_size:
         type: str
         description: The most disk that the log may take.
+      wirelog_backups_kept:
+        type: int
+        description: How many [daily backups](log.md#backup-and-restore) without bodies the host keeps. 0 takes none.
+      wirelog_backup_dir:
+        type: str
+        description: A folder on the host, such as a mounted share, for a daily backup with the bodies too.
+      wirelog_whole_backups_kept:
+        type: int
+        description: How many of those it keeps.
       wirelog_budget:
         type: str
         description: Your [error budget](budget.md), a file on the controller. Empty is the shipped one.

@@ -29,6 +29,14 @@
   loop_control: *each_server
   tags: [run]
 
+- name: Schedule backups
+  ansible.builtin.include_tasks:
+    file: backup.yml
+    apply: {tags: [run]}
+  loop: "{{ _wirelog_servers }}"
+  loop_control: *each_server
+  tags: [run]
+
 - name: Verify vLLM, and write the client settings
   ansible.builtin.import_tasks: finish.yml
   when: not _wirelog_comes_before_vllm | default(false)

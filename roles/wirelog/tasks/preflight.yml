@@ -28,6 +28,17 @@
     fail_msg: Set wirelog_retention_days to a number of days, and wirelog_max_size as in 20GB.
     quiet: true
 
+- name: Check the backups' settings
+  ansible.builtin.assert:
+    that:
+      - wirelog_backup_dir is match('(/[^:\n]+)?$')
+      - wirelog_backups_kept | int >= 0
+      - wirelog_whole_backups_kept | int >= 1
+    fail_msg: >-
+      Set wirelog_backup_dir to an absolute path without a colon, wirelog_backups_kept to 0 or more,
+      and wirelog_whole_backups_kept to 1 or more.
+    quiet: true
+
 - name: Note that the settings are checked
   ansible.builtin.set_fact:
     _wirelog_checked: true

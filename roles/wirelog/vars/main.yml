@@ -64,6 +64,17 @@ _wirelog_admin: >-
   {{ _wirelog_settings.addresses | map('dgxlens_authority', _wirelog_server.wirelog_admin_port)
      | map('regex_replace', '^', '--admin=') }}
 
+_wirelog_backup_unit: dgxlens-backup{{ _wirelog_server.suffix }}
+_wirelog_backups:
+  - folder: {path: "/var/lib/dgxlens/backups{{ _wirelog_server.suffix }}", uid: "{{ _wirelog_uid }}"}
+    keep: "{{ wirelog_backups_kept | int }}"
+    flags: [--no-bodies]
+  - folder:  # several hosts may share one place
+      path: "{{ wirelog_backup_dir }}/{{ inventory_hostname }}/{{ _wirelog_server.name }}"
+      uid: "{{ _wirelog_uid }}"
+    keep: "{{ wirelog_whole_backups_kept | int if wirelog_backup_dir else 0 }}"
+    flags: []
+
 _wirelog_record:
   name: "{{ inventory_hostname }}{{ '/' ~ _wirelog_server.name if _wirelog_server.suffix else '' }}"
   server: "{{ _wirelog_server.name }}"
