@@ -16,6 +16,7 @@ import msgspec
 
 from dgxlens import spool
 from dgxlens.datadir import DataDir
+from dgxlens.datadir.recorder_lock import is_read_only
 from dgxlens.datadir.state import SidecarAddress
 from dgxlens.errors import UserError
 from dgxlens.relay.settings import CUT, HAND_OVER
@@ -280,7 +281,8 @@ def announce(config: Config, resources: InheritedResources) -> None:
     settings = config.relay
     lines = [f"relay {_scheme(config)}://{_address(fd)}" for fd in resources.listen.values()]
     lines += [f"admin http://{_address(fd)}" for fd in resources.admin.values()]
-    lines.append(f"ready: relaying to {settings.upstream.url}, recording in {settings.data}")
+    recording = "unable to record" if is_read_only(config.data) else "recording"
+    lines.append(f"ready: relaying to {settings.upstream.url}, {recording} in {settings.data}")
     with suppress(OSError):  # nobody may be reading any more
         os.write(1, os.fsencode("\n".join(lines) + "\n"))
 
