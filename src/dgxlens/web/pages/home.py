@@ -34,7 +34,7 @@ class Survey:
     def __init__(self, sidecar: SidecarClient, now: datetime) -> None:
         call, since = sidecar.call, now - _DAY
         stuck = exchanges.StuckRequest(since, _MOST_COUNTED)
-        agents = exchanges.AgentsRequest(since, now, _HOURS, _MOST_AGENTS)
+        agents = exchanges.AgentsRequest(since, None, _HOURS, _MOST_AGENTS)
         failed = report.ReportQuery(result=report.Result.FAIL, since=since, limit=_MOST_COUNTED)
         self.coverage = load(lambda: sidecar.coverage(since, None))
         self.patterns = load(lambda: call(list_patterns, Query(since=now - _WEEK)).patterns)
