@@ -146,7 +146,7 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
     return int(version)
 
 
-def _migrate(db: sqlite3.Connection, version: int, target: int = VERSION) -> None:
+def _migrate(db: sqlite3.Connection, version: int, target: int | None = None) -> None:
     for reached, script in enumerate(MIGRATIONS[version:target], version + 1):
         db.executescript(
             f"BEGIN IMMEDIATE; {script}; PRAGMA application_id = {APPLICATION_ID};"
