@@ -101,11 +101,15 @@ def test_each_server_gets_its_own_gpu_sidecar_and_key(site, dgx):
 
 
 def test_rotation_ends_the_old_secrets_and_stops_no_server(site, dgx):
+    def reads_the_log(token):
+        curl = "curl -s -o /dev/null -w '%{http_code}' 127.0.0.1:8002/api/v1/exchanges"
+        return int(dgx.run(f"{curl} -H 'Authorization: Bearer {token}'"))
+
     def answers():
         return [
             dgx.fetch(8001, "/v1/models", secrets["api-key"])[0],
-            dgx.fetch(8002, "/api/v1/exchanges", secrets["read-token"])[0],
-            dgx.fetch(8002, "/api/v1/exchanges", secrets["admin-token"])[0],
+            reads_the_log(secrets["read-token"]),
+            reads_the_log(secrets["admin-token"]),
         ]
 
     names = ("api-key", "read-token", "admin-token")

@@ -19,10 +19,11 @@ def door(data, **options):
 
 
 def visitor(app, role=None, address=ADDRESS):
-    """It opens no socket."""
+    """It opens no socket, and comes from a tailnet as `tailscale serve --http` passes it on."""
     headers = {"Authorization": f"Bearer {SECRETS[role]}"} if role else {}
+    headers["X-Forwarded-For"] = "fd7a:115c:a1e0::1"
     return TestClient(
-        app, address, headers=headers, follow_redirects=False, client=("192.0.2.1", 1)
+        app, address, headers=headers, follow_redirects=False, client=("127.0.0.1", 1)
     )
 
 

@@ -17,7 +17,7 @@ KEY = {"Authorization": "Bearer token"}
 def call(wirelog, path, headers=KEY, method="GET", address="192.0.2.1"):
     async def ask():
         transport = httpx.ASGITransport(admin_app(wirelog.data, "token"), client=(address, 1))
-        async with httpx.AsyncClient(transport=transport, base_url="http://admin") as client:
+        async with httpx.AsyncClient(transport=transport, base_url="https://admin") as client:
             return await client.request(method, path, headers=headers)
 
     if wirelog.pulse:

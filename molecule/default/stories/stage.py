@@ -5,9 +5,12 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+
+from dgxlens.deploy.tunnel import tunnel
 
 ROOT = Path(__file__).parents[3]
 WORK = Path.home() / ".cache/dgxlens-test/host"
@@ -44,6 +47,16 @@ def on_host(script, check=True):
     done = subprocess.run(command, input=script, capture_output=True, text=True)
     assert not (check and done.returncode), done.stdout + done.stderr
     return done.stdout.strip()
+
+
+@contextmanager
+def through_ssh(port, **options):
+    """A client whose every request goes to that port of the host's loopback."""
+    with tunnel(NAME, ["-F", str(STATE / "ssh_config"), NAME], port, prompting=False) as (path, _):
+        transport = httpx.HTTPTransport(uds=path)
+        base = f"http://127.0.0.1:{port}"
+        with httpx.Client(transport=transport, base_url=base, timeout=60, **options) as client:
+            yield client
 
 
 def _run(module, *words, **environment):

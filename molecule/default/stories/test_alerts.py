@@ -108,6 +108,7 @@ def test_one_leaked_call_reaches_the_webhook_with_its_agent_cause_and_exchange()
     assert f"Likely cause: {labels['cause']}" in notes["description"]
     assert labels["cause"].startswith("The tool parser did not read the call.")
     assert f"dgxlens show {exchange['id']}" in notes["description"]
+    assert f"dgxlens open {exchange['id']}" in notes["description"]
     assert notes["link"] == f"http://{ADDRESS}:8002/exchanges/{exchange['id']}"
 
 

@@ -6,7 +6,17 @@ import socket
 
 import httpx
 import pytest
-from stage import ADDRESS, ROOT, SERVICES, eventually, kept, logged, on_host, running_services
+from stage import (
+    ADDRESS,
+    ROOT,
+    SERVICES,
+    eventually,
+    kept,
+    logged,
+    on_host,
+    running_services,
+    through_ssh,
+)
 
 SSH = 22
 PATHS = (
@@ -15,6 +25,10 @@ PATHS = (
     *("/log", "/api/v1/exchanges", "/api/v1/patterns", "/scrape/vllm", "/scrape/node"),
     *("/api/search", "/api/datasources"),
 )
+
+
+def bearer(secret):
+    return {"Authorization": f"Bearer {kept(secret)}"}
 
 
 def answers(port):
@@ -50,17 +64,32 @@ def test_none_of_them_gives_data_without_credentials(open_ports, credentials):
         assert not re.search("gemma|df -h|_total", reply.text), reply.url
 
 
-def test_with_credentials_the_same_requests_do():
-    def text(port, path, secret):
-        headers = {"Authorization": f"Bearer {kept(secret)}"}
-        return httpx.get(f"http://{ADDRESS}:{port}{path}", headers=headers).text
+def test_agents_heartbeats_and_scrapes_pass_in_clear_text():
+    def ask(method, place, secret):
+        return httpx.request(
+            method, f"http://{ADDRESS}:{place}", headers=bearer(secret), timeout=60
+        )
 
+    assert '"default"' in ask("GET", "8001/v1/models", "api-key").text
+    assert "_total" in ask("GET", "8002/scrape/node", "scrape-token").text
+    assert "_total" in ask("GET", "8002/metrics", "scrape-token").text
+    # The shipped budget has no job, which only the operation itself can say.
+    assert "no job is named sync" in ask("POST", "8002/api/v1/heartbeats/sync", "api-key").text
+
+
+def test_what_reads_prompts_or_logs_in_needs_ssh():
     eventually(lambda: logged("--agent", "planner"))
-    assert '"default"' in text(8001, "/v1/models", "api-key")
-    eventually(lambda: "planner" in text(8002, "/api/v1/exchanges", "read-token"), 120)
-    assert "_total" in text(8002, "/scrape/node", "scrape-token")
-    login = ("admin", kept("grafana-password"))
-    assert httpx.get(f"http://{ADDRESS}:3000/api/search", auth=login).status_code == 200
+    for secret in ("read-token", "operator-token", "admin-token"):
+        for path in ("/api/v1/exchanges", "/log", "/metrics"):
+            reply = httpx.get(f"http://{ADDRESS}:8002{path}", headers=bearer(secret), timeout=60)
+            assert (reply.status_code, "dgxlens open" in reply.text) == (403, True), path
+    login = httpx.post(f"http://{ADDRESS}:8002/login", data={"token": kept("read-token")})
+    assert (login.status_code, dict(login.cookies)) == (403, {})
+
+    with through_ssh(8002, headers=bearer("read-token")) as page:
+        assert "planner" in page.get("/api/v1/exchanges").text
+    with through_ssh(3000, auth=("admin", kept("grafana-password"))) as grafana:
+        assert grafana.get("/api/search").status_code == 200
 
 
 def test_containers_are_confined_and_their_logs_rotate():

@@ -6,7 +6,6 @@ import subprocess
 import time
 from urllib.parse import quote
 
-import httpx
 import pytest
 from stage import (
     ROOT,
@@ -20,6 +19,7 @@ from stage import (
     on_host,
     prometheus,
     running_services,
+    through_ssh,
 )
 
 from tests.tools.dashboards.queries import BOARDS, NEWEST, OLDEST, QUERIES, panels, query, values_of
@@ -124,12 +124,12 @@ def test_each_link_to_the_page_opens_there_and_a_spike_leads_to_its_exchanges():
     assert_data_comes([query("overview: Bad answers")])
     answers = zip(links, answers_to(list(map(query, links)), agent="charted"), strict=True)
     first_rows = {place: series[0]["metric"] for place, series in answers if series}
-    client = httpx.Client(headers={"Authorization": f"Bearer {kept('read-token')}"}, timeout=60)
     now, pages = str(int(time.time() * 1000)), {}
-    for place, labels in first_rows.items():
-        cell = labels.get("exchange", labels.get("agent"))
-        values = {**labels, "raw": cell, "__from": "1000000000000", "__to": now, "time": now}
-        pages[place] = client.get(filled_in(links[place], values)).raise_for_status().text
+    with through_ssh(8002, headers={"Authorization": f"Bearer {kept('read-token')}"}) as client:
+        for place, labels in first_rows.items():
+            cell = labels.get("exchange", labels.get("agent"))
+            values = {**labels, "raw": cell, "__from": "1000000000000", "__to": now, "time": now}
+            pages[place] = client.get(filled_in(links[place], values)).raise_for_status().text
     latest = logged("--agent", "charted", "--finding", "truncated")[-1]["id"]
     assert f"/exchanges/{latest}" in pages["overview: Bad answers"]
     findings = "overview: What went wrong, since when, and why"

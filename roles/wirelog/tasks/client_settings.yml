@@ -34,7 +34,6 @@
     _wirelog_summary:
       name: "{{ _wirelog_server.name }}"
       url: "{{ _wirelog_url }}"
-      page: http://{{ wirelog_public_name | dgxlens_authority(_wirelog_server.wirelog_admin_port) }}
       live: "{{ _wirelog_served.live | default(none) }}"
       problem: "{{ _wirelog_served.problem }}"
 

@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("who may pass").add_argument
     add("--keys", type=Path, metavar="FILE", help="ask for a key; lines of NAME KEY [AGENT]")
     add("--allow", **many, metavar="NETWORK", help="only these addresses; repeatable")
-    add("--tls-cert", type=Path, metavar="FILE", help="serve clients over TLS (PEM)")
+    add("--tls-cert", type=Path, metavar="FILE", help="TLS for clients and the admin port (PEM)")
     add("--tls-key", type=Path, metavar="FILE", help="its key, if that is a file of its own")
     add("--upstream-key-file", type=Path, metavar="FILE", help="send this key, not the client's")
     add("--upstream-ca", type=Path, metavar="FILE", help="trust these for an HTTPS upstream")
@@ -268,6 +268,7 @@ def _add_admin_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--scrape", **many, metavar="JOB=URL", help="serve that URL at /scrape/JOB; repeatable")
     add("--alertmanager", metavar="URL", help="show its firing alerts on Home and in `status`")
+    add("--private-metrics", action="store_true", help="/metrics needs a token on loopback too")
     add("--budget", **file, help="the error budget (YAML)")
 
     add = parser.add_argument_group("OpenTelemetry traces").add_argument
@@ -324,6 +325,8 @@ def _secrets(args: argparse.Namespace, settings: Settings, token_files: list[Pat
 def _admin_flags(args: argparse.Namespace, made: list[Path]) -> list[str]:
     return [
         *_file_flags({"--tokens": args.tokens, "--keys": args.keys}),
+        *_file_flags({"--tls-cert": args.tls_cert, "--tls-key": args.tls_key}),
+        *["--private-metrics"] * args.private_metrics,
         *(f"--generated-token={path}" for path in made),
         *(f"--name={host_of(name)}" for name in args.admin_name),
         *(f"--scrape={entry}" for entry in args.scrape),

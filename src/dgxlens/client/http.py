@@ -24,7 +24,7 @@ _ERRORS: dict[str, type[UserError]] = {
 }
 _ADVICE = {  # by a sign in the error's words
     "CERTIFICATE_VERIFY_FAILED": "Name the certificate's issuer in $SSL_CERT_FILE.",
-    "[SSL": "The admin port itself speaks no TLS, so use http://.",
+    "[SSL": "The admin port speaks no TLS without --tls-cert, so use http://.",
     "": "Check that the sidecar is running, and that this is its admin port.",
 }
 _TIMEOUT = httpx.Timeout(60, connect=10)

@@ -3,14 +3,13 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv6Address, ip_network
+from ipaddress import ip_network
 
 from dgxlens.relay.errors import RelayError
 from dgxlens.relay.forwarding import route
 from dgxlens.relay.framing import RequestHead, parse_request
+from dgxlens.relay.networks import Address, is_private
 from dgxlens.relay.settings import OWN_CLIENT, Key, Settings
-
-Address = IPv4Address | IPv6Address
 
 
 @dataclass(slots=True)
@@ -65,6 +64,7 @@ class Access:
         self._own = Key(OWN_CLIENT, settings.own_key or "")
         if settings.own_key:
             self._keys[_digest(settings.own_key)] = self._own
+        self._is_clear_text = settings.tls_cert is None
         self._allowed = Clients(settings.allow)
         self._recorded = Clients(settings.record)
         self._unrecorded = Clients(settings.no_record)
@@ -79,6 +79,9 @@ class Access:
         if self._allowed and not ours and not self._allowed.include(arrival.address):
             message = f"{arrival.address} is not in an allowed network (--allow)."
             raise RelayError(403, "address_not_allowed", message)
+        if self._is_clear_text and not ours and not is_private(arrival.address):
+            message = f"{arrival.address} is a public address, which needs TLS (--tls-cert)."
+            raise RelayError(403, "tls_required", message)
         if self._asks_for_key and arrival.key is None and not arrival.is_health_check:
             message = "send a valid API key, as 'Authorization: Bearer KEY' or 'x-api-key: KEY'."
             raise RelayError(401, "invalid_api_key", message)

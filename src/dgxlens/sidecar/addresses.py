@@ -97,12 +97,12 @@ def host_of(name: str) -> str:
     return _ascii_host(_parsed_name(name)).removesuffix(".")
 
 
-def public_url(name: str, port: int) -> str:
+def public_url(name: str, port: int, scheme: str = "http") -> str:
     """A URL stays as it is: it is that of a reverse proxy."""
     parts = _parsed_name(name)
-    if "://" in name or parts.port:
+    if "://" in name:
         return f"{parts.scheme}://{parts.netloc}"
-    return f"http://{parts.netloc}:{port}"
+    return f"{scheme}://{parts.netloc}" + ("" if parts.port else f":{port}")
 
 
 def parse_scrapes(entries: list[str]) -> dict[str, str]:

@@ -259,6 +259,7 @@ def _allow_many_descriptors() -> None:
 
 def _write_address(config: Config, resources: InheritedResources) -> None:
     settings, admin = config.relay, _from_here(resources.admin.values())
+    name, port = config.public_name, int(admin.rpartition(":")[2])
     address = SidecarAddress(
         host_name=settings.host_name,
         relay_url=f"{_scheme(config)}://{_from_here(resources.listen.values())}",
@@ -269,7 +270,7 @@ def _write_address(config: Config, resources: InheritedResources) -> None:
         agents_url=_for_agents(config, resources.listen.values()),
         alertmanager_url=config.alertmanager_url,
         admin_url=f"http://{admin}",
-        public_url=public_url(config.public_name or admin, int(admin.rpartition(":")[2])),
+        public_url=public_url(name, port, _scheme(config)) if name else f"http://{admin}",
     )
     try:
         DataDir(config.data).address.write(address)

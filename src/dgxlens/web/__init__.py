@@ -1,7 +1,9 @@
 """The admin port, in a process of its own so that no query can slow the relay or the recorder.
 
 app          the routes, and the layers that a request passes on its way to one
-guard        the door; `credentials` says who is calling, and `origins` from where
+guard        the door; `credentials` says who is calling, `origins` from which site, and
+             `exposure` who could overhear
+optional_tls TLS beside clear text, on the one port
 login        the way in for a browser
 api          a route for each operation; `openapi` describes them, and `problems` words the errors
 pages/       the page

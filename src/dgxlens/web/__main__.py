@@ -4,6 +4,7 @@ import argparse
 import os
 import shutil
 import socket
+import ssl
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from dgxlens.sidecar.addresses import parse_scrapes
 from dgxlens.sidecar.files import GENERATED, Token, read_keys, read_secret, read_tokens
 from dgxlens.web.api import UNSENT
 from dgxlens.web.app import admin_app
+from dgxlens.web.optional_tls import protocol_with
 
 
 def main() -> int:
@@ -27,6 +29,7 @@ def main() -> int:
     parser.add_argument("--keys", type=Path)
     parser.add_argument("--name", action="append", default=[])
     parser.add_argument("--scrape", action="append", default=[])
+    parser.add_argument("--private-metrics", action="store_true")
     parser.add_argument("--fd", type=int, action="append", required=True)
     parser.add_argument("--tls-cert")
     parser.add_argument("--tls-key")
@@ -45,12 +48,12 @@ def main() -> int:
         access_log=False,
         lifespan="off",
         ws="none",
-        http="h11",  # it caps the size of a request's head
+        http=protocol_with(_tls(args))
+        if args.tls_cert
+        else "h11",  # h11 caps the size of a request's head
         proxy_headers=False,
         server_header=False,
         timeout_graceful_shutdown=5,
-        ssl_certfile=args.tls_cert,
-        ssl_keyfile=args.tls_key,
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([socket.socket(fileno=fd) for fd in args.fd])
@@ -67,7 +70,14 @@ def _app(args: argparse.Namespace) -> Starlette:
         keys=read_keys(args.keys) if args.keys else (),
         names=args.name,
         scrapes=parse_scrapes(args.scrape),
+        private_metrics=args.private_metrics,
     )
+
+
+def _tls(args: argparse.Namespace) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(args.tls_cert, args.tls_key, password="")
+    return context
 
 
 if __name__ == "__main__":

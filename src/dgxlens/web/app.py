@@ -48,6 +48,7 @@ def admin_app(
     names: Iterable[str] = (),
     scrapes: Mapping[str, str] | None = None,
     routes: Sequence[BaseRoute] = (),
+    private_metrics: bool = False,
 ) -> Starlette:
     """`token` is the admin's, `keys` are the relay's, and `names` are what `Host` may say.
 
@@ -58,7 +59,7 @@ def admin_app(
         routes=[*login.ROUTES, *(routes or _own_routes())],
         middleware=[
             Middleware(_Inert),
-            Middleware(Guard, throttle=throttle, sessions=sessions, names=frozenset(names)),
+            Middleware(Guard, throttle, sessions, frozenset(names), private_metrics),
             Middleware(_Turns),
         ],
         exception_handlers={

@@ -20,6 +20,7 @@ from dgxlens.errors import UserError
 from dgxlens.operations.dispatch import USER_HEADER, Caller, Right, audit_refusal
 from dgxlens.web import login, origins
 from dgxlens.web.credentials import LoginThrottle, Sessions
+from dgxlens.web.exposure import Exposure, exposure_of, from_loopback, needs_tls
 from dgxlens.web.problems import Refusal, unauthorized
 
 MAX_BODY = 1 << 20
@@ -27,13 +28,20 @@ MAX_STRANGERS_BODY = 16 << 10
 BODY_SECONDS = 30
 SAFE_METHODS = ("GET", "HEAD")
 _LONGEST_USER = 64
+_FOR_MACHINES = ("/api/", "/metrics", "/scrape/")
 
 
 class Guard:
     def __init__(
-        self, app: ASGIApp, throttle: LoginThrottle, sessions: Sessions, names: Collection[str]
+        self,
+        app: ASGIApp,
+        throttle: LoginThrottle,
+        sessions: Sessions,
+        names: Collection[str],
+        private_metrics: bool,
     ) -> None:
         self._app, self._throttle, self._sessions, self._names = app, throttle, sessions, names
+        self._private_metrics = private_metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -53,15 +61,23 @@ class Guard:
     async def _admit(self, request: Request) -> None:
         state, secret = request.state, _offered_secret(request)
         state.caller, state.csrf = None, ""
+        exposure = exposure_of(request)
+        if not _may_travel(request, exposure):
+            raise needs_tls(request)
         harmless = secret is not None or request.scope["path"] == "/healthz"
         if secret is not None:
-            state.caller = _named(await self._throttle.holder_of(secret, request), request)
-            harmless = state.caller is not None or not _is_open(request)
+            caller = await self._throttle.holder_of(secret, request)
+            if caller and caller.may(Right.READ) and exposure is not Exposure.NONE:
+                raise needs_tls(request)
+            state.caller = _named(caller, request)
+            harmless = state.caller is not None or not self._is_open(request)
         origins.check_host(request, self._names, rebinding_matters=not harmless)
-        session = self._sessions.of(request) if secret is None else None
+        session = (
+            self._sessions.of(request) if secret is None and exposure is Exposure.NONE else None
+        )
         if session:
             state.caller, state.csrf = session.caller, session.csrf
-        if not _is_open(request):
+        if not self._is_open(request):
             _check_right(request, state.caller)
 
         state.body = await _body(request, MAX_BODY if state.caller else MAX_STRANGERS_BODY)
@@ -70,6 +86,11 @@ class Guard:
             origins.check_same_origin(request)
             if session and request.scope["path"] != "/login":
                 _check_csrf(request, session.csrf)
+
+    def _is_open(self, request: Request) -> bool:
+        if request.scope["path"] == "/metrics":
+            return from_loopback(request) and not self._private_metrics
+        return request.scope["path"] == "/login" or _tells_nothing(request)
 
 
 def _named(caller: Caller | None, request: Request) -> Caller | None:
@@ -80,12 +101,16 @@ def _named(caller: Caller | None, request: Request) -> Caller | None:
     return caller
 
 
-def _is_open(request: Request) -> bool:
+def _tells_nothing(request: Request) -> bool:
     path = request.scope["path"]
-    if path == "/metrics":
-        return origins.from_loopback(request)
-    styles_the_login = path.startswith("/static/") and request.method in SAFE_METHODS
-    return path in ("/healthz", "/login") or styles_the_login
+    return path == "/healthz" or (path.startswith("/static/") and request.method in SAFE_METHODS)
+
+
+def _may_travel(request: Request, exposure: Exposure) -> bool:
+    """No login form is shown where a token that is typed into it could be overheard."""
+    if exposure is Exposure.NONE or _tells_nothing(request):
+        return True
+    return exposure is Exposure.PRIVATE and request.scope["path"].startswith(_FOR_MACHINES)
 
 
 def _check_right(request: Request, caller: Caller | None) -> None:

@@ -1,15 +1,13 @@
-"""Where a request comes from, and what it calls this sidecar."""
+"""Which site a request comes from, and what it calls this sidecar."""
 
 import re
 from collections.abc import Collection
-from contextlib import suppress
-from ipaddress import IPv6Address, ip_address
+from ipaddress import ip_address
 
 from starlette.requests import Request
 
 from dgxlens.web.problems import Refusal
 
-_FORWARDING_HEADERS = ("forwarded", "x-forwarded-for", "x-real-ip")
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]{0,4000}")  # `//` would lead to another site
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_.-]*?)\.?)(?::[0-9]{0,5})?")
 
@@ -40,16 +38,6 @@ def check_same_origin(request: Request) -> None:
         same = origin is None or origin.partition("://")[2].lower() == host.lower()
     if not same:
         raise Refusal(403, "cross-site", "this came from another site's page, so nothing was done.")
-
-
-def from_loopback(request: Request) -> bool:
-    """A reverse proxy on this machine speaks from loopback on behalf of anyone."""
-    if request.client and not any(name in request.headers for name in _FORWARDING_HEADERS):
-        with suppress(ValueError):
-            address = ip_address(request.client.host)
-            mapped = address.ipv4_mapped if isinstance(address, IPv6Address) else None
-            return (mapped or address).is_loopback
-    return False
 
 
 def own_path(given: str | None) -> str:

@@ -175,16 +175,35 @@ def test_slack_gets_the_story_and_an_agents_name_can_neither_ping_nor_link(post)
         host="slack",
         summary="On slack <!channel>\nfor https://example.org",
         description="Likely cause: <|tool_call> & more",
-        link="http://slack:8002/exchanges/e1",
+        link="https://slack:8002/exchanges/e1",
         runbook="docs/alerts.md#leakonthewire",
     )
     shown = wait_until(lambda: post.slack(host))
     assert shown["title"] == "[critical] On slack &lt;!channel&gt; for https[:]//example.org"
-    assert shown["title_link"] == "http://slack:8002/exchanges/e1"
+    assert shown["title_link"] == "https://slack:8002/exchanges/e1"
     assert shown["text"].split("\n")[:2] == [
         "Likely cause: &lt;|tool_call&gt; &amp; more",
-        "<http://slack:8002/exchanges/e1|Open the page> Runbook: docs/alerts.md#leakonthewire",
+        "<https://slack:8002/exchanges/e1|Open the page> Runbook: docs/alerts.md#leakonthewire",
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "link", "command"),
+    [
+        ("lan", "http://10.0.0.7:8002/exchanges/3f9a-17", "dgxlens open 3f9a-17"),
+        ("named", "http://spark.ts.net.example.org:8002/log?agent=a", "dgxlens open"),
+        ("beside", "http://100.128.0.7:8002/", "dgxlens open"),
+        ("tailnet", "http://100.64.0.7:8002/exchanges/3f9a-17", None),
+        ("magic", "http://spark.example.ts.net:8002/", None),
+    ],
+)
+def test_a_link_that_could_not_open_gives_way_to_a_command(post, name, link, command):
+    host = post.fire([leak()], host=name, summary=f"On {name} ", link=link, runbook="docs")
+    shown, (_, mail) = wait_until(lambda: post.slack(host)), wait_until(lambda: post.mail(host))
+    assert f"Page: {command or link}" in mail.get_body(["plain"]).get_content().splitlines()
+    assert shown.get("title_link") == (None if command else link)
+    offered = f"Page: {command}" if command else f"<{link}|Open the page>"
+    assert f"{offered} Runbook" in shown["text"]
 
 
 def test_email_logs_in_and_goes_to_each_address_as_plain_text_with_no_added_header(post):
@@ -192,7 +211,7 @@ def test_email_logs_in_and_goes_to_each_address_as_plain_text_with_no_added_head
         [alert("VllmDown", server="coder")],
         host="mail",
         summary="On mail \r\nBcc: x@example.org",
-        link="http://mail:8002/",
+        link="https://mail:8002/",
     )
     commands, message = wait_until(lambda: post.mail(host))
     assert "AUTH PLAIN " + base64.b64encode(b"\0dgx\0correct horse").decode() in commands
@@ -203,7 +222,7 @@ def test_email_logs_in_and_goes_to_each_address_as_plain_text_with_no_added_head
     assert message["Subject"] == "[critical] On mail  Bcc: x@example.org (server coder)"
     assert message["Bcc"] is None
     assert message.get_body(["html"]) is None
-    assert "Page: http://mail:8002/" in message.get_body(["plain"]).get_content()
+    assert "Page: https://mail:8002/" in message.get_body(["plain"]).get_content()
 
 
 @pytest.mark.parametrize(

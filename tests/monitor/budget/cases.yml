@@ -22,7 +22,7 @@ a never fires on a new agent's first finding, outlasts a restart, and ends:
         - exp_labels: {host: a, agent: new, kind: tool-call-lost, detector: tool-call-lost, budget: "*", severity: critical}
           exp_annotations:
             summary: "Never allowed, and seen for new on a: The server announces a tool call and delivers none"
-            description: "Likely cause: A flag. Latest exchange, from new: dgxlens show f0-1"
+            description: "Likely cause: A flag. Latest exchange, from new: dgxlens show f0-1 (or dgxlens open f0-1)"
             link: http://page/exchanges/f0-1
             runbook: docs/budget.md#budgetneverbroken
 

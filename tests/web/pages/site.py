@@ -44,7 +44,9 @@ def client_of(url, token):
 def in_process(data):
     """A client of the admin port's own app, with no process to wait for."""
     headers = {"Authorization": f"Bearer {TOKEN}"}
-    return TestClient(admin_app(data, TOKEN), "http://localhost", headers=headers)
+    return TestClient(
+        admin_app(data, TOKEN), "http://localhost", headers=headers, client=("127.0.0.1", 1)
+    )
 
 
 @contextlib.contextmanager

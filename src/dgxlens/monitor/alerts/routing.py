@@ -14,6 +14,9 @@ TEST_PREFIX = "test-"
 DEAD_MANS_SWITCH = "dead-mans-switch"
 TEMPLATE_FILE = "dgxlens.tmpl"
 
+_TAILSCALE = r"[^/:]+\.ts\.net|100\.(6[4-9]|[7-9]\d|1[01]\d|12[0-7])\.[\d.]+|\[fd7a:115c:a1e0:.*\]"
+_OPENS = rf"^https://|^http://(localhost|127\.[\d.]+|\[::1\]|{_TAILSCALE})(:\d+)?/"
+
 
 @dataclass(frozen=True)
 class Receiver:
@@ -24,7 +27,8 @@ class Receiver:
 
 
 def template() -> str:
-    return (files(__package__) / "message.tmpl").read_text("utf-8")
+    text = (files(__package__) / "message.tmpl").read_text("utf-8")
+    return text.replace("OPENS", f"`{_OPENS}`")
 
 
 def config(receivers: Sequence[Receiver]) -> dict[str, Any]:

@@ -101,7 +101,8 @@ def _naming_the_exchange(
         labels_of(rule),
         summary=_summary(rule),
         description=latest + said + "Latest exchange, from {{ .Labels.name }}:"
-        " dgxlens show {{ .Labels.exchange }}{{ end }}{{ else }}See: dgxlens budget{{ end }}",
+        " dgxlens show {{ .Labels.exchange }} (or dgxlens open {{ .Labels.exchange }})"
+        "{{ end }}{{ else }}See: dgxlens budget{{ end }}",
         link=latest + "/exchanges/{{ .Labels.exchange | urlquery }}{{ end }}"
         "{{ else }}" + _LOG_OF_AGENT + "{{ end }}",
     )

@@ -18,7 +18,7 @@ tests:
           - exp_labels: &butler {severity: critical, job: wirelog, host: spark, server: default, agent: butler, kind: tool-call-leaked, cause: The parser waits.}
             exp_annotations:
               summary: tool-call-leaked in a reply to butler on spark
-              description: "Likely cause: The parser waits. (lint rule gated) Latest exchange, from butler: dgxlens show e1"
+              description: "Likely cause: The parser waits. (lint rule gated) Latest exchange, from butler: dgxlens show e1 (or dgxlens open e1)"
               link: http://spark:8002/exchanges/e1
       - {alertname: LeakOnTheWire, eval_time: 16m}
 
@@ -35,7 +35,7 @@ tests:
           - exp_labels: *butler
             exp_annotations:
               summary: tool-call-leaked in a reply to butler on spark
-              description: "Likely cause: The parser waits. Latest exchange, from butler: dgxlens show e2"
+              description: "Likely cause: The parser waits. Latest exchange, from butler: dgxlens show e2 (or dgxlens open e2)"
     promql_expr_test:
       - expr: count_over_time(ALERTS{alertname="LeakOnTheWire"}[195s]) == bool 20
         eval_time: 190s
@@ -72,7 +72,7 @@ tests:
           - exp_labels: {severity: critical, host: spark, server: default, agent: 'a"} or {{ x }}\', kind: tool-call-leaked, cause: c}
             exp_annotations:
               summary: 'tool-call-leaked in a reply to a"} or {{ x }}\ on spark'
-              description: "Likely cause: c Latest exchange, from n: dgxlens show e 1"
+              description: "Likely cause: c Latest exchange, from n: dgxlens show e 1 (or dgxlens open e 1)"
               link: http://spark:8002/exchanges/e+1
 
   - name: a mute ends it at the next scrape and holds while the sidecar is away, and so does a budget that tolerates it

@@ -30,7 +30,7 @@ rules:
         {{ with printf "topk(1, last_over_time(dgxlens_last_finding_info{host=%q,server=%q,agent=%q,kind=%q,cause=%q}[15m]))"
         $labels.host $labels.server $labels.agent $labels.kind $labels.cause | query }}{{ with first . -}}
         Likely cause: {{ .Labels.cause }}{{ with .Labels.rule }} (lint rule {{ . }}){{ end }}
-        Latest exchange, from {{ .Labels.name }}: dgxlens show {{ .Labels.exchange }}
+        Latest exchange, from {{ .Labels.name }}: dgxlens show {{ .Labels.exchange }} (or dgxlens open {{ .Labels.exchange }})
         {{- end }}{{ else -}}
         See it, with its cause: dgxlens log --since 1h --finding {{ $labels.kind }}
         {{- end }}
