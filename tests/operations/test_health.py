@@ -82,6 +82,7 @@ def test_an_agent_with_a_wrong_base_url_is_no_stray(wirelog, ask):
 
 
 def test_requests_that_hang_are_wrong_until_the_agent_is_answered(wirelog, ask):
+    wirelog.send(agent="chat", started_at=time.time() + 3600)  # the clock was once ahead
     wirelog.send(agent="chat")
     wirelog.send(**HUNG, agent="chat")
     assert ask() == ("fine", "")  # one quick change of mind

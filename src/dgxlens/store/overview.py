@@ -74,15 +74,16 @@ def unanswered(db: sqlite3.Connection, since: datetime) -> list[Unanswered]:
             SELECT agent, outcome, started, duration FROM exchanges WHERE {of_agents}
         ), served AS (
             SELECT agent, (
-                SELECT started FROM exchanges WHERE agent = lost.agent AND NOT probe
-                    AND +outcome IN ('ok', 'wrong', 'unjudged') ORDER BY started DESC LIMIT 1
+                SELECT started FROM exchanges WHERE agent = lost.agent AND started <= :now
+                    AND NOT probe AND +outcome IN ('ok', 'wrong', 'unjudged')
+                ORDER BY started DESC LIMIT 1
             ) AS at FROM lost GROUP BY agent
         )
         SELECT agent, outcome, count(*), sum(started > ifnull(at, 0)), max(started),
             max((started > ifnull(at, 0)) * duration), at IS NOT NULL
         FROM lost JOIN served USING (agent) GROUP BY agent, outcome ORDER BY max(started) DESC
         """,
-        {"since": to_micros(since)},
+        {"since": to_micros(since), "now": time.time_ns() // 1000},
     )
     return [
         Unanswered(
