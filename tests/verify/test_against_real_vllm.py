@@ -15,9 +15,8 @@ from tests.verify.real_servers import in_turn
 
 pytestmark = pytest.mark.slow
 
-# One of each group of releases that behave alike, but 0.27.0 to 0.29.0, which are clean. And
-# the one that a deploy pins.
-RELEASES = ["0.19.0", "0.19.1", "0.23.0", "0.24.0", "0.26.0", "0.31.0", "0.35.0"]
+# One of each group of releases that behave alike, but 0.27.0 to 0.29.0, which are clean.
+RELEASES = ["0.19.0", "0.19.1", "0.23.0", "0.24.0", "0.26.0", "0.35.0"]
 MODEL = "google/gemma-4-31B-it"
 
 
