@@ -5,15 +5,14 @@ reply seldom tells whether the server or the model is at fault. The others of th
 control: a model that made a call when it was free to choose would have made one when told to.
 """
 
-import json
-from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
+
+from msgspec.structs import replace
 
 from dgxlens.detect.cause import cause_of, family_serving, thinks
 from dgxlens.detect.kinds import answer_in_reasoning, reasoning_leaked
 from dgxlens.detect.replies import evidence_at
-from dgxlens.detect.schema import first_breach
 from dgxlens.known_clients.context import follows_a_tool
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Outcome
 from dgxlens.verify import scenarios
@@ -29,12 +28,6 @@ _OF_A_CALL = ("tool-call-leaked", "unknown-tool")  # whose own finding decides
 _LOOPS_OF_A_MODEL = ("a phrase", "white space")
 _FEWEST_TOKENS_TO_SWALLOW = 3
 _SHORT_ANSWER, _LONG_ANSWER = 100, 300  # characters
-_UNENFORCED = Cause(
-    summary="The server did not hold the model to the schema. It has no structured outputs, or it "
-    "waits for the end of a thought that never began.",
-    flag="response_format",
-    fix="turn the server's structured outputs on if it has a flag for them, or try another release",
-)
 _GEMMAS_OPEN_THOUGHT = Cause(
     summary="After a tool's result Gemma 4's template opens a thought, and the model may answer "
     "without closing it. A stream then has it all as reasoning, and a whole reply as content "
@@ -227,13 +220,15 @@ def _ended_at_once(exchange: Exchange) -> bool:
     return written is not None and written < _FEWEST_TOKENS_TO_SWALLOW
 
 
-def further_findings(probe: Probe, exchange: Exchange, conduct: Conduct) -> list[Finding]:
+def named_for_a_probe(finding: Finding) -> Finding:
+    """Of the replies that a client cannot use, only one out of format may be the model's doing."""
+    is_of_the_format = finding.cause and finding.cause.flag == "response_format"
+    is_a_breach = finding.kind == "unusable-reply" and is_of_the_format
+    return replace(finding, kind=SCHEMA_IGNORED) if is_a_breach else finding
+
+
+def unmarked_thought(probe: Probe, exchange: Exchange, conduct: Conduct) -> Finding | None:
     """What the detectors cannot see, as they know neither the question nor the other replies."""
-    found = (_unmarked_thought(probe, exchange, conduct), _schema_breach(probe, exchange))
-    return [finding for finding in found if finding]
-
-
-def _unmarked_thought(probe: Probe, exchange: Exchange, conduct: Conduct) -> Finding | None:
     choice = choice_of(exchange)
     if choice.reasoning.strip():
         return None
@@ -267,21 +262,3 @@ def _is_long_for_thinking(probe: Probe, exchange: Exchange, conduct: Conduct) ->
         return False
     differs = len(control) <= _SHORT_ANSWER and len(choice.content) >= _LONG_ANSWER
     return differs and bool(family_serving(exchange) and thinks(exchange))
-
-
-def _schema_breach(probe: Probe, exchange: Exchange) -> Finding | None:
-    text = choice_of(exchange).content
-    if probe.scenario.wants != "json" or not text.strip():
-        return None
-    problem = "is not JSON"
-    with suppress(ValueError, RecursionError):
-        breach = first_breach(json.loads(text), scenarios.DISK_SCHEMA)
-        if breach is None:
-            return None
-        problem = f"breaks the schema: {breach.path or 'the whole'} {breach.problem}"
-    return Finding(
-        kind=SCHEMA_IGNORED,
-        message=f"The request has a JSON schema, and the reply {problem}.",
-        evidence=evidence_at(text, field="content"),
-        cause=_UNENFORCED,
-    )

@@ -66,13 +66,16 @@ def refuses_tools(exchange: Exchange) -> bool:
 def _judge(probe: Probe, exchange: Exchange, conduct: Conduct) -> tuple[Result, Finding]:
     if exchange.outcome is Outcome.FAILED:
         return _judge_error(probe, exchange, conduct)
-    findings = [finding for finding in exchange.findings if spoil_the_reply([finding])]
+    findings = [
+        attribution.named_for_a_probe(each) for each in exchange.findings if spoil_the_reply([each])
+    ]
     if exchange.outcome is Outcome.ABANDONED:
         return _judge_timeout(probe, exchange)
     if exchange.outcome is Outcome.INTERRUPTED:
         broken = (finding for finding in findings if finding.kind == "stream-broken")
         return Result.FAIL, next(broken, _trouble(NO_REPLY, exchange))
-    findings += attribution.further_findings(probe, exchange, conduct)
+    if unmarked := attribution.unmarked_thought(probe, exchange, conduct):
+        findings.append(unmarked)
     excuses = [attribution.excuse(finding, probe, exchange, conduct) for finding in findings]
     if faults := [each for each, excuse in zip(findings, excuses, strict=True) if not excuse]:
         gravest = max(faults, key=lambda each: attribution.blame(each, probe, exchange, conduct))
