@@ -9,8 +9,8 @@ from tests.fleet.site import ROOT, Site, eventually
 
 pytestmark = pytest.mark.slow
 
-FIRST = "c89b461"
-OLDER = {"the first that could deploy": FIRST, "the last with store format 1": "7604ac0"}
+MUTE = ("--agent", "titler", "--reason", "cut short", "--until", "30d")
+PAST_INCIDENT = ("--began=3d", "--ended=1d", "--caught-by=user", "--suspect=model", "--layer=data")
 SECRETS = ("api-key", "admin-token", "grafana-password")
 
 
@@ -23,11 +23,15 @@ def tree_of(commit, folder):
     return folder
 
 
-@pytest.mark.parametrize("commit", OLDER.values(), ids=OLDER)
-def test_an_upgrade_keeps_the_log_the_metrics_and_the_passwords(commit, boot, tmp_path):
-    older, box = tree_of(commit, tmp_path / "older"), boot(8)
-    site = Site(tmp_path, [box])
+def deployed_by(commit, boot, folder):
+    older, box = tree_of(commit, folder / "older"), boot(8)
+    site = Site(folder, [box])
     site.dgxlens("deploy", code=older)
+    return site, box, older
+
+
+def upgrade(site, box, older):
+    """Keeps the log, the metrics and the passwords, and does not restart vLLM."""
     secrets = {name: site.kept(box, name) for name in SECRETS}
     assert box.calls_a_tool(secrets["api-key"], "veteran")
     [exchange] = eventually(lambda: site.logged("--agent", "veteran", code=older))
@@ -41,12 +45,33 @@ def test_an_upgrade_keeps_the_log_the_metrics_and_the_passwords(commit, boot, tm
 
     assert {name: site.kept(box, name) for name in SECRETS} == secrets
     assert box.run("cat /etc/dgxlens/grafana/admin-password") == secrets["grafana-password"]
-    # The first did not yet keep vLLM's inner sockets on loopback, which takes a restart.
-    assert (box.starts("dgxlens-vllm.service") == vllm) == (commit != FIRST)
-    assert "df -h /data" in response
+    assert box.starts("dgxlens-vllm.service") == vllm
+    assert '"name":"exec"' in response
     assert site.dgxlens(*raw).stdout == response
     assert box.query(f"sum(dgxlens_exchanges_total{{agent='veteran'}} @ {then}) == 1")
     assert box.calls_a_tool(secrets["api-key"], "veteran")
     eventually(lambda: len(site.logged("--agent", "veteran")) == 2)
     eventually(lambda: box.query(f"{count} == 2"))
     assert "changed=0" in site.dgxlens("deploy").stdout.rpartition(box.name + " ")[2]
+
+
+def test_a_host_of_the_last_commit_with_store_format_1_upgrades(boot, tmp_path):
+    upgrade(*deployed_by("7604ac0", boot, tmp_path))
+
+
+def test_a_host_of_the_first_release_also_keeps_its_mutes_incidents_and_rollback_target(
+    boot, tmp_path
+):
+    site, box, older = deployed_by("93310e6", boot, tmp_path)
+    site.set(vllm_extra_args=["--seed", "7"])
+    site.dgxlens("deploy", "--", "--tags=vllm", code=older)
+    site.dgxlens("mute", "truncated", *MUTE, code=older)
+    site.dgxlens("incident", "add", "Expired token", *PAST_INCIDENT, code=older)
+
+    upgrade(site, box, older)
+
+    assert "cut short" in site.dgxlens("mute").stdout
+    assert "Expired token" in site.dgxlens("incident", "list").stdout
+    assert "- --seed 7" in site.dgxlens("rollback").stdout
+    assert "--seed" not in box.run("docker inspect dgxlens-vllm")
+    assert box.calls_a_tool(site.kept(box, "api-key"), "veteran")
