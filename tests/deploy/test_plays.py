@@ -1,10 +1,13 @@
 """A host that a user's own play deployed, with the roles in the order that the manual shows."""
 
+import os
 import re
 
 import pytest
 
+from dgxlens.deploy.rollout.unit_file import command_of
 from tests.deploy.plays import ROOT, Site, save
+from tests.monitor.alerts.running import started
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +31,24 @@ def test_the_sidecar_has_a_route_to_each_exporter_and_to_alertmanager(site):
     assert "--scrape=node=http://127.0.0.1:9100/metrics" in arguments
     assert "--scrape=gpu=http://127.0.0.1:9401/metrics" in arguments
     assert "--alertmanager=http://127.0.0.1:9093" in arguments
+
+
+def test_the_node_exporter_gives_all_that_we_query_where_reading_a_cpus_clock_blocks(
+    site, tmp_path
+):
+    """As it does on a GB10. Here the file is a pipe that no one writes to."""
+    cpus = tmp_path / "sys/devices/system/cpu"
+    (cpus / "cpu0/cpufreq").mkdir(parents=True)
+    (cpus / "offline").write_text("\n")
+    os.mkfifo(cpus / "cpu0/cpufreq/cpuinfo_cur_freq")
+    words = command_of(site.files()["/etc/systemd/system/dgxlens-node-exporter.service"]).options
+    flags = [word for word in words if word.startswith(("--collector.", "--no-collector."))]
+    with started("node_exporter", tmp_path, *flags, "--path.sysfs=sys", ready_at="/") as exporter:
+        served = exporter.get("/metrics").text
+    readers = [*ROOT.glob("roles/grafana/files/*"), *ROOT.glob("src/dgxlens/monitor/**/*.yml")]
+    queried = {name for path in readers for name in re.findall(r"\bnode_\w+", path.read_text())}
+    assert "node_memory_MemAvailable_bytes" in queried
+    assert [name for name in queried if f"\n{name}" not in served] == []
 
 
 def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):

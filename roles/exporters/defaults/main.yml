@@ -2,6 +2,7 @@
 exporters_node_managed: true
 exporters_node_image: prom/node-exporter:v1.12.1
 exporters_node_port: 9100
+exporters_node_collectors: [cpu, diskstats, filesystem, loadavg, meminfo, netdev, stat, textfile, uname, vmstat]
 exporters_textfile_directory: /var/lib/dgxlens/textfile
 
 exporters_gpu_kind: nvml

@@ -16,6 +16,10 @@ argument_specs:
       exporters_node_port:
         type: int
         description: The node exporter's port, on loopback.
+      exporters_node_collectors:
+        type: list
+        elements: str
+        description: The node exporter's collectors. Leave out `cpufreq`, which hangs it on a Spark.
       exporters_textfile_directory:
         type: str
         description: >-

@@ -14,11 +14,17 @@ _exporters_node:
     - --pid=host
     - --volume=/:/host:ro,rslave
     - --volume={{ exporters_textfile_directory }}:/textfile:ro
-  arguments:
-    - --path.rootfs=/host
-    - --collector.textfile.directory=/textfile
-    - --web.listen-address=127.0.0.1:{{ exporters_node_port }}
+  arguments: "{{ _exporters_node_flags + _exporters_node_collectors }}"
   health_url: http://127.0.0.1:{{ exporters_node_port }}/metrics
+_exporters_node_flags:
+  - --path.rootfs=/host
+  - --collector.textfile.directory=/textfile
+  - --web.listen-address=127.0.0.1:{{ exporters_node_port }}
+  # One collector that blocks hangs every scrape, as the default `cpufreq` does on a GB10.
+  - --collector.disable-defaults
+_exporters_node_collectors: >-
+  {{ (exporters_node_collectors | split(',') if exporters_node_collectors is string else exporters_node_collectors)
+     | map('trim') | map('regex_replace', '^', '--collector.') }}
 
 _exporters_gpu_is_ours: >-
   {{ exporters_gpu_kind in ['nvml', 'dcgm'] and _common_host.gpus | default([]) is truthy }}

@@ -31,7 +31,7 @@ def free_port():
 
 
 @contextlib.contextmanager
-def started(name, folder, *flags, port=None, **client_options):
+def started(name, folder, *flags, port=None, ready_at="/-/ready", **client_options):
     """A client for it. What it prints goes to NAME.log in the folder."""
     address, log = f"127.0.0.1:{port or free_port()}", folder / f"{name}.log"
     argv = [program(name), f"--web.listen-address={address}", *flags]
@@ -44,7 +44,7 @@ def started(name, folder, *flags, port=None, **client_options):
     def is_ready():
         assert process.poll() is None, log.read_text()
         with contextlib.suppress(httpx.TransportError):
-            return client.get("/-/ready").is_success
+            return client.get(ready_at).is_success
 
     with log.open("w") as output, client:
         process = subprocess.Popen(argv, cwd=folder, stdout=output, stderr=output)
