@@ -1,5 +1,6 @@
 """A host that a user's own play deployed, with the roles in the order that the manual shows."""
 
+import configparser
 import os
 import re
 
@@ -49,6 +50,12 @@ def test_the_node_exporter_gives_all_that_we_query_where_reading_a_cpus_clock_bl
     queried = {name for path in readers for name in re.findall(r"\bnode_\w+", path.read_text())}
     assert "node_memory_MemAvailable_bytes" in queried
     assert [name for name in queried if f"\n{name}" not in served] == []
+
+
+def test_grafana_fetches_no_plugin(site):
+    settings = configparser.ConfigParser(interpolation=None)
+    settings.read_string(site.files()["/etc/dgxlens/grafana/grafana.ini"])
+    assert settings.getboolean("plugins", "preinstall_disabled")
 
 
 def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):
