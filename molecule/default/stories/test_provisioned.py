@@ -50,6 +50,11 @@ def test_vllm_gets_the_gpus_and_the_weights_that_were_there():
     assert on_host("docker exec dgxlens-vllm sh -c 'cat $HF_TOKEN_PATH'").startswith("hf_")
 
 
+def test_vllms_restarts_back_off():
+    shown = on_host("systemctl show --property RestartSteps,RestartMaxDelayUSec dgxlens-vllm")
+    assert set(shown.split()) == {"RestartSteps=5", "RestartMaxDelayUSec=5min"}
+
+
 def test_the_client_settings_work_and_agree_with_the_server():
     curl = subprocess.check_output([KEPT / "clients/curl.sh"], text=True)
     assert json.loads(curl)["choices"][0]["message"]["reasoning"] == "Let me weigh the request."

@@ -47,6 +47,8 @@ _vllm_service:
   name: vllm{{ _vllm_server.suffix }}
   description: vLLM
   image: "{{ _vllm_plan.image }}"
+  # Some tens of failed starts in a row have leaked enough memory to freeze a Spark.
+  longest_restart_delay: 300
   before_start: "{{ [_vllm_publish] + (_vllm_drop_caches if _vllm_plan.profile == 'spark' else []) }}"
   options: "{{ _vllm_options + _vllm_plan.docker_options }}"
   arguments: "{{ ['serve'] + _vllm_plan.arguments }}"

@@ -6,7 +6,7 @@ import pytest
 
 from dgxlens.deploy.rollout import history, journal
 from dgxlens.deploy.rollout.machine import Done
-from tests.deploy.rollout.host import CRASHES, EXITS, HANGS, LEAKS, SHY, SIDECAR, TOKEN, order
+from tests.deploy.rollout.host import CRASHES, EXITS, HANGS, LEAKS, SHY, SIDECAR, TOKEN, VLLM, order
 
 FIRST = ["serve", "org/model", "--port", "8000"]
 PINNED = [*FIRST, "--revision", "commit1"]
@@ -144,6 +144,30 @@ def test_a_first_deploy_has_nothing_to_go_back_to_and_fails_again_unchanged(bare
         assert not outcome["ok"]
         assert "nothing to roll back to" in outcome["report"]
     assert bare.events.count("start") == 1
+
+
+@pytest.mark.parametrize("flag", [EXITS, HANGS, CRASHES])
+@pytest.mark.parametrize("only_reports", [False, True])
+def test_a_server_that_never_became_healthy_is_left_stopped_also_at_boot(bare, flag, only_reports):
+    assert "is now stopped" in bare.deploy(flag, only_reports=only_reports)["report"]
+    assert VLLM not in bare.active | bare.enabled
+    assert "stopped" not in bare.deploy()["report"]
+    assert VLLM in bare.active & bare.enabled
+
+
+def test_one_that_has_worked_and_now_hangs_is_stopped_and_tried_again_at_boot(host):
+    host.run("systemctl", "stop", VLLM)
+    host.seconds_to_load = float("inf")
+    assert not host.deploy()["ok"]
+    assert VLLM in host.enabled - host.active
+
+
+def test_one_that_serves_is_not_stopped_for_a_failed_probe_or_after_a_rollback(bare):
+    assert "stopped" not in bare.deploy(LEAKS)["report"]
+    assert VLLM in bare.active
+    bare.deploy()
+    assert "stopped" not in bare.deploy(EXITS)["report"]
+    assert VLLM in bare.active & bare.enabled
 
 
 def test_a_rollback_target_that_fails_too_is_not_called_a_rollback(host):

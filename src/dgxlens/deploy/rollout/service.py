@@ -136,6 +136,11 @@ class VllmService:
         must("docker", "update", f"--restart={config.restart_policy}", config.container)
         must("docker", "start", config.container)
 
+    def stop(self, *, also_at_boot: bool) -> None:
+        self._machine.run("systemctl", "stop", self._name)
+        if also_at_boot:
+            self._machine.run("systemctl", "disable", self._name)
+
     def process(self, config: Config) -> str | None:
         """A name for this start of the server. None if it is not running."""
         if config.container:

@@ -36,11 +36,13 @@ class _Stages:
             for secret in self._server.secrets(config)
         ]
         self._stage, self._stage_began = "", 0.0
-        self._restarted = False
+        self._restarted = self._is_stopped = False
         self._remarks: list[str] = []
 
     def finish(self) -> None:
         ending = self._ending()
+        if self._is_stopped:
+            self._remarks.append("vLLM is now stopped, so that it does not fail again and again.")
         summary = self._shown(" ".join([ending.summary, *self._remarks]))
         evidence = shown_lines("\n".join(ending.evidence), self._secrets)
         ending = ending._replace(summary=summary, evidence=evidence, restarted=self._restarted)
@@ -145,7 +147,7 @@ class _Stages:
             self._drain()
             journal.live = None
             journal.save(self._paths)
-            self._restarted = True
+            self._restarted, self._is_stopped = True, False
             server.start(config.with_command(command), instead_of=live)
             # Only now, since the relay holds new requests off for as long as it is "draining".
             self._enter("starting", config.container or config.command.image)
@@ -174,6 +176,10 @@ class _Stages:
             fate = "exited under the probes"
         more = f"docker logs {name}" if config.container else f"journalctl -u {name}"
         lines = ["Its last lines:", *server.last_lines(config, process), f"More: {more}"]
+        if not config.container:
+            # systemd would start it again for ever, and each failed start can leak GPU memory.
+            server.stop(also_at_boot=not any(map(config.is_like, self._journal.kept)))
+            self._is_stopped = True
         return VerifyResult("failed", f"{name} {fate}.", evidence=lines)
 
     def _enter(self, stage: str, news: str = "") -> None:
