@@ -10,13 +10,19 @@ def spec(variables=(), **more):
     return ServerSpec.parse(dict(variables, **more))
 
 
-def gpu(name="NVIDIA H100", driver="580.95.05", memory_gb=85, free_gb=84):
-    return {"name": name, "driver": driver, "memory_gb": memory_gb, "free_gb": free_gb}
+def gpu(name="NVIDIA H100", driver="580.95.05", memory_gb=85, free_gb=84, device="/dev/nvidia0"):
+    return {
+        "name": name,
+        "driver": driver,
+        "memory_gb": memory_gb,
+        "free_gb": free_gb,
+        "device": device,
+    }
 
 
 def docker(**changes):
     engine = {"installed": True, "has_toolkit": True, "error": None, "root": "/var/lib/docker"}
-    return {**engine, "images": [], "containers": [], **changes}
+    return {**engine, "images": [], "containers": [], "exposed_to_reloads": [], **changes}
 
 
 def listener(port, address="0.0.0.0", container=None, image=None):

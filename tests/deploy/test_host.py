@@ -3,6 +3,9 @@ import pytest
 from dgxlens.deploy.host import cache_for, plan_on
 from dgxlens.deploy.servers import docker_options
 from tests.deploy.machines import HOME_CACHE, OWN_CACHE, caches, gpu, host, spark, spec
+from tests.deploy.test_roles import module
+
+inspection = module("_common/library/dgxlens_host.py")
 
 
 @pytest.mark.parametrize(
@@ -44,3 +47,36 @@ def test_a_model_and_a_template_on_the_host_are_mounted_and_the_images_template_
         "/srv/gemma-4-31B-it",
         "/srv/mine.jinja",
     ]
+
+
+def test_vllm_names_the_devices_of_its_own_gpus_which_need_not_have_their_numbers(tmp_path):
+    for bus, minor in (("0000:b7:00.0", 0), ("0000:0f:00.0", 2)):
+        (tmp_path / bus).mkdir()
+        (tmp_path / bus / "information").write_text(f"IRQ: \t 9\nDevice Minor: \t {minor}\n")
+    machine = host(gpus=[gpu(device=path) for path in inspection.gpu_devices(tmp_path)])
+    options = docker_options(plan_on(spec(vllm_gpus=[0]), machine), machine)
+    assert [one.removeprefix("--device=/dev/") for one in options if "--device=" in one] == [
+        "nvidiactl",
+        "nvidia-uvm",
+        "nvidia-uvm-tools",
+        "nvidia2",
+    ]
+
+
+def test_no_device_is_named_where_the_driver_tells_of_none():
+    machine = host(gpus=[gpu(device=None)])
+    assert "--device" not in str(docker_options(plan_on(spec(), machine), machine))
+
+
+@pytest.mark.parametrize(
+    ("config", "is_exposed"),
+    [
+        ({"DeviceRequests": [{"Driver": ""}], "Devices": []}, True),
+        ({"DeviceRequests": None, "Runtime": "nvidia"}, True),
+        ({"DeviceRequests": [{"Driver": ""}], "Devices": [{"PathOnHost": "/dev/nvidia0"}]}, False),
+        ({"DeviceRequests": [{"Driver": "cdi"}]}, False),
+        ({"DeviceRequests": None, "Devices": None, "Runtime": "runc"}, False),
+    ],
+)
+def test_a_container_is_exposed_to_reloads_if_only_the_hook_gave_it_a_gpu(config, is_exposed):
+    assert inspection.has_gpus_by_the_hook_alone({"HostConfig": config}) is is_exposed

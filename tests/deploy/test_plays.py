@@ -58,6 +58,15 @@ def test_grafana_fetches_no_plugin(site):
     assert settings.getboolean("plugins", "preinstall_disabled")
 
 
+def test_each_container_with_a_gpu_names_its_devices_so_that_a_reload_leaves_them(site):
+    units = [site.host().paths.unit.read_text(), *site.files().values()]
+    with_a_gpu = [unit for unit in units if "--gpus" in unit]
+    assert len(with_a_gpu) == 2
+    for unit in with_a_gpu:
+        assert {"--device=/dev/nvidiactl", "--device=/dev/nvidia0"} <= set(command_of(unit).options)
+        assert "--load-kmods" in unit
+
+
 def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):
     host = site.host()
     host.deploy("--second")

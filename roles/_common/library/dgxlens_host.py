@@ -76,7 +76,23 @@ def gpus(module: AnsibleModule) -> dict[str, Any]:
         {"name": name, "driver": driver, "memory_gb": gigabytes(total), "free_gb": gigabytes(free)}
         for name, driver, total, free in rows
     ]
+    devices = gpu_devices(Path("/proc/driver/nvidia/gpus"))
+    for number, gpu in enumerate(found):
+        gpu["device"] = devices[number] if len(devices) == len(found) else None
     return {"gpus": found, "driver_error": None}
+
+
+def gpu_devices(described: Path) -> list[str]:
+    """In the order of the PCI bus, which is nvidia-smi's and need not be that of their numbers."""
+    text = "\n".join(map(read, sorted(described.glob("*/information"))))
+    return [f"/dev/nvidia{minor}" for minor in re.findall(r"Device Minor:\s*(\d+)", text)]
+
+
+def has_gpus_by_the_hook_alone(container: dict[str, Any]) -> bool:
+    config = container["HostConfig"]
+    asked = [one for one in config.get("DeviceRequests") or () if one.get("Driver") != "cdi"]
+    named = [one for one in config.get("Devices") or () if "nvidia" in one["PathOnHost"]]
+    return bool(asked or config.get("Runtime") == "nvidia") and not named
 
 
 def gigabytes(mebibytes: str) -> float | None:
@@ -92,6 +108,7 @@ def docker(module: AnsibleModule) -> tuple[dict[str, Any], list[dict[str, Any]]]
         "root": "/var/lib/docker",
         "images": [],
         "containers": [],
+        "exposed_to_reloads": [],
     }
     if not engine["installed"]:
         return engine, []
@@ -105,12 +122,19 @@ def docker(module: AnsibleModule) -> tuple[dict[str, Any], list[dict[str, Any]]]
     running = ask("ps", "--quiet").split()
     if engine["error"]:
         return engine, []
-    engine["root"] = ask("info", "--format", "{{.DockerRootDir}}")
+    cgroups, _, engine["root"] = ask(
+        "info", "--format", "{{.CgroupDriver}} {{.DockerRootDir}}"
+    ).partition(" ")
     engine["images"] = ask("images", "--format", "{{.Repository}}:{{.Tag}}").split()
     # A container may end between the two calls. The others are still described.
     described = module.run_command(["docker", "inspect", *running])[1] if running else ""
     containers = json.loads(described or "[]")
     engine["containers"] = [container["Name"].lstrip("/") for container in containers]
+    engine["exposed_to_reloads"] = [
+        container["Name"].lstrip("/")
+        for container in containers
+        if cgroups == "systemd" and has_gpus_by_the_hook_alone(container)
+    ]
     return engine, containers
 
 

@@ -31,6 +31,12 @@ _exporters_gpu_is_ours: >-
 _exporters_gpu_is_there: "{{ _exporters_gpu_is_ours or exporters_gpu_kind == 'existing' }}"
 _exporters_gpu: "{{ _exporters_dcgm if exporters_gpu_kind == 'dcgm' else _exporters_nvml }}"
 
+# --gpus alone grants them behind systemd's back, and its next daemon-reload takes them away.
+_exporters_devices: "{{ _common_host.gpus | map(attribute='device') | select }}"
+_exporters_gpus: >-
+  {{ ['--gpus=all'] + (_exporters_devices and ['/dev/nvidiactl'] + _exporters_devices)
+     | map('regex_replace', '^', '--device=') }}
+
 # It is part of the bundle that the wirelog role installs.
 _exporters_nvml:
   <<: &gpu_exporter
@@ -40,10 +46,8 @@ _exporters_nvml:
     ports: {exporters_gpu_port: "{{ exporters_gpu_port }}"}
     health_url: http://127.0.0.1:{{ exporters_gpu_port }}/metrics
   image: "{{ wirelog_image }}"
-  options:
-    - --gpus=all
-    - --volume=/opt/dgxlens:/opt/dgxlens:ro
-    - --env=PYTHONPATH=/opt/dgxlens/current
+  options: >-
+    {{ _exporters_gpus + ['--volume=/opt/dgxlens:/opt/dgxlens:ro', '--env=PYTHONPATH=/opt/dgxlens/current'] }}
   arguments: [python3, -m, dgxlens, gpu-exporter, "--port={{ exporters_gpu_port }}"]
   # Not on every new bundle: a restart forgets the Xid errors, and is deaf to them for a moment.
   restart_on:
@@ -55,9 +59,7 @@ _exporters_nvml:
 _exporters_dcgm:
   <<: *gpu_exporter
   image: "{{ exporters_dcgm_image }}"
-  options:
-    - --gpus=all
-    - --volume=/etc/dgxlens/exporters/dcgm-counters.csv:/counters.csv:ro
+  options: "{{ _exporters_gpus + ['--volume=/etc/dgxlens/exporters/dcgm-counters.csv:/counters.csv:ro'] }}"
   arguments:
     - --address=127.0.0.1:{{ exporters_gpu_port }}
     - --collectors=/counters.csv

@@ -12,6 +12,8 @@ class Gpu(TypedDict):
     memory_gb: float | None
     """None on a Spark, whose GPU shares the host's memory."""
     free_gb: float | None
+    device: str | None
+    """Such as /dev/nvidia0. None where the driver does not tell."""
 
 
 class Docker(TypedDict):
@@ -21,6 +23,8 @@ class Docker(TypedDict):
     root: str
     images: list[str]
     containers: list[str]
+    exposed_to_reloads: list[str]
+    """Those whose GPUs systemd does not know of, and may take away at a daemon-reload."""
 
 
 class Listener(TypedDict):

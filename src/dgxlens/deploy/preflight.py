@@ -101,6 +101,13 @@ def unchecked(host: Host, needs: Needs, skip: Sequence[str] = ()) -> list[str]:
     for model in dict.fromkeys(plan.model for plan in needs.plans.values()):
         if _size_of_weights(host, model) is None:
             notes.append(f"disk, memory: the size of {model} is not known, so not counted.")
+    exposed = host["docker"]["exposed_to_reloads"]
+    if others := [name for name in exposed if not name.startswith("dgxlens-")]:
+        notes.append(
+            f"docker: a deploy reloads systemd, which can take the GPU from {', '.join(others)}."
+            " If it then fails to open the GPU, restart it. To prevent that, start it with --device"
+            " for /dev/nvidiactl, /dev/nvidia-uvm, /dev/nvidia-uvm-tools and each of its GPUs."
+        )
     return notes
 
 

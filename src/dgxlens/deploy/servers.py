@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dgxlens.deploy.addresses import LOOPBACK, dial
-from dgxlens.deploy.host import Host, cache_for, listener_on
+from dgxlens.deploy.host import Host, cache_for, gpus_on, listener_on
 from dgxlens.deploy.sidecar import one_word
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import (
@@ -21,6 +21,7 @@ from dgxlens_lint.deployment import (
 from dgxlens_lint.deployment.spec import field_of
 
 _SECRETS = {field_of(name) for name, setting in SETTINGS.items() if setting.is_secret}
+_CONTROL_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 _IN_THE_IMAGE = "/vllm-workspace/"
 
 
@@ -94,13 +95,19 @@ def docker_options(plan: Plan, host: Host) -> list[str]:
         if path.startswith("/") and not path.startswith(_IN_THE_IMAGE)
     ]
     return [
-        *([] if plan.profile == "cpu" else [_gpus_option(plan)]),
+        *([] if plan.profile == "cpu" else [_gpus_option(plan), *_devices(plan, host)]),
         f"--volume={cache_for(host, plan.model)['path']}:/root/.cache/huggingface",
         # Unlike --volume, --mount says so when the path is missing.
         *(f"--mount=type=bind,ro,src={path},dst={path}" for path in on_the_host),
         # The official images start `vllm serve` by themselves, and NVIDIA's do not.
         "--entrypoint=vllm",
     ]
+
+
+def _devices(plan: Plan, host: Host) -> list[str]:
+    """--gpus alone grants them behind systemd's back, and its next daemon-reload takes them away."""
+    chosen = [gpu["device"] for gpu in gpus_on(host, plan.gpus) if gpu["device"]]
+    return [f"--device={path}" for path in (*_CONTROL_DEVICES, *chosen)] if chosen else []
 
 
 def _gpus_option(plan: Plan) -> str:

@@ -29,7 +29,7 @@ def order(*flags, image="vllm:1", model="org/model", port=8000, environment="", 
     """What the role sends for these settings."""
     arguments = [model, "--port", str(port), *flags]
     paths = [word for word in arguments if word.startswith("/")]
-    options = ["--rm", "--volume=/cache:/root/.cache/huggingface"]
+    options = ["--rm", "--volume=/cache:/root/.cache/huggingface", *more.pop("options", ())]
     options += [f"--mount=type=bind,ro,src={path},dst={path}" for path in paths]
     command = {"options": ["docker", "run", *options], "image": image, "arguments": arguments}
     line = command_line([*command["options"], image, "serve", *arguments])

@@ -52,6 +52,18 @@ def test_a_change_that_the_process_does_not_see_restarts_nothing(host):
     assert not host.deploy(comment="reworded", token="", verify_interval=60)["changed"]
 
 
+@pytest.mark.parametrize("option", ["--device=/dev/nvidia0"])
+@pytest.mark.parametrize("request_too", [{}, {"request": {"x": 1}}])
+def test_an_option_that_can_wait_for_the_next_start_restarts_nothing(host, option, request_too):
+    assert host.deploy(options=[option], **request_too)["changed"]
+    assert "start" not in host.events
+    assert option in host.paths.unit.read_text()
+    assert host.ask({"do": "survey"})["servers"][0]["drift"] == []
+    assert not host.deploy(options=[option], **request_too)["changed"]
+    host.deploy(options=[option, "--gpus=1"], **request_too)
+    assert "start" in host.events
+
+
 def test_an_interval_of_zero_removes_the_timer(host):
     assert "dgxlens-verify.timer" in host.active
     host.deploy(verify_interval=0)

@@ -1,5 +1,6 @@
 """All that makes a server what it is."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,6 +15,8 @@ VerifyState = Literal[
     "failed",
 ]
 _NO_COMMAND = Command()
+# Options that are not worth a restart of their own. The unit gets them, for its next start.
+_CAN_WAIT = re.compile(r"--device=")
 
 
 @dataclass(frozen=True)
@@ -103,4 +106,6 @@ class Config:
     @property
     def _process(self) -> tuple[object, ...]:
         resolved = (self.image_id, self.revision, self.template)
-        return self.container, self.command, self.variables, resolved
+        options, image, arguments = self.command
+        options = tuple(one for one in options if not _CAN_WAIT.match(one))
+        return self.container, options, image, arguments, self.variables, resolved

@@ -58,7 +58,9 @@ class Orders:
         self._inherit(journal, server, take_over)
         live, on_disk = journal.live, server.on_disk()
         if live and live.is_like(wanted) and self._needs_nothing(live, journal, server):
-            changed |= self._refresh(journal, server, replace(live, unit=wanted.unit))
+            changed |= self._refresh(
+                journal, server, replace(live, command=wanted.command, unit=wanted.unit)
+            )
             diff = file_diffs(self._paths, on_disk, wanted.with_command(journal.installed))
             return Answer(changed or bool(diff), standing=live.standing, diff=diff)
         rollout = launcher.new_rollout("deploy", wanted, self._what_runs(journal, server))
@@ -156,11 +158,9 @@ class Orders:
 
     def _refresh(self, journal: Journal, server: VllmService, live: Config) -> bool:
         """Mend what the process does not depend on, such as the unit's other lines."""
-        journal.live, installed, files = (
-            live,
-            live.with_command(journal.installed),
-            server.on_disk(),
-        )
+        journal.live = live
+        journal.installed = journal.installed._replace(options=live.command.options)
+        installed, files = live.with_command(journal.installed), server.on_disk()
         is_enabled = self._machine.unit(self._paths.name("vllm")).get("UnitFileState") == "enabled"
         is_stale = (files.unit, files.deployment) != (installed.unit, live.deployment)
         is_stale |= not is_enabled

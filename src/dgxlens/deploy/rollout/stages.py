@@ -141,7 +141,7 @@ class _Stages:
         if live and live.starts_like(config) and server.runs(live, journal.installed):
             if not config.container:
                 # The process keeps whatever pins it was started with.
-                command = journal.installed
+                command = journal.installed._replace(options=command.options)
                 server.write_files(config.with_command(command))
         else:
             self._drain()
