@@ -39,8 +39,6 @@ def report(machine, settings=None, skip=(), **changes):
         (host(gpus=[], memory_gb=8), {}, "memory: google/gemma-4-E2B-it takes about 10 GB"),
         (host(hf_caches=caches(holding="a/b")), {"vllm_model": "a/b"}, "takes about 200 GB"),
         (host(), {"vllm_tensor_parallel_size": 2}, "is 2, with 1 GPUs"),
-        (host(stored_tokens=[]), {}, "token: "),
-        (host(stored_tokens=[], hf_caches=caches(holding=MODEL, whole=False)), {}, "token: "),
     ],
 )
 def test_a_problem_is_reported_alone_with_its_fix(machine, settings, words):
@@ -62,18 +60,15 @@ def test_a_problem_is_reported_alone_with_its_fix(machine, settings, words):
         (host(disks=disks(40, shared=False)), {}),
         (host(disks=disks(20), docker=docker(images=["vllm/vllm-openai:v0.31.0"])), {}),
         (host(gpus=[gpu(free_gb=5)], docker=docker(containers=["dgxlens-vllm"])), {}),
-        (host(stored_tokens=[], hf_caches=caches(holding=MODEL)), {}),
-        (host(stored_tokens=[], hf_caches=caches(has_token=True)), {}),
-        (host(stored_tokens=[]), {"vllm_model": "/srv/gemma-4-E4B-it"}),
     ],
 )
 def test_a_host_that_will_do_has_no_problem(machine, settings):
     assert report(machine, settings) == ""
 
 
-def test_a_vllm_that_is_not_ours_needs_no_token_memory_or_room_for_weights():
+def test_a_vllm_that_is_not_ours_needs_no_memory_or_room_for_weights():
     machine = host(stored_tokens=[], gpus=[gpu(free_gb=1)], disks=disks(5))
-    assert report(machine).count("fix: ") == 3
+    assert report(machine).count("fix: ") == 2
     assert report(machine, servers={"default": None}) == ""
 
 
@@ -94,3 +89,19 @@ def test_a_users_container_that_a_reload_could_take_the_gpu_from_is_named():
     machine = host(docker=docker(exposed_to_reloads=["dgxlens-vllm", "mine"]))
     [note] = preflight.unchecked(machine, needs(machine))
     assert "can take the GPU from mine." in note
+
+
+@pytest.mark.parametrize(
+    ("cached", "settings", "is_noted"),
+    [
+        (caches(), {}, True),
+        (caches(holding=MODEL, whole=False), {}, True),
+        (caches(holding=MODEL), {}, False),
+        (caches(has_token=True), {}, False),
+        (caches(), {"vllm_model": "/srv/gemma-4-E4B-it"}, False),
+    ],
+)
+def test_a_download_without_a_token_is_noted_and_not_refused(cached, settings, is_noted):
+    machine = host(stored_tokens=[], hf_caches=cached)
+    assert report(machine, settings) == ""
+    assert ("HF_TOKEN" in str(preflight.unchecked(machine, needs(machine, settings)))) == is_noted

@@ -65,7 +65,8 @@ class ServerSpec(NamedTuple):
         str | None,
         PlanSetting(
             read.optional_name,
-            "A commit or tag of the model on Hugging Face. `auto` is its main branch.",
+            "A commit or tag of the model on Hugging Face. `auto` is its main branch. The server"
+            " keeps to the commit that was first fetched.",
         ),
     ] = AUTO
     served_model_name: Annotated[

@@ -25,7 +25,7 @@ def test_all_problems_come_in_one_report_each_with_its_fix():
         "vllm_tensor_parallel_size is 4, with 2 GPUs",
         "there is no Hugging Face token",
     ):
-        assert words in output
+        assert words in " ".join(output.split())
     assert_untouched()
 
 

@@ -27,6 +27,7 @@ argument_specs:
       vllm_model_revision:
         type: raw
         description: A commit or tag of the model on Hugging Face. `auto` is its main branch.
+          The server keeps to the commit that was first fetched.
       vllm_served_model_name:
         type: str
         description: The name that clients ask for. It stays when the model changes.

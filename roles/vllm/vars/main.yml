@@ -59,6 +59,8 @@ _vllm_options:
   - --volume={{ _vllm_etc }}:/etc/dgxlens/vllm:ro
   # Compiled kernels, which take minutes to make again.
   - --volume=/var/lib/dgxlens/vllm{{ _vllm_server.suffix }}:/root/.cache/vllm
+  - --volume=/var/lib/dgxlens/vllm{{ _vllm_server.suffix }}/flashinfer:/root/.cache/flashinfer
+  - --volume=/var/lib/dgxlens/vllm{{ _vllm_server.suffix }}/triton:/root/.triton
 
 # At each start, so that the sidecar knows what runs even if the play dies while the model loads.
 # The file's time is the time of the deploy, hence -C.

@@ -85,7 +85,7 @@ def _ports_of_servers(specs: Sequence[ServerSpec]) -> Iterator[tuple[str, tuple[
 
 def report(host: Host, needs: Needs, skip: Sequence[str] = ()) -> str:
     """Empty if the host is fit."""
-    if unknown := sorted(set(skip) - set(CHECKS)):
+    if unknown := sorted(set(skip) - {*CHECKS, "token"}):
         raise UserError(f"preflight_skip names {unknown[0]!r}. The checks: {', '.join(CHECKS)}.")
     found = [
         f"{name}: {problem.what}\n  fix: {problem.fix}"
@@ -101,6 +101,7 @@ def unchecked(host: Host, needs: Needs, skip: Sequence[str] = ()) -> list[str]:
     for model in dict.fromkeys(plan.model for plan in needs.plans.values()):
         if _size_of_weights(host, model) is None:
             notes.append(f"disk, memory: the size of {model} is not known, so not counted.")
+    notes += [] if "token" in skip else _without_a_token(host, needs)
     exposed = host["docker"]["exposed_to_reloads"]
     if others := [name for name in exposed if not name.startswith("dgxlens-")]:
         notes.append(
@@ -265,15 +266,16 @@ def _memory_for(plan: Plan, host: Host, making_way: set[str]) -> Iterator[Proble
                 break
 
 
-def _token(host: Host, needs: Needs) -> Iterator[Problem]:
+def _without_a_token(host: Host, needs: Needs) -> Iterator[str]:
+    """No problem: open weights need none, and a download that is refused changes nothing."""
     for name, plan in needs.plans.items():
         has_token = needs.token_given or f"vllm{suffix_of(name)}" in host["stored_tokens"]
         if not (
             has_token or _has_weights(host, plan.model) or cache_for(host, plan.model)["has_token"]
         ):
-            yield Problem(
-                f"{plan.model} must be downloaded, and there is no Hugging Face token.",
-                "Run again with HF_TOKEN set, or put vllm_hf_token in a vault.",
+            yield (
+                f"token: {plan.model} must be downloaded, and there is no Hugging Face token. If it"
+                " is gated, run again with HF_TOKEN set, or put vllm_hf_token in a vault."
             )
 
 
@@ -295,7 +297,6 @@ CHECKS: Mapping[str, Callable[[Host, Needs], Iterator[Problem]]] = {
     "ports": _ports,
     "disk": _disk,
     "memory": _memory,
-    "token": _token,
     "servers": _servers,
 }
 

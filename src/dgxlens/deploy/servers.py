@@ -105,7 +105,7 @@ def docker_options(plan: Plan, host: Host) -> list[str]:
 
 
 def _devices(plan: Plan, host: Host) -> list[str]:
-    """--gpus alone grants them behind systemd's back, and its next daemon-reload takes them away."""
+    """--gpus alone grants them behind systemd's back, and a daemon-reload takes them away."""
     chosen = [gpu["device"] for gpu in gpus_on(host, plan.gpus) if gpu["device"]]
     return [f"--device={path}" for path in (*_CONTROL_DEVICES, *chosen)] if chosen else []
 

@@ -52,7 +52,7 @@ def test_a_change_that_the_process_does_not_see_restarts_nothing(host):
     assert not host.deploy(comment="reworded", token="", verify_interval=60)["changed"]
 
 
-@pytest.mark.parametrize("option", ["--device=/dev/nvidia0"])
+@pytest.mark.parametrize("option", ["--device=/dev/nvidia0", "--volume=/kernels:/root/.triton"])
 @pytest.mark.parametrize("request_too", [{}, {"request": {"x": 1}}])
 def test_an_option_that_can_wait_for_the_next_start_restarts_nothing(host, option, request_too):
     assert host.deploy(options=[option], **request_too)["changed"]

@@ -75,6 +75,7 @@ def test_what_the_names_stood_for_comes_back_though_they_have_moved(bare):
     assert (bare.serving.image_id, bare.serving.words[-2:]) == ("sha256:111", PINNED[-2:])
     assert f"src={bare.paths.template_copy},dst=/chat.jinja" in bare.paths.unit.read_text()
     assert (bare.paths.template_copy.read_text(), template.read_text()) == ("good", "bad")
+    assert bare.ask({"do": "survey"})["servers"][0]["drift"] == []
 
 
 def test_an_image_that_was_pruned_is_pulled_by_its_digest(host):

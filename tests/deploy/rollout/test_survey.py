@@ -56,7 +56,6 @@ def test_a_host_as_it_was_deployed_has_no_drift(host):
         (lambda host: host.enabled.remove(VLLM), "will not start at boot"),
         (lambda host: host.active.remove("dgxlens-verify.timer"), "verify.timer is stopped"),
         (lambda host: host.images.update({"vllm:1": "sha256:9"}), "~ image id 111 -> 9"),
-        (lambda host: host.cache("org/model", "commit2"), "~ revision commit1 -> commit2"),
     ],
 )
 def test_drift_is_named_and_the_next_deploy_ends_it(host, meddling, words):
@@ -74,6 +73,13 @@ def test_a_users_drop_in_is_drift_and_our_own_is_not(host):
     host.drop_ins += " /etc/systemd/system/dgxlens-vllm.service.d/override.conf"
     exit_status, text = status(host)
     assert (exit_status, "override.conf" in text, "count.conf" in text) == (1, True, False)
+
+
+def test_a_restart_serves_the_commit_that_was_verified_though_the_branch_has_moved(host):
+    host.cache("org/model", "commit2")
+    host.run("systemctl", "restart", VLLM)
+    assert host.serving.words[-2:] == ["--revision", "commit1"]
+    assert status(host)[0] == 0
 
 
 def test_the_pins_of_a_rollback_are_no_drift(host):

@@ -15,8 +15,9 @@ VerifyState = Literal[
     "failed",
 ]
 _NO_COMMAND = Command()
+_PINS = {"--revision", "--tokenizer-revision"}
 # Options that are not worth a restart of their own. The unit gets them, for its next start.
-_CAN_WAIT = re.compile(r"--device=")
+_CAN_WAIT = re.compile(r"--device=|--volume=.*:/root/(\.cache/flashinfer|\.triton)$")
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,13 @@ class Config:
         words[words.index("--port") + 1] = str(port)
         moved = self.with_command(self.command._replace(arguments=tuple(words)))
         return replace(moved, deployment={**self.deployment, "arguments": words})
+
+    def unpinned(self) -> "Config":
+        """Of one that was read from the host: without the pins that a rollout added."""
+        asked, words = self.deployment.get("arguments") or (), self.command.arguments
+        while asked and len(words) >= len(asked) + 2 and words[-2] in _PINS:
+            words = words[:-2]
+        return self.with_command(self.command._replace(arguments=words))
 
     def pinned_command(self, image: str, template_copy: str | None) -> Command:
         """One that runs what this config once ran, wherever its names point by now."""

@@ -71,9 +71,7 @@ class Orders:
         """Finish the deploy of a server that was started before it had a sidecar."""
         journal = Journal.load(self._paths)
         live = journal.live
-        if journal.rollout or not live or live.standing != "unprobed":
-            return Answer()
-        if live.container or journal.installed != live.command:  # a rollback put it there
+        if journal.rollout or not live or live.container or live.standing != "unprobed":
             return Answer()
         rollout = launcher.new_rollout("deploy", live, live)
         return self._launch(journal, rollout, live)
@@ -140,7 +138,9 @@ class Orders:
             return
         adoption = launcher.new_rollout("adoption", found, None)
         journal.live = replace(found, deploy=adoption.id)
-        journal.installed = found.command
+        journal.installed = (
+            running.command if (running := server.as_it_runs()) and found.unit else found.command
+        )
         if found.standing == "inherited":
             journal.keep(journal.live)
         if not self._check:
@@ -175,22 +175,21 @@ class Orders:
         """For the diff, which should show a hand's edit being undone too."""
         live = journal.live
         if live and not server.runs(live, journal.installed) and (real := server.as_it_runs()):
-            return replace(
-                live.with_command(real.command),
-                environment=real.environment,
-                image_id=real.image_id,
-            )
+            edited = live.with_command(real.unpinned().command)
+            return replace(edited, environment=real.environment, image_id=real.image_id)
         return live
 
     def _launch(self, journal: Journal, rollout: Rollout, on_disk: Config) -> Answer:
         if not self._check:
             self._credit_later_passes(journal)
             launcher.launch(self._machine, self._paths, journal, rollout)
+        wanted = rollout.wanted
+        pinned = wanted.pinned_command(wanted.command.image, None)
         return Answer(
             changed=True,
             follow=None if self._check else rollout.id,
             changes=changes(rollout.before, rollout.wanted),
-            diff=file_diffs(self._paths, on_disk, rollout.wanted),
+            diff=file_diffs(self._paths, on_disk, wanted.with_command(pinned)),
         )
 
     def _credit_later_passes(self, journal: Journal) -> None:
@@ -207,7 +206,7 @@ def _adopted_unit(server: VllmService, artifacts: Artifacts) -> Config | None:
     if not (running := server.as_it_runs()):
         return None
     return replace(
-        artifacts.resolved(running),
+        artifacts.resolved(running).unpinned(),
         # The first deploys recorded no client settings.
         deployment={"request": {"skip_special_tokens": False}, **running.deployment},
         image_id=running.image_id,

@@ -59,7 +59,8 @@ class _Stages:
                 wanted, command = rollout.wanted, self._exact_command(rollout.wanted)
             else:
                 wanted = self._artifacts.fetched(rollout.wanted, self._say)
-                command = wanted.command
+                # Else a later start would follow the branch, to a commit that no probe has seen.
+                command = wanted.pinned_command(wanted.command.image, None)
         except UserError as error:
             why, *advice = str(error).splitlines()
             return Ending("refused", f"{why.rstrip('.')}. Nothing was changed.", evidence=advice)
@@ -125,7 +126,7 @@ class _Stages:
         except (UserError, OSError) as error:
             judged = VerifyResult("failed", f"vLLM could not be started: {error}")
         config = replace(config, standing=judged.standing, judged_at=time.time())
-        if reason == "deploy":  # vLLM itself fetches a newer commit, if there is one
+        if reason == "deploy" and not config.revision:  # vLLM itself has fetched the weights
             config = replace(config, revision=self._artifacts.cached_revision(config))
         if self._journal.live:
             self._journal.live = config

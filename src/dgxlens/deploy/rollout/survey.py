@@ -125,10 +125,11 @@ def _drift(
         running = replace(deployed.with_command(real.command), image_id=real.image_id)
         if running.command[1:] != deployed.command[1:] or real.image_id != live.image_id:
             yield _sentence("The container is not the one deployed", deployed, running)
-    if installed == live.command:  # else it is pinned
-        now = Artifacts(machine, paths).resolved(live)
-        if not now.starts_like(live):
-            yield _sentence("The next start would differ", live, now)
+    now = Artifacts(machine, paths).resolved(deployed)
+    if not deployed.template_path:  # a rollback may have put its own copy in that place
+        now = replace(now, template=deployed.template)
+    if not now.starts_like(deployed):
+        yield _sentence("The next start would differ", deployed, now)
 
 
 def _sentence(what: str, before: Config, after: Config) -> str:
