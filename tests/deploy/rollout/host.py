@@ -47,6 +47,7 @@ def order(*flags, image="vllm:1", model="org/model", port=8000, environment="", 
                 "image": image,
                 "arguments": arguments,
                 "request": request,
+                **({"release": more.pop("release")} if "release" in more else {}),
             },
         },
         "terms": terms,
@@ -80,7 +81,7 @@ class Host(Machine):
         self.active, self.enabled = {SIDECAR}, set()
         self.events, self.shown = [], []
         self.now, self.busy_until, self.last_pass, self.starts = 0.0, 0.0, 0.0, 0
-        self.drop_ins = ""
+        self.drop_ins, self.release = "", "0.31.0"
         self.sidecar_says, self.traffic = None, Done(0, "{}")
         self.commands_until_cut = None
         self.seconds_to_load, self.loaded_at = 0, 0.0
@@ -135,7 +136,9 @@ class Host(Machine):
             return f"dgxlens_open_exchanges {int(self.now < self.busy_until)}\n{passed}\n"
         for one in self.containers.values():
             if one.running and value_of("--port", one.words) == str(port):
-                return None if HANGS in one.words or self.now < self.loaded_at else ""
+                if HANGS in one.words or self.now < self.loaded_at:
+                    return None
+                return json.dumps({"version": self.release}) if path == "/version" else ""
         return None
 
     def status_of(self, url, key=""):

@@ -171,6 +171,27 @@ def test_one_that_serves_is_not_stopped_for_a_failed_probe_or_after_a_rollback(b
     assert VLLM in bare.active & bare.enabled
 
 
+def test_an_image_that_holds_another_release_than_the_declared_one_is_rolled_back(host):
+    outcome = host.deploy(image="vllm:2", release="0.35.0")
+    assert outcome["result"] == "rolled-back"
+    assert "vllm:2 holds vLLM 0.31.0, and the settings were linted for 0.35.0" in outcome["report"]
+    assert host.serving.image == "vllm:1"
+
+
+@pytest.mark.parametrize("said", ["0.31.0+faa43dbf.nv26.1", "0.31.0rc2", "dev"])
+def test_a_build_of_that_release_or_one_with_no_number_passes(bare, said):
+    bare.release = said
+    assert bare.deploy(release="0.31.0")["result"] == "passed"
+
+
+def test_a_server_that_already_runs_under_the_wrong_release_shows_and_fails_a_deploy(host):
+    host.deploy(release="0.31.0")
+    host.release = "0.31.1"
+    assert "is vLLM 0.31.1" in host.ask({"do": "survey"})["servers"][0]["drift"][0]
+    assert not host.deploy(release="0.31.0")["ok"]
+    assert "stop" not in host.events
+
+
 def test_a_rollback_target_that_fails_too_is_not_called_a_rollback(host):
     host.sidecar_says = Done(1, '{"result": "fail", "summary": "No.", "probes": []}')
     outcome = host.deploy("--new")

@@ -154,7 +154,8 @@ class Orders:
             "failed": journal.terms.only_reports,
             "unprobed": live.standing == "unprobed" and not has_sidecar(self._machine, self._paths),
         }.get(live.standing, True)
-        return is_judged and server.runs(live, journal.installed) and server.answers()
+        is_up = server.runs(live, journal.installed) and server.answers()
+        return is_judged and is_up and not server.other_release(live)
 
     def _refresh(self, journal: Journal, server: VllmService, live: Config) -> bool:
         """Mend what the process does not depend on, such as the unit's other lines."""

@@ -1,6 +1,7 @@
 """One server's unit and container: look at them, drain them, replace them."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -84,6 +85,16 @@ class VllmService:
 
     def answers(self) -> bool:
         return self._machine.get(self._terms.port, "/health") is not None
+
+    def other_release(self, config: Config) -> str | None:
+        """The release that the server says it is, if that is not the config's."""
+        said = re.search(
+            r'"version": ?"([^"]+)"', self._machine.get(self._terms.port, "/version") or ""
+        )
+        # A vendor's build adds to the number, as in 0.13.0+nv26.1.
+        real = said and re.match(r"\d+\.\d+\.\d+", said[1])
+        declared = re.match(r"\d+\.\d+\.\d+", config.deployment.get("release") or "")
+        return real[0] if real and declared and real[0] != declared[0] else None
 
     def drain(self, say: Callable[[str], None]) -> int:
         """Wait for open requests to end. Returns how many had not when the time was up."""

@@ -170,6 +170,8 @@ class _Stages:
         name = config.container or f"{self._paths.name('vllm')}.service"
         self._enter("starting")
         if not (fate := server.await_health(config, process, self._say)):
+            if reason == "deploy" and (real := server.other_release(config)):
+                return _wrong_release(config, real)
             self._enter("verifying", "through the sidecar")
             judged = probe(self._machine, self._paths, reason, self._say)
             if server.process(config) == process:
@@ -202,6 +204,13 @@ class _Stages:
 
     def _shown(self, text: str) -> str:
         return " ".join(shown_lines(text.replace(". ", ".\n"), self._secrets))
+
+
+def _wrong_release(config: Config, real: str) -> VerifyResult:
+    image, declared = config.command.image, config.deployment["release"]
+    fix = f"fix: set vllm_image to an image of {declared}, or vllm_version to {real}"
+    summary = f"{image} holds vLLM {real}, and the settings were linted for {declared}."
+    return VerifyResult("failed", summary, evidence=[fix])
 
 
 def _name_of(config: Config) -> str:

@@ -104,6 +104,8 @@ def _drift(
         yield f"{name} is stopped."
     if live.container:
         return
+    if other := server.other_release(live):
+        yield f"The server is vLLM {other}, and was deployed as {live.deployment['release']}."
     deployed, files = live.with_command(installed), server.on_disk()
     for path, edited in (
         (paths.unit, replace(deployed, command=files.command, unit=files.unit)),
