@@ -35,6 +35,8 @@ OF_THE_HOST: dict[str, dict[str, Any]] = {
 }
 OTHER_INPUTS = {
     "preflight_registry": {"type": "str", "description": "The preflight role's."},
+    "wirelog_rotate": {"type": "raw", "description": "The wirelog role's."},
+    "grafana_rotate": {"type": "bool", "description": "The grafana role's."},
     "_vllm_concludes_later": {
         "type": "bool",
         "description": "True leaves a failure to the play, which must import `conclude`.",

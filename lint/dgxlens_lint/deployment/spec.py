@@ -160,6 +160,13 @@ class ServerSpec(NamedTuple):
     drain_timeout: Annotated[
         int, Setting(read.seconds, "Seconds that open requests get to end before a restart.")
     ] = 300
+    redeploy: Annotated[
+        bool,
+        Setting(
+            read.boolean,
+            "For one run, after `-e`. True deploys settings that were rolled back by hand.",
+        ),
+    ] = False
     take_over: Annotated[
         str,
         Setting(

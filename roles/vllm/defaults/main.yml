@@ -23,6 +23,7 @@ vllm_start_timeout: 2700
 vllm_verify: enforce
 vllm_verify_interval: 3600
 vllm_drain_timeout: 300
+vllm_redeploy: false
 vllm_take_over: ''
 vllm_lint_waivers: []
 vllm_client_configs: []

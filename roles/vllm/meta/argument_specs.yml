@@ -85,6 +85,10 @@ argument_specs:
       vllm_drain_timeout:
         type: int
         description: Seconds that open requests get to end before a restart.
+      vllm_redeploy:
+        type: bool
+        description: For one run, after `-e`. True deploys settings that were rolled back by
+          hand.
       vllm_take_over:
         type: str
         description: The name of a hand-started container on `vllm_port`. The deploy replaces
@@ -122,6 +126,12 @@ argument_specs:
       preflight_registry:
         type: str
         description: The preflight role's.
+      wirelog_rotate:
+        type: raw
+        description: The wirelog role's.
+      grafana_rotate:
+        type: bool
+        description: The grafana role's.
       _vllm_concludes_later:
         type: bool
         description: True leaves a failure to the play, which must import `conclude`.

@@ -27,6 +27,8 @@ _vllm_order_to_deploy:
     environment: "{{ lookup('ansible.builtin.template', 'environment.j2') }}"
     deployment: "{{ _vllm_planned }}"
   token: "{{ _vllm_token }}"
+  redeploy: "{{ _vllm_server.redeploy }}"
+  rotating: "{{ wirelog_rotate | default([]) is truthy or grafana_rotate | default(false) | bool }}"
   take_over: "{{ {'name': _vllm_server.take_over, 'deployment': _vllm_found} if _vllm_server.takes_over else none }}"
 _vllm_order_to_watch:
   do: watch

@@ -22,6 +22,11 @@ _DOUBTS = {
     "unprobed": "The server is unverified: it has no sidecar to send the probes through.",
     "failed": "The server failed the probes at its deploy. It stays, as vllm_verify is report.",
 }
+_WHY_HELD = {
+    "rotating": "vLLM was left as it runs, as this deploy rotates a secret. Another would change:",
+    "rejected": "vLLM was left as it runs, as these settings were rolled back by hand. Change the"
+    " inventory, or deploy with -e vllm_redeploy=true to make these changes again:",
+}
 _LAST_WORDS = {
     "rolled-back": "The new settings failed, and were rolled back.",
     "failed": "The server failed, and was not rolled back to a working configuration.",
@@ -60,6 +65,9 @@ def see_through(order: dict[str, Any], ask: Ask, show: Callable[[str], None]) ->
         "result": None,
         "report": _of(server, _DOUBTS.get(answer["standing"], "")),
     }
+    if answer["held"]:
+        report = "\n  ".join([_WHY_HELD[answer["held"]], *changes])
+        return outcome | {"in_doubt": True, "report": _of(server, report)}
     if not answer["follow"]:
         forecast = "\n  ".join(["It would change:", *changes])
         return outcome | ({"report": _of(server, forecast)} if changes else {})
@@ -118,7 +126,9 @@ def _report(entry: Mapping[str, Any]) -> str:
     if entry["changes"] and (entry["result"] not in ("passed", "unverified") or entry["restored"]):
         lines += ["What it changed:", *(f"  {spelt(change)}" for change in entry["changes"])]
     if entry["kind"] == "rollback" and entry["result"] in ("passed", "unverified"):
-        lines.append("The next deploy applies the inventory again, so change that too.")
+        lines.append(
+            "Change the inventory too. Until then, a deploy leaves this server as it runs."
+        )
     return "\n".join(lines)
 
 

@@ -244,6 +244,42 @@ def test_a_rollback_tells_the_play_where_the_sidecar_listens(host):
     assert told["address"] == "[::1]:80"
 
 
+def test_what_was_rolled_back_by_hand_shows_in_status_and_comes_back_only_when_asked_for(host):
+    def drift():
+        return " ".join(host.ask({"do": "survey"})["servers"][0]["drift"])
+
+    host.deploy("--second")
+    host.deploy("--third")
+    host.roll_back()
+    host.roll_back()
+    host.cache("org/model", "commit2")
+    host.events.clear()
+    outcome = host.deploy("--third")
+    assert (outcome["changed"], host.events) == (False, [])
+    assert "vllm_redeploy" in outcome["report"]
+    assert "The inventory differs" in drift()
+    assert "+ --third" in drift()
+    assert host.deploy("--third", redeploy=True)["result"] == "passed"
+    assert drift() == ""
+
+
+def test_an_inventory_that_is_changed_to_match_the_rollback_ends_that(host):
+    host.deploy("--second")
+    host.roll_back()
+    host.events.clear()
+    host.deploy()
+    assert (host.events, host.ask({"do": "survey"})["servers"][0]["drift"]) == ([], [])
+    assert host.deploy("--second")["result"] == "passed"
+
+
+def test_a_deploy_that_rotates_a_secret_does_not_try_failed_settings_again(host):
+    host.deploy(LEAKS)
+    host.events.clear()
+    outcome = host.deploy(LEAKS, rotating=True)
+    assert (outcome["ok"], host.events) == (True, [])
+    assert f"+ {LEAKS}" in outcome["report"]
+
+
 def test_each_rollback_by_hand_goes_one_further_back(host):
     host.deploy("--second")
     host.deploy("--third")

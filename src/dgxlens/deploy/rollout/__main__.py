@@ -58,6 +58,8 @@ def _change(order: dict[str, Any], machine: Machine, paths: HostPaths) -> dict[s
             token=order["token"],
             verify_interval=interval,
             take_over=order["take_over"],
+            redeploy=order.get("redeploy", False),
+            rotating=order.get("rotating", False),
         )
         return asdict(given)
 

@@ -75,6 +75,11 @@ class Config:
     def is_like(self, other: "Config") -> bool:
         return self.starts_like(other) and self.deployment == other.deployment
 
+    def has_settings_of(self, other: "Config") -> bool:
+        """Whether one inventory gives both, whatever its tags and branches have come to mean."""
+        unresolved = replace(self, image_id=other.image_id, revision=other.revision)
+        return unresolved.is_like(other)
+
     def with_command(self, command: Command) -> "Config":
         if command == self.command:
             return self

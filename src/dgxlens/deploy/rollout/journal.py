@@ -47,6 +47,8 @@ class Journal:
     kept: list[Config] = field(default_factory=list)
     """Those that started and failed no probe, newest first."""
     rollout: Rollout | None = None
+    rejected: Config | None = None
+    """What the last deploy brought, if someone has since rolled it back by hand."""
 
     @classmethod
     def load(cls, paths: HostPaths) -> "Journal":
@@ -78,6 +80,13 @@ class Journal:
         if len(self.kept) > MAX_KEPT:
             self.kept.pop(-2 if self.kept[-1] is self.rollback_target(None) else -1)
 
+    def is_rejected(self, config: Config) -> bool:
+        """Not if the rollback came to nothing, and that config still runs."""
+        rejected = self.rejected
+        if not rejected or (self.live and self.live.is_like(rejected)):
+            return False
+        return rejected.has_settings_of(config)
+
     def forget(self, config: Config) -> None:
         self.kept = [one for one in self.kept if not one.is_like(config)]
 
@@ -108,6 +117,7 @@ class Journal:
             installed=Command.from_json(stored["installed"]),
             kept=[Config.from_json(fields) for fields in stored["kept"]],
             rollout=Rollout(**rollout) if rollout else None,
+            rejected=config(stored.get("rejected")),
         )
 
 

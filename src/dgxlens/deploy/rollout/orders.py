@@ -23,6 +23,8 @@ class Answer:
     """The id of the rollout that is under way."""
     standing: str | None = None
     """Of the live config, where there is nothing to do."""
+    held: str | None = None
+    """Why the `changes` were not made: `rotating` or `rejected`."""
     changes: list[Any] = field(default_factory=list)
     diff: list[dict[str, str]] = field(default_factory=list)
 
@@ -42,18 +44,25 @@ class Orders:
         token: str = "",
         verify_interval: int = 0,
         take_over: dict[str, Any] | None = None,
+        redeploy: bool = False,
+        rotating: bool = False,
     ) -> Answer:
         changed = timer.schedule(self._machine, self._paths, verify_interval, check=self._check)
         changed |= self._store(token)
         wanted = self._artifacts.resolved(wanted)
         journal = Journal.load(self._paths)
-        if (rollout := self._living(journal)) and journal.terms == terms:
-            # What was not on the host when it began may be there by now.
-            began_with = replace(rollout.wanted, image_id=wanted.image_id, revision=wanted.revision)
-            if rollout.kind == "deploy" and began_with.is_like(wanted):
-                return Answer(changed=True, follow=None if self._check else rollout.id)
+        if rotating and journal.live and not journal.live.is_like(wanted):
+            return Answer(changed, held="rotating", changes=changes(journal.live, wanted))
+        if journal.is_rejected(wanted) and not redeploy:
+            return Answer(changed, held="rejected", changes=changes(journal.live, wanted))
+        rollout = self._living(journal)
+        is_the_same = (
+            rollout and rollout.kind == "deploy" and rollout.wanted.has_settings_of(wanted)
+        )
+        if rollout and is_the_same and journal.terms == terms:
+            return Answer(changed=True, follow=None if self._check else rollout.id)
         journal = self._cleared(journal)
-        journal.terms = terms
+        journal.terms, journal.rejected = terms, None
         server = VllmService(self._machine, self._paths, terms)
         self._inherit(journal, server, take_over)
         live, on_disk = journal.live, server.on_disk()
@@ -94,6 +103,8 @@ class Orders:
             raise UserError(
                 "There is nothing to roll back to: no other settings have worked on this server."
             )
+        if is_in_doubt and not journal.rejected:
+            journal.rejected = live
         before = self._what_runs(journal, server)
         rollout = launcher.new_rollout("rollback", earlier.on_port(journal.terms.port), before)
         return self._launch(journal, rollout, server.on_disk())
@@ -106,7 +117,7 @@ class Orders:
         journal = self._cleared(Journal.load(self._paths))
         if not self._check:
             server.publish(deployment)
-            replace(journal, terms=terms, live=None).save(self._paths)
+            replace(journal, terms=terms, live=None, rejected=None).save(self._paths)
         return Answer(changed)
 
     def _living(self, journal: Journal) -> Rollout | None:

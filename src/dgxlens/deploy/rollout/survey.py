@@ -63,6 +63,9 @@ def _server(machine: Machine, paths: HostPaths) -> dict[str, Any]:
         drift.append(f"Deploy {journal.rollout.id} was cut off. Deploy again, or roll back.")
     if live and not is_under_way:
         drift += _drift(machine, paths, server, live, journal.installed)
+        if journal.rejected and journal.is_rejected(journal.rejected):
+            what = "The inventory differs, as its last deploy was rolled back by hand"
+            drift.append(_sentence(what, live, journal.rejected))
     elif not is_under_way:
         why = "is not managed" if deployment.get("managed") is False else "has no deploy on record"
         unchecked.append(f"Drift was not checked, as this server {why}.")
