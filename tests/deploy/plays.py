@@ -99,6 +99,7 @@ def _answer(folder, name, module, given):
         for entry in given.get("files", ()):
             host.write(entry["path"].lstrip("/"), entry["content"])
         answer["generated"] = {one: f"the-{one}" for one in (*GENERATED, "admin-password")}
+        answer["notes"] = []
     elif module == "dgxlens_served":
         live = json.loads(host.paths.deployment.read_text())
         client = {"key": "the-api-key", "model": "default", "title": live["model"], "images": False}

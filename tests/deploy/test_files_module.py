@@ -38,6 +38,21 @@ def test_a_generated_secret_is_kept_however_it_was_saved_until_it_is_rotated(tmp
     assert (len(rotated), (tmp_path / "key").read_text()) == (48, f"{rotated}\n")
 
 
+def test_a_rebuilt_host_takes_the_controllers_copy_and_any_difference_is_told(tmp_path):
+    def generate(copy, **more):
+        done = files(generate=[{"path": tmp_path / "key", "copy": copy, **more}])
+        assert "sesame" not in str(done["notes"])
+        return done["generated"]["key"], " ".join(done["notes"])
+
+    key, note = generate("sesame")
+    assert (key, "restored from the controller's copy" in note) == ("sesame", True)
+    assert generate("sesame") == ("sesame", "")
+    key, note = generate("stale")
+    assert (key, "replaced the controller's copy" in note) == ("sesame", True)
+    key, note = generate("sesame", anew=True)
+    assert (len(key), note) == (48, "")
+
+
 def test_a_file_that_fails_its_check_never_goes_live_and_nothing_is_pruned(tmp_path):
     for name in ("live.yml", "stale.yml"):
         (tmp_path / name).write_text("good\n")

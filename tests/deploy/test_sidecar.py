@@ -63,3 +63,13 @@ def test_networks_may_be_one_string_and_a_bad_one_is_named():
     assert sidecar.networks("10.0.0.0/8, fd7a::/48") == ["10.0.0.0/8", "fd7a::/48"]
     with pytest.raises(UserError, match="/33"):
         sidecar.networks(["10.0.0.0/33"])
+
+
+@pytest.mark.parametrize(("api_keys", "copy"), [({}, "sesame"), ({"default": "sesame"}, "")])
+def test_the_controllers_copy_is_offered_unless_it_is_the_users_own_key(tmp_path, api_keys, copy):
+    (tmp_path / "api-key").write_text("sesame\n")
+    given = dict.fromkeys(("allowed_networks", "rotate"), "")
+    given |= {name: {} for name in ("read_tokens", "operator_tokens", "otlp_headers")}
+    given |= {"listen_address": "::", "folder": "/etc", "uid": 1, "copies": str(tmp_path)}
+    key, *tokens = sidecar.settings({**given, "api_keys": api_keys})["generate"]
+    assert (key["copy"], {token["copy"] for token in tokens}) == (copy, {""})

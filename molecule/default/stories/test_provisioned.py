@@ -77,7 +77,7 @@ def test_new_secrets_show_nowhere_and_the_sidecar_takes_them_without_refusing_a_
     token, key = "hf_aSecondToken0123456789", "a-key-for-the-gateway"
     webhook = "http://127.0.0.1:18300/a-secret-path"
     before = kept("api-key")
-    on_host("cd /etc/dgxlens; rm wirelog/api-key wirelog/admin-token grafana/admin-password")
+    read_token = on_host("cat /etc/dgxlens/wirelog/read-token; rm /etc/dgxlens/wirelog/read-token")
     stop, statuses, seen_in_ps = threading.Event(), [], []
 
     def watch():
@@ -97,6 +97,8 @@ def test_new_secrets_show_nowhere_and_the_sidecar_takes_them_without_refusing_a_
             "-vvv",
             "--diff",
             token=token,
+            wirelog_rotate=["api-key", "admin-token"],
+            grafana_rotate=True,
             wirelog_api_keys={"gateway": key},
             alertmanager_webhook_url=webhook,
         )
@@ -106,9 +108,12 @@ def test_new_secrets_show_nowhere_and_the_sidecar_takes_them_without_refusing_a_
 
     assert set(statuses) == {200}
     assert kept("api-key") != before
+    assert on_host("cat /etc/dgxlens/wirelog/read-token") == kept("read-token") == read_token
+    assert "restored from the controller" in " ".join(output.split())
     assert ask_for_a_call("tenant", key)["name"] == "exec"
     assert eventually(lambda: logged("--agent", "tenant"))[0]["client"] == "gateway"
-    secrets = [token, key, webhook, *map(kept, ("api-key", "admin-token", "grafana-password"))]
+    secrets = [token, key, webhook, read_token]
+    secrets += map(kept, ("api-key", "admin-token", "grafana-password"))
     places = {
         "Ansible's output": output,
         "ps": "\n".join(set(seen_in_ps)),

@@ -27,8 +27,10 @@ options:
     elements: dict
   generate:
     description: >-
-      Each with C(path), which gets a random secret if it has none or if C(anew) is true. They are
-      returned in C(generated) by file name, so the task needs C(no_log). Mode 0600.
+      Each with C(path), which gets a random secret if C(anew) is true. Else it keeps its own, and
+      if it has none it takes C(copy), the controller's, or a random one. They are returned in
+      C(generated) by file name, so the task needs C(no_log). C(notes) tells of each that differed
+      from its copy. Mode 0600.
     type: list
     elements: dict
   secrets:
@@ -45,6 +47,9 @@ options:
     elements: str
 """
 
+_RESTORED = "{} was missing on the host, and has been restored from the controller's copy."
+_REPLACED = "{} had changed on the host, and has now replaced the controller's copy."
+
 
 class Module(AnsibleModule):  # type: ignore[misc]
     def log(self, msg: str, log_args: object = None) -> None:
@@ -55,6 +60,7 @@ class Changes:
     def __init__(self, module: AnsibleModule) -> None:
         self.module = module
         self.paths: list[str] = []
+        self.notes: list[str] = []
         self.diffs: list[dict[str, str]] = []
 
     def make_folder(self, entry: dict[str, Any]) -> None:
@@ -71,8 +77,10 @@ class Changes:
 
     def generate(self, entry: dict[str, Any]) -> str:
         path = Path(entry["path"])
-        kept = "" if entry["anew"] else (_text_of(path) or "").strip("\ufeff \t\r\n")
-        value = kept or secrets.token_hex(24)
+        own, copy = (_text_of(path) or "").strip("\ufeff \t\r\n"), entry["copy"]
+        value = ("" if entry["anew"] else own or copy) or secrets.token_hex(24)
+        if copy and not entry["anew"] and own != copy:
+            self.notes.append((_REPLACED if own else _RESTORED).format(path))
         self.write({**entry, "content": value, "validate": None}, shown=False)
         return value
 
@@ -158,7 +166,9 @@ def main() -> None:
     module = Module(
         {
             "folders": _entries("0700"),
-            "generate": _entries("0600", anew={"type": "bool", "default": False}),
+            "generate": _entries(
+                "0600", anew={"type": "bool", "default": False}, copy={"default": ""}
+            ),
             "secrets": _entries("0600", content={"required": True, "no_log": True}, validate={}),
             "files": _entries("0644", content={"required": True}, validate={}),
             "prune": {"type": "list", "elements": "str", "default": []},
@@ -183,6 +193,7 @@ def main() -> None:
         paths=list(dict.fromkeys(changes.paths)),
         diff=changes.diffs if module._diff else [],
         generated=generated,
+        notes=changes.notes,
         invocation={},
     )
 

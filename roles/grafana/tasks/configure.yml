@@ -1,12 +1,23 @@
 ---
 - name: Store Grafana's password, or generate one
   dgxlens_files:
-    generate: "{{ [] if _grafana_given_password else [_grafana_file | combine({'anew': grafana_rotate})] }}"
+    generate: "{{ [] if _grafana_given_password else [_grafana_file | combine(_grafana_generating)] }}"
     secrets: "{{ [_grafana_file | combine({'content': _grafana_given_password})] if _grafana_given_password else [] }}"
   vars:
     _grafana_file: {path: /etc/dgxlens/grafana/admin-password, uid: "{{ _grafana_uid }}"}
+    _grafana_generating: {anew: "{{ grafana_rotate }}", copy: "{{ _grafana_kept_password }}"}
   register: _grafana_storing
   no_log: true
+
+- name: Say which secrets differed from the controller's copies
+  ansible.builtin.debug:
+    msg: "{{ _grafana_storing.notes | join('\n') }}"
+  when: _grafana_storing.notes is truthy
+
+- name: Keep that for the summary
+  ansible.builtin.set_fact:
+    _grafana_notes: "{{ _grafana_notes | default([]) + _grafana_storing.notes }}"
+  when: _grafana_storing.notes is truthy
 
 # Grafana watches its folder of dashboards, so new ones need no restart.
 - name: Write Grafana's config and dashboards

@@ -16,7 +16,8 @@
 
 - name: Note where the dashboards are
   ansible.builtin.set_fact:
-    _grafana_notes:
-      - >-
-        {{ 'The dashboards are in the folder dgxlens at ' ~ grafana_existing_url if grafana_existing_url
-           else 'Import the dashboards into your Grafana from ' ~ inventory_hostname | dgxlens_host_folder ~ '/dashboards' }}
+    _grafana_notes: "{{ _grafana_notes | default([]) + [_grafana_note] }}"
+  vars:
+    _grafana_note: >-
+      {{ 'The dashboards are in the folder dgxlens at ' ~ grafana_existing_url if grafana_existing_url
+         else 'Import the dashboards into your Grafana from ' ~ inventory_hostname | dgxlens_host_folder ~ '/dashboards' }}

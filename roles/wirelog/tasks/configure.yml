@@ -6,6 +6,16 @@
   register: _wirelog_generation
   no_log: true
 
+- name: Say which secrets differed from the controller's copies
+  ansible.builtin.debug:
+    msg: "{{ _wirelog_generation.notes | join('\n') }}"
+  when: _wirelog_generation.notes is truthy
+
+- name: Keep that for the summary
+  ansible.builtin.set_fact:
+    _wirelog_notes: "{{ _wirelog_notes | default([]) + _wirelog_generation.notes }}"
+  when: _wirelog_generation.notes is truthy
+
 - name: Write the sidecar's keys and arguments
   dgxlens_files:
     secrets:

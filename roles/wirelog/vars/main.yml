@@ -17,7 +17,9 @@ _wirelog_given:
   operator_tokens: "{{ wirelog_operator_tokens }}"
   otlp_headers: "{{ wirelog_otlp_headers }}"
   rotate: "{{ wirelog_rotate }}"
-  folder: "{{ _wirelog_etc | default('') }}"  # preflight has no server in hand
+  # Preflight has no server in hand.
+  folder: "{{ _wirelog_etc | default('') }}"
+  copies: "{{ inventory_hostname | dgxlens_host_folder(_wirelog_server.name) if _wirelog_server is defined else '' }}"
   uid: "{{ _wirelog_uid }}"
 _wirelog_settings: "{{ _wirelog_given | dgxlens_sidecar_settings }}"
 

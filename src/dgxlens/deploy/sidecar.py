@@ -27,7 +27,10 @@ def settings(
     return {
         "addresses": addresses_to_bind(given["listen_address"]),
         "networks": networks(given["allowed_networks"]),
-        "generate": to_generate(given["rotate"], given["folder"], given["uid"]),
+        "generate": [
+            entry | {"copy": _copy_of(Path(str(entry["path"])).name, given)}
+            for entry in to_generate(given["rotate"], given["folder"], given["uid"])
+        ],
         "key_lines": key_lines({**keys, **given["api_keys"]}),
         "token_lines": [
             *tokens,
@@ -36,6 +39,14 @@ def settings(
         ],
         "header_lines": header_lines(given["otlp_headers"], "wirelog_otlp_headers"),
     }
+
+
+def _copy_of(name: str, given: Mapping[str, Any]) -> str:
+    """The controller's, from which a host that was rebuilt gets its secret back."""
+    if not given["copies"] or (name == "api-key" and "default" in given["api_keys"]):
+        return ""  # that file then holds the user's own key
+    path = Path(given["copies"], name)
+    return one_word(read_text(path), str(path)) if path.exists() else ""
 
 
 def budget_text(path: str) -> str:
