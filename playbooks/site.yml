@@ -42,6 +42,7 @@
       ansible.builtin.import_role: {name: preflight, tasks_from: preflight}
       vars:
         _preflight_servers: "{{ _vllm_servers if _site_serves else [] }}"
+        _preflight_model_sizes: "{{ _vllm_model_sizes }}"
         _preflight_problems: "{{ _vllm_problems }}"
         _preflight_services: >-
           {{ (_exporters_services if _site_serves else [])

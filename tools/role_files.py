@@ -45,7 +45,8 @@ OTHER_INPUTS = {
 RESULTS = (
     "The entry point `variables` gives `_vllm_servers` and `_vllm_servers_with_secrets` without a"
     " task, as dgxlens.deploy.servers lists them. After `preflight`, `_vllm_problems` says why a"
-    " hand-started server will not do. The facts `_vllm_misspelt` and `_vllm_notes` hold what the"
+    " hand-started server will not do, and `_vllm_model_sizes` has the GB of each server's weights."
+    " The facts `_vllm_misspelt` and `_vllm_notes` hold what the"
     " operator should know, and `_vllm_rollout` how the last rollout went."
 )
 

@@ -30,8 +30,8 @@ def listener(port, address="0.0.0.0", container=None, image=None):
     return {**place, "container": container, "image": image}
 
 
-def caches(*, holding=None, whole=True, has_token=False):
-    models = {holding: {"size_gb": 200, "whole": whole}} if holding else {}
+def caches(*, holding=None, whole=True, has_token=False, size_gb=16):
+    models = {holding: {"size_gb": size_gb, "whole": whole}} if holding else {}
     return [
         {"path": OWN_CACHE, "has_token": has_token, "models": {}},
         {"path": HOME_CACHE, "has_token": False, "models": models},

@@ -107,6 +107,8 @@ def _answer(folder, name, module, given):
         answer = {"problem": None, "live": live, "client": client}
     elif module == "dgxlens_running_vllm":
         answer["running"] = json.loads((folder / "facts.json").read_text())["running"]
+    elif module == "dgxlens_model_size":
+        answer["size_gb"] = json.loads((folder / "facts.json").read_text()).get("model_size_gb")
     elif module == "stat":
         answer["stat"] = {"exists": (host.root / given["path"].lstrip("/")).exists()}
     elif module == "find":

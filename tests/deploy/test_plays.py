@@ -67,6 +67,17 @@ def test_each_container_with_a_gpu_names_its_devices_so_that_a_reload_leaves_the
         assert "--load-kmods" in unit
 
 
+def test_the_playbook_refuses_a_model_by_its_measured_size_before_it_changes_anything(tmp_path):
+    site = Site(tmp_path, model_size_gb=470.2)
+    output = site.play("playbooks/site.yml", expect=2, vllm_model="Qwen/Qwen3-235B-A22B")
+    assert "takes about 470 GB" in output
+    assert [call["module"] for call in site.calls()] == [
+        "setup",
+        "dgxlens_host",
+        "dgxlens_model_size",
+    ]
+
+
 def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):
     host = site.host()
     host.deploy("--second")

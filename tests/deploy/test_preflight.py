@@ -37,7 +37,11 @@ def report(machine, settings=None, skip=(), **changes):
         (host(gpus=[gpu(free_gb=30)]), {}, "will ask for 76 GB, and 30 are free"),
         (spark(available_memory_gb=50), {}, "will ask for 77 GB, and 50 are free"),
         (host(gpus=[], memory_gb=8), {}, "memory: google/gemma-4-E2B-it takes about 10 GB"),
-        (host(hf_caches=caches(holding="a/b")), {"vllm_model": "a/b"}, "takes about 200 GB"),
+        (
+            host(hf_caches=caches(holding="a/b", size_gb=200)),
+            {"vllm_model": "a/b"},
+            "takes about 200 GB",
+        ),
         (host(), {"vllm_tensor_parallel_size": 2}, "is 2, with 1 GPUs"),
     ],
 )

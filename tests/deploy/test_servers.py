@@ -20,7 +20,7 @@ def listed(instances, machine=None, **options):
     return servers.servers_on({"vllm_instances": instances}, machine or host(), **options)
 
 
-def problems(machine, instances):
+def problems(machine, instances, **more):
     return check_host(
         machine,
         servers=listed(instances, machine),
@@ -29,6 +29,7 @@ def problems(machine, instances):
         token_given=True,
         may_restart_docker=False,
         skip=[],
+        **more,
     )["problems"]
 
 
@@ -107,3 +108,22 @@ def test_a_container_that_is_to_be_taken_over_may_hold_the_port_and_the_memory()
     )
     assert "vllm_take_over: mine" in problems(machine, [])
     assert problems(machine, [{"name": "default", "vllm_take_over": "mine"}]) == ""
+
+
+@pytest.mark.parametrize(
+    ("machine", "stated", "measured", "words"),
+    [
+        (spark(), "auto", 470.2, "takes about 470 GB, and vLLM may use 77"),
+        (spark(), "auto", None, "set vllm_model_size_gb"),
+        (spark(), 470, None, "takes about 470 GB"),
+        (spark(), "auto", 20, None),
+        (spark(), 60, 120, None),
+        (host(), "auto", None, None),
+    ],
+)
+def test_a_model_is_refused_if_it_cannot_fit_or_on_a_spark_if_that_cannot_be_told(
+    machine, stated, measured, words
+):
+    entry = {"name": "default", "vllm_model": "Qwen/Qwen3-235B-A22B", "vllm_model_size_gb": stated}
+    found = problems(machine, [entry], model_sizes={"default": measured})
+    assert words in found if words else found == ""

@@ -95,6 +95,14 @@ def share(variable: str, value: object) -> float | Auto | None:
     return float(given)
 
 
+def gigabytes(variable: str, value: object) -> float | Auto:
+    if _word(value) == AUTO:
+        return AUTO
+    if not (re.fullmatch(r"[0-9]{0,6}\.?[0-9]{1,6}", _word(value)) and float(_word(value))):
+        raise VariableError(variable, f"is {value!r}. Set it to a number of GB, such as 62.")
+    return float(_word(value))
+
+
 def gpus(variable: str, value: object) -> tuple[int, ...] | Literal["all"]:
     if _word(value) in ("all", AUTO):
         return "all"

@@ -69,6 +69,13 @@ class ServerSpec(NamedTuple):
             " keeps to the commit that was first fetched.",
         ),
     ] = AUTO
+    model_size_gb: Annotated[
+        float | Auto,
+        Setting(
+            read.gigabytes,
+            "The memory that the weights take, for preflight. `auto` is the size of their files.",
+        ),
+    ] = AUTO
     served_model_name: Annotated[
         str,
         PlanSetting(read.name, "The name that clients ask for. It stays when the model changes."),

@@ -15,7 +15,12 @@ def assert_untouched():
 def test_all_problems_come_in_one_report_each_with_its_fix():
     on_host("systemd-run --unit=squatter python3 -m http.server --bind 127.0.0.1 3000")
     try:
-        output = deploy(expect=1, wirelog_listen_address="10.182.0.99", vllm_tensor_parallel_size=4)
+        output = deploy(
+            expect=1,
+            wirelog_listen_address="10.182.0.99",
+            vllm_tensor_parallel_size=4,
+            vllm_environment={"HF_HUB_OFFLINE": 1},
+        )
     finally:
         on_host("systemctl stop squatter")
     for words in (

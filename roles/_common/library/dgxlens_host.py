@@ -200,13 +200,22 @@ def disk(path: str) -> dict[str, Any]:
     return {"device": existing.stat().st_dev, "free_gb": shutil.disk_usage(existing).free / 1e9}
 
 
+def size_of(snapshot: Path) -> int:
+    """Mistral's hold one consolidated file beside the usual shards."""
+    files = [file for file in snapshot.glob("*.safetensors") if file.exists()]
+    shards = [file for file in files if not file.name.startswith("consolidated")]
+    return sum(file.stat().st_size for file in shards or files)
+
+
 def hf_cache(path: str) -> dict[str, Any]:
     models = {}
     for folder in Path(path, "hub").glob("models--*"):
         weights = {file.resolve() for file in folder.glob("snapshots/*/*.safetensors")}
+        # A cache may hold several commits, and one of them is served.
+        sizes = [size_of(snapshot) for snapshot in folder.glob("snapshots/*")]
         name = folder.name.removeprefix("models--").replace("--", "/", 1)
         models[name] = {
-            "size_gb": sum(file.stat().st_size for file in weights if file.exists()) / 1e9,
+            "size_gb": max(sizes, default=0) / 1e9,
             "whole": bool(weights) and not any(folder.glob("blobs/*.incomplete")),
         }
     return {"path": path, "has_token": bool(read(f"{path}/token")), "models": models}

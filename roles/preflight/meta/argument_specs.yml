@@ -33,6 +33,9 @@ argument_specs:
         type: list
         elements: dict
         description: The servers that the host must have room for, as the vllm role lists them.
+      _preflight_model_sizes:
+        type: dict
+        description: The GB of each one's weights by its name, where they have been measured.
       _preflight_services:
         type: list
         elements: dict

@@ -8,6 +8,7 @@
     _preflight_result: >-
       {{ _common_host | dgxlens_check_host(
            servers=_preflight_servers | default([]),
+           model_sizes=_preflight_model_sizes | default({}),
            services=_preflight_services | default([]),
            listen_address=wirelog_listen_address | default('0.0.0.0'),
            token_given=vllm_hf_token | default('') is truthy,

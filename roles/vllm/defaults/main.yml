@@ -6,6 +6,7 @@ vllm_version: 0.31.0
 vllm_image: auto
 vllm_model: auto
 vllm_model_revision: auto
+vllm_model_size_gb: auto
 vllm_served_model_name: default
 vllm_reasoning_parser: auto
 vllm_tool_call_parser: auto

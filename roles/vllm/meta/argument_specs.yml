@@ -5,8 +5,9 @@ argument_specs:
     short_description: Serve a model with vLLM on loopback, behind the lint gate
     description: The entry point `variables` gives `_vllm_servers` and `_vllm_servers_with_secrets`
       without a task, as dgxlens.deploy.servers lists them. After `preflight`, `_vllm_problems`
-      says why a hand-started server will not do. The facts `_vllm_misspelt` and `_vllm_notes`
-      hold what the operator should know, and `_vllm_rollout` how the last rollout went.
+      says why a hand-started server will not do, and `_vllm_model_sizes` has the GB of each
+      server's weights. The facts `_vllm_misspelt` and `_vllm_notes` hold what the operator
+      should know, and `_vllm_rollout` how the last rollout went.
     options:
       vllm_managed:
         type: bool
@@ -28,6 +29,10 @@ argument_specs:
         type: raw
         description: A commit or tag of the model on Hugging Face. `auto` is its main branch.
           The server keeps to the commit that was first fetched.
+      vllm_model_size_gb:
+        type: raw
+        description: The memory that the weights take, for preflight. `auto` is the size of
+          their files.
       vllm_served_model_name:
         type: str
         description: The name that clients ask for. It stays when the model changes.

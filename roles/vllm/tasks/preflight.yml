@@ -15,6 +15,19 @@
     _vllm_notes: "{{ [_vllm_gate.report] | select }}"
   when: _vllm_token is string
 
+- name: Measure each model's weights
+  dgxlens_model_size:
+    model: "{{ _vllm_plan.model }}"
+    revision: "{{ 'main' if _vllm_server.model_revision in ['auto', none] else _vllm_server.model_revision }}"
+    hub: "{{ _vllm_hub }}"
+    token: "{{ _vllm_token }}"
+  loop: "{{ _vllm_servers | selectattr('managed') | selectattr('model_size_gb', 'eq', 'auto') }}"
+  loop_control:
+    loop_var: _vllm_server
+    label: "{{ _vllm_server.name }}"
+  when: not _vllm_plan.is_cached
+  register: _vllm_measuring
+
 - name: Check the servers that someone else started
   ansible.builtin.include_tasks: examine.yml
   loop: "{{ _vllm_servers }}"

@@ -3,6 +3,9 @@ _vllm_variables: "{{ lookup('dgxlens_server_variables') }}"
 _vllm_servers: "{{ _vllm_variables | dgxlens_servers(_common_host) }}"
 _vllm_servers_with_secrets: "{{ _vllm_variables | dgxlens_servers(_common_host, with_secrets=true) }}"
 _vllm_problems: "{{ (_vllm_examined | default({})).values() | map(attribute='problem') | select }}"
+_vllm_measured: "{{ _vllm_measuring.results | default([]) | selectattr('size_gb', 'defined') }}"
+_vllm_model_sizes: >-
+  {{ dict(_vllm_measured | map(attribute='_vllm_server.name') | zip(_vllm_measured | map(attribute='size_gb'))) }}
 
 # The rest is about one of them, `_vllm_server`.
 _vllm_etc: /etc/dgxlens/vllm{{ _vllm_server.suffix }}
@@ -14,6 +17,9 @@ _vllm_secrets: "{{ _vllm_servers_with_secrets | selectattr('name', 'eq', _vllm_s
 _vllm_plan: "{{ _vllm_server | dgxlens_passing_plan(_common_host) }}"
 
 _vllm_token: "{{ vllm_hf_token | dgxlens_secret('vllm_hf_token') }}"
+_vllm_hub: >-
+  {{ '' if _vllm_secrets.environment.HF_HUB_OFFLINE | default('') | lower not in ['', '0', 'false']
+     else _vllm_secrets.environment.HF_ENDPOINT | default('https://huggingface.co') }}
 
 # For the rollout program on the host, which gets them as JSON.
 _vllm_order_to_deploy:

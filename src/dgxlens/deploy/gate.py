@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from dgxlens.deploy.host import Host, plan_on
+from dgxlens.deploy.host import Host, cached_size_gb, plan_on
 from dgxlens.deploy.servers import docker_options, spec_of, specs_of
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import INSTANCES, PROFILES, Plan, ServerSpec, VariableError, plan_of
@@ -59,7 +59,11 @@ def passing_plan(server: Mapping[str, Any], host: Host) -> dict[str, Any]:
     plan = plan_on(spec, host)
     if (result := _check(plan, spec)).rejected:
         raise UserError(result.report)
-    return {**plan._asdict(), "docker_options": docker_options(plan, host)}
+    return {
+        **plan._asdict(),
+        "docker_options": docker_options(plan, host),
+        "is_cached": cached_size_gb(host, plan.model) is not None,
+    }
 
 
 def judge(report: Report, spec: ServerSpec) -> GateResult:

@@ -113,5 +113,11 @@ def cache_for(host: Host, model: str) -> Cache:
     return (holding or host["hf_caches"])[0]
 
 
+def cached_size_gb(host: Host, model: str) -> float | None:
+    """None unless the weights are whole in a cache."""
+    cached = cache_for(host, model)["models"].get(model)
+    return cached["size_gb"] if cached and cached["whole"] else None
+
+
 def listener_on(host: Host, port: int) -> Listener | None:
     return next((one for one in host["listeners"] if one["port"] == port), None)

@@ -1,12 +1,13 @@
 """A host and what the deploy needs of it -> every problem, each with its fix."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from dgxlens.deploy.host import Host, cache_for, gpus_on, listener_on, plan_on
+from dgxlens.deploy.host import Host, cache_for, cached_size_gb, gpus_on, listener_on, plan_on
 from dgxlens.deploy.servers import spec_of, suffix_of
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import DEFAULT_SERVER, Plan, ServerSpec, boolean, weights_gb
@@ -30,6 +31,8 @@ class Needs(NamedTuple):
     may_restart_docker: bool
     taken_over: Mapping[str, str] = MappingProxyType({})
     """Our container -> the hand-started one that it is to replace."""
+    sizes_gb: Mapping[str, float | None] = MappingProxyType({})
+    """Of each server's weights, as the user states it or as they were measured."""
 
     @property
     def plans(self) -> dict[str, Plan]:
@@ -50,6 +53,7 @@ def check_host(
     token_given: bool,
     may_restart_docker: object,
     skip: Sequence[str],
+    model_sizes: Mapping[str, float | None] = MappingProxyType({}),
 ) -> dict[str, Any]:
     """`services` are the other containers, each with its `name` and its `ports` by variable."""
     specs = [spec_of(server) for server in servers]
@@ -64,6 +68,12 @@ def check_host(
         listen_address=listen_address,
         token_given=token_given,
         may_restart_docker=boolean("preflight_may_restart_docker", may_restart_docker),
+        sizes_gb={
+            spec.name: model_sizes.get(spec.name)
+            if spec.model_size_gb == "auto"
+            else spec.model_size_gb
+            for spec in specs
+        },
         taken_over={
             f"dgxlens-vllm{suffix_of(spec.name)}": spec.take_over
             for spec in specs
@@ -98,9 +108,12 @@ def report(host: Host, needs: Needs, skip: Sequence[str] = ()) -> str:
 
 def unchecked(host: Host, needs: Needs, skip: Sequence[str] = ()) -> list[str]:
     notes = [f"{name}: skipped, as preflight_skip asks." for name in skip]
-    for model in dict.fromkeys(plan.model for plan in needs.plans.values()):
-        if _size_of_weights(host, model) is None:
-            notes.append(f"disk, memory: the size of {model} is not known, so not counted.")
+    notes += dict.fromkeys(
+        f"disk, memory: the size of {plan.model} is not known, so it was not counted. State it in"
+        " vllm_model_size_gb."
+        for name, plan in needs.plans.items()
+        if _size_of_weights(host, needs, name) is None
+    )
     notes += [] if "token" in skip else _without_a_token(host, needs)
     exposed = host["docker"]["exposed_to_reloads"]
     if others := [name for name in exposed if not name.startswith("dgxlens-")]:
@@ -203,9 +216,11 @@ def _disk(host: Host, needs: Needs) -> Iterator[Problem]:
     for image in {plan.image for plan in needs.plans.values()}:
         if image not in host["docker"]["images"] and "@" not in image:
             wanted[host["docker"]["root"]] += _VLLM_IMAGE_GB
-    for model in {plan.model for plan in needs.plans.values()}:
+    for model, name in {plan.model: name for name, plan in needs.plans.items()}.items():
         if not _has_weights(host, model):
-            wanted[cache_for(host, model)["path"]] += weights_gb(model) or 0
+            wanted[cache_for(host, model)["path"]] += math.ceil(
+                _size_of_weights(host, needs, name) or 0
+            )
     by_device: dict[int, list[str]] = {}
     for path in +wanted:
         by_device.setdefault(host["disks"][path]["device"], []).append(path)
@@ -221,7 +236,15 @@ def _disk(host: Host, needs: Needs) -> Iterator[Problem]:
 
 def _memory(host: Host, needs: Needs) -> Iterator[Problem]:
     for name, plan in needs.plans.items():
-        yield from _memory_for(plan, host, _makes_way(f"dgxlens-vllm{suffix_of(name)}", needs))
+        weights = _size_of_weights(host, needs, name)
+        if weights is None and plan.profile == "spark":
+            yield Problem(
+                f"The size of {plan.model} cannot be told from its files or from Hugging Face, and"
+                " a Spark freezes when its memory runs out.",
+                "Check vllm_model, or set vllm_model_size_gb to the size of its weights.",
+            )
+        making_way = _makes_way(f"dgxlens-vllm{suffix_of(name)}", needs)
+        yield from _memory_for(plan, weights, host, making_way)
     most = most_memory_share_on_spark()
     shares = [plan.memory_share or 0 for plan in needs.plans.values() if plan.profile == "spark"]
     if len(shares) > 1 and round(sum(shares), 6) > most:
@@ -231,7 +254,9 @@ def _memory(host: Host, needs: Needs) -> Iterator[Problem]:
         )
 
 
-def _memory_for(plan: Plan, host: Host, making_way: set[str]) -> Iterator[Problem]:
+def _memory_for(
+    plan: Plan, weights: float | None, host: Host, making_way: set[str]
+) -> Iterator[Problem]:
     gpus = gpus_on(host, plan.gpus)[: plan.tensor_parallel_size]
     if plan.profile != "cpu" and 0 < len(host["gpus"]) <= max(plan.gpus or [0]):
         yield Problem(
@@ -250,11 +275,11 @@ def _memory_for(plan: Plan, host: Host, making_way: set[str]) -> Iterator[Proble
         (gpu["memory_gb"], gpu["free_gb"] or 0) if gpu["memory_gb"] else on_the_host for gpu in gpus
     ]
     usable = share * sum(total for total, _ in pools)
-    weights = _size_of_weights(host, plan.model)
     if pools and weights and weights > usable:
         yield Problem(
             f"{plan.model} takes about {weights:.0f} GB, and vLLM may use {usable:.0f}.",
-            "Set vllm_model to a smaller or a quantised model.",
+            "Set vllm_model to a smaller or a quantised model. If vLLM shrinks it as it loads, set"
+            " vllm_model_size_gb to what it then takes.",
         )
     if plan.memory_share and making_way.isdisjoint(host["docker"]["containers"]):
         for total, free in pools:
@@ -302,13 +327,13 @@ CHECKS: Mapping[str, Callable[[Host, Needs], Iterator[Problem]]] = {
 
 
 def _has_weights(host: Host, model: str) -> bool:
-    cached = cache_for(host, model)["models"].get(model)
-    return model.startswith("/") or bool(cached and cached["whole"])
+    return model.startswith("/") or cached_size_gb(host, model) is not None
 
 
-def _size_of_weights(host: Host, model: str) -> float | None:
-    cached = cache_for(host, model)["models"].get(model)
-    return weights_gb(model) or (cached["size_gb"] if cached and cached["whole"] else None)
+def _size_of_weights(host: Host, needs: Needs, server: str) -> float | None:
+    """The table of estimates serves a host that can reach neither the files nor their listing."""
+    model = needs.plans[server].model
+    return needs.sizes_gb.get(server) or cached_size_gb(host, model) or weights_gb(model)
 
 
 def _major(version: str) -> int:
