@@ -48,7 +48,7 @@
           {{ (_exporters_services if _site_serves else [])
              + (_prometheus_services + _alertmanager_services + _grafana_services if _site_watches else []) }}
 
-# The first host that fails ends the playbook, and those after it go on serving what they had.
+# The first host that does not pass is the last, and those after it go on serving what they had.
 - name: Provision the GPU hosts, one at a time
   hosts: gpu_hosts
   serial: 1
@@ -58,6 +58,19 @@
   vars:
     _vllm_concludes_later: true
     _wirelog_comes_before_vllm: true
+  pre_tasks:
+    - name: Note that an earlier host did not pass
+      ansible.builtin.set_fact:
+        _site_is_spared: true
+      when: >-
+        groups.gpu_hosts | map('extract', hostvars, '_vllm_failure') | select('defined') is any
+        or groups.gpu_hosts | map('extract', hostvars, '_vllm_unverified') | select('defined') is any
+      tags: [always]
+    - &spare
+      name: Leave this host as it is
+      ansible.builtin.meta: end_host
+      when: _site_is_spared is defined
+      tags: [always]
   roles:
     - {role: preflight, tags: [docker]}
     # Before vLLM, which is drained and verified through it.
@@ -67,11 +80,14 @@
     - name: Write the client settings, also after a rollback
       ansible.builtin.import_role: {name: wirelog, tasks_from: clients}
       tags: [wirelog]
-    - name: Stop if vLLM did not pass
+    # A failure that was not rolled back, as on a first deploy, is what most needs its monitoring.
+    - name: Stop if the new settings are not in service
       ansible.builtin.import_role: {name: vllm, tasks_from: conclude}
+      when: _vllm_failure.result | default('') != 'failed'
       tags: [always]
     - name: Stop if clients do not get through
       ansible.builtin.import_role: {name: wirelog, tasks_from: conclude}
+      when: _vllm_failure is not defined
     - name: Provision the exporters
       ansible.builtin.import_role: {name: exporters}
       tags: [exporters]
@@ -82,6 +98,7 @@
   gather_facts: false
   vars: *duties
   tasks:
+    - *spare
     - name: Know the sidecar's variables
       ansible.builtin.import_role: {name: wirelog, tasks_from: variables}
     - name: Prepare a host that only watches
@@ -120,3 +137,28 @@
         msg: "{{ lookup('ansible.builtin.template', 'summary.txt.j2') }}"
       when: not ansible_check_mode
       tags: [always]
+
+- name: Fail for a server that did not pass
+  hosts: gpu_hosts
+  gather_facts: false
+  tags: [always]
+  tasks:
+    - name: Stop if vLLM failed
+      ansible.builtin.import_role: {name: vllm, tasks_from: conclude}
+    - name: Stop if vLLM is unverified
+      when: _vllm_unverified is defined
+      block:
+        - name: Tell `dgxlens deploy`, whose exit status says so
+          ansible.builtin.file:
+            path: "{{ lookup('ansible.builtin.env', 'DGXLENS_UNVERIFIED_FILE') }}"
+            state: touch
+            mode: "0600"
+          delegate_to: localhost
+          vars:
+            ansible_become: false
+          when: lookup('ansible.builtin.env', 'DGXLENS_UNVERIFIED_FILE') is truthy
+        - name: Say so
+          ansible.builtin.fail:
+            msg: >-
+              The new settings are in service, but the probes proved nothing, so no later host was
+              touched. Deploy again to probe once more, or set vllm_verify: report to go on without proof.

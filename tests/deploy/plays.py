@@ -109,6 +109,8 @@ def _answer(folder, name, module, given):
         answer["running"] = json.loads((folder / "facts.json").read_text())["running"]
     elif module == "dgxlens_model_size":
         answer["size_gb"] = json.loads((folder / "facts.json").read_text()).get("model_size_gb")
+    elif module == "file" and given["state"] == "touch":
+        Path(given["path"]).touch()
     elif module == "stat":
         answer["stat"] = {"exists": (host.root / given["path"].lstrip("/")).exists()}
     elif module == "find":

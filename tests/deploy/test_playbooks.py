@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from dgxlens.deploy import playbooks
+
 INCIDENT = "vllm_version=0.19.0 vllm_reasoning_parser=gemma4 vllm_enable_thinking=false"
 
 
@@ -77,3 +79,10 @@ def test_naming_a_host_that_only_watches_does_not_make_it_a_gpu_host(deploy, tmp
 def test_a_command_that_cannot_work_says_what_would(deploy, words, status, advice):
     seen, output = deploy(*words)
     assert (seen, advice in output) == (status, True)
+
+
+@pytest.mark.parametrize(
+    ("script", "status"), [("exit 2", 1), ('touch "$DGXLENS_UNVERIFIED_FILE"; exit 2', 2)]
+)
+def test_a_play_that_fails_for_an_unverified_server_has_its_own_exit_status(script, status):
+    assert playbooks._exit_status(["sh", "-c", script], None) == status

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from dgxlens.deploy.rollout.machine import Done
 from dgxlens.deploy.rollout.unit_file import command_of
 from tests.deploy.plays import ROOT, Site, save
 from tests.monitor.alerts.running import started
@@ -98,3 +99,21 @@ def test_a_backup_without_bodies_is_scheduled_and_no_whole_one_without_a_place(s
         if call["arguments"].get("name") == "dgxlens-backup.timer"
     )
     assert (timer["enabled"], timer["state"]) == (True, "started")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("verdict", "words"), [("fail", "The server failed"), ("inconclusive", "proved nothing")]
+)
+def test_a_first_host_that_does_not_pass_gets_its_monitoring_and_is_the_last(
+    tmp_path, monkeypatch, verdict, words
+):
+    monkeypatch.setenv("DGXLENS_UNVERIFIED_FILE", str(unverified := tmp_path / "unverified"))
+    site = Site(tmp_path, "[gpu_hosts]\nspark\nsecond\n")
+    host = site.host()
+    host.sidecar_says = Done(1, f'{{"result": "{verdict}", "summary": "So.", "probes": []}}')
+    save(host)
+    assert words in site.play("playbooks/site.yml", expect=2).rpartition("PLAY [")[2]
+    assert {"dgxlens-vllm", "dgxlens-prometheus", "dgxlens-grafana"} <= site.host().active
+    assert (site.files("second"), site.host("second").events) == ({}, [])
+    assert unverified.exists() == (verdict == "inconclusive")

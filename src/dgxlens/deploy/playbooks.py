@@ -33,7 +33,8 @@ def run(
     output: IO[str] | None = None,
     beneath: str | None = None,
 ) -> int:
-    """0 if all went well, 1 if a check or a task failed, 2 if Ansible could not do the job.
+    """0 if all went well, 1 if a check or a task failed, 2 if a server is unverified or
+    Ansible could not do the job.
 
     `beneath` is an inventory that every other overrides.
     """
@@ -49,8 +50,16 @@ def run(
             json.dump({"all": {"hosts": named}, "gpu_hosts": {"hosts": serving}}, inventory)
             inventory.flush()
             command += ["--inventory", inventory.name, "--limit", ",".join(named)]
-        status = subprocess.call([*command, *ansible_arguments], env=_environment(), stdout=output)
-    return {0: 0, _TASK_FAILED: 1}.get(status, 2)
+        return _exit_status([*command, *ansible_arguments], output)
+
+
+def _exit_status(command: Sequence[str], output: IO[str] | None) -> int:
+    """Ansible has one status for every failed task, so the play leaves a file for this one."""
+    with tempfile.TemporaryDirectory() as folder:
+        unverified = Path(folder, "unverified")
+        environment = _environment() | {"DGXLENS_UNVERIFIED_FILE": str(unverified)}
+        status = subprocess.call(command, env=environment, stdout=output)
+        return 2 if unverified.exists() else {0: 0, _TASK_FAILED: 1}.get(status, 2)
 
 
 def inventory_entry(host: str) -> tuple[str, dict[str, str]]:

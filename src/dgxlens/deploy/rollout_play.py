@@ -72,10 +72,12 @@ def see_through(order: dict[str, Any], ask: Ask, show: Callable[[str], None]) ->
         forecast = "\n  ".join(["It would change:", *changes])
         return outcome | ({"report": _of(server, forecast)} if changes else {})
     entry = _followed(server, answer["follow"], ask, show)
-    is_tolerated = order.get("terms", {}).get("only_reports") and entry["verdict"] == "fail"
+    only_reports = order.get("terms", {}).get("only_reports")
+    is_tolerated = only_reports and entry["verdict"] == "fail"
     return outcome | {
         "ok": entry["result"] in ("passed", "unverified") or bool(is_tolerated),
         "in_doubt": entry["result"] != "passed",
+        "lacks_proof": entry["result"] == "unverified" and not only_reports,
         "result": entry["result"],
         "changes": [spelt(change) for change in entry["changes"]],
         "report": _of(server, _report(entry)),

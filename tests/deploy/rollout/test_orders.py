@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -36,12 +37,19 @@ def by_hand(bare):
 
 @pytest.mark.parametrize("flags", [(), (SHY,)])
 def test_with_nothing_to_change_nothing_is_started_probed_or_written(bare, flags):
-    bare.deploy(*flags)
+    assert not bare.deploy(*flags, only_reports=bool(flags))["lacks_proof"]
     bare.events.clear()
     before = files_of(bare)
-    outcome = bare.deploy(*flags, token="")
+    outcome = bare.deploy(*flags, token="", only_reports=bool(flags))
     assert (outcome["changed"], bare.events, files_of(bare)) == (False, [], before)
     assert ("is unverified" in outcome["report"]) == bool(flags)
+
+
+def test_an_unverified_server_is_probed_again_by_each_deploy_until_it_has_passed(bare):
+    assert [bare.deploy(SHY)["lacks_proof"] for _ in range(2)] == [True, True]
+    bare.last_pass = time.time() + 1
+    assert not bare.deploy(SHY)["in_doubt"]
+    assert (bare.events.count("start"), bare.events.count("verify")) == (1, 2)
 
 
 def test_a_change_that_the_process_does_not_see_restarts_nothing(host):

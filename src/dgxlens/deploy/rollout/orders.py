@@ -65,6 +65,7 @@ class Orders:
         journal.terms, journal.rejected = terms, None
         server = VllmService(self._machine, self._paths, terms)
         self._inherit(journal, server, take_over)
+        self._credit_later_passes(journal)
         live, on_disk = journal.live, server.on_disk()
         if live and live.is_like(wanted) and self._needs_nothing(live, journal, server):
             changed |= self._refresh(
@@ -163,6 +164,7 @@ class Orders:
         is_judged = {
             "untried": False,
             "failed": journal.terms.only_reports,
+            "inconclusive": journal.terms.only_reports,
             "unprobed": live.standing == "unprobed" and not has_sidecar(self._machine, self._paths),
         }.get(live.standing, True)
         is_up = server.runs(live, journal.installed) and server.answers()
