@@ -205,7 +205,7 @@ def test_a_rollback_by_hand_needs_no_inventory_and_brings_the_client_settings_ba
     stands = vllm_as_it_stands()
     again = roll_out(vllm_enable_thinking=False, vllm_reasoning_parser="none")
     assert ("vllm_redeploy" in again, vllm_as_it_stands()) == (True, stands)
-    assert "The inventory differs" in status(expect=1)["drift"][0]
+    assert "The inventory differs" in status(has_drift=True)["drift"][0]
     roll_out()
     [sent] = [one for one in status()["traffic"]["agents"] if one["agent"] == "left-behind"]
     assert (sent["thinks"], sent["differs"]) == (False, ["chat_template_kwargs.enable_thinking"])
