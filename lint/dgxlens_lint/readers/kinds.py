@@ -62,6 +62,7 @@ _MAY_MATTER = (
 _SURELY_MATTERS = (
     rf"vllm(/| serve|\.entry)|vllm_\w+:|{_NAMES_VLLM[5:]}|chat_template_kwargs"
     r"|openai-completions|@ai-sdk/|model_providers|custom_providers|anthropic_base_url"
+    r"|base_?url\W{1,4}http\S{1,200}/v1\b"
 )
 _SAMPLE = re.compile(r"\.(example|sample|template|dist|in|j2|tpl|tmpl)$")
 _PROSE_OR_DATA = (

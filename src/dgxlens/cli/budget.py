@@ -117,7 +117,8 @@ def print_spending(spent: Spending, zone: tzinfo | None, *, every_rule: bool) ->
         )
     _print_unwatched(spent.unwatched)
     if hidden := len(spent.items) - len(listed):
-        note(f"nothing is spent of {counted(hidden, 'rule')}, which --all lists")
+        rules = counted(hidden, "other rule" if listed else "rule")
+        note(f"nothing is spent of {rules}, which --all lists")
     if spent.idle:
         note(f"named in the budget, and sent nothing: {', '.join(spent.idle)}")
     for step, count in spent.faults.items():

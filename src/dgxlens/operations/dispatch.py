@@ -193,9 +193,12 @@ def user_name() -> str:
 
 
 def _detail(op: Operation[In, Any], request: In) -> str:
-    """A query but for its search, or the ids, names and numbers of a body."""
-    hidden = (*op.path_fields, "grep")
-    given = {name: value for name, value in asdict(request).items() if value and name not in hidden}
+    """A query without the text that it seeks, or the ids, names and numbers of a body."""
+    given = {
+        name: "withheld" if name == "grep" else value
+        for name, value in asdict(request).items()
+        if value and name not in op.path_fields
+    }
     if not op.has_body:
         return urlencode(msgspec.to_builtins(given))
     return " ".join(

@@ -86,12 +86,18 @@ def turns_of(exchanges: Iterable[Exchange], finder: MemoryFinder) -> list[Turn]:
             turn.tools_changed = _redescribed(before.tools, context.tools)
             turn.memories = finder.memories_in(context.messages)
             known = earlier.memories if earlier else []
-            turn.memories_came = without(turn.memories, known)
-            turn.memories_left = without(known, turn.memories)
+            turn.memories_came = _not_among(turn.memories, known)
+            turn.memories_left = _not_among(known, turn.memories)
             turn.memories_written = finder.written_by(context.reply, turn.memories)
         if earlier:
             _answer(earlier.calls, context.messages, continued=exchange.parent == earlier.id)
     return list(turns.values())
+
+
+def _not_among(memories: list[Memory], others: list[Memory]) -> list[Memory]:
+    """A memory is the same one wherever in the context it stands."""
+    texts = {other.text for other in others}
+    return [memory for memory in memories if memory.text not in texts]
 
 
 def _turn(exchange: Exchange, number: int, after: int | None, context: Context) -> Turn:

@@ -146,3 +146,9 @@ def test_each_choice_of_a_script_is_followed(script, models, folder):
 def test_a_choice_that_is_a_glob_is_unchecked(folder):
     report = folder.lint("case ${1:-a} in a) vllm serve a;; glm*) vllm serve $1;; esac")
     assert "the branch for glm* was not followed" in [one.reason for one in report.unchecked]
+
+
+def test_a_clients_config_that_is_not_yaml_is_unchecked(folder):
+    broken = "model:\n  provider: custom\n  base_url: http://spark:8000/v1\n default: [a\n"
+    report = folder.lint({"serve.sh": "vllm serve Qwen/Qwen3-8B", "hermes/config.yaml": broken})
+    assert "config.yaml" in str(report.unchecked)
