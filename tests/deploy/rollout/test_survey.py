@@ -117,6 +117,11 @@ def test_a_first_deploy_that_failed_is_wrong(bare, flag):
     assert "Its deploy failed" in status(bare)[1]
 
 
+def test_a_backup_that_waits_for_its_timer_is_not_a_stopped_service(host):
+    host.write("etc/systemd/system/dgxlens-backup.service", "")
+    assert status(host)[0] == 0
+
+
 def test_a_stopped_service_is_wrong(host):
     for name in (SIDECAR, "dgxlens-prometheus"):
         host.write(f"etc/systemd/system/{name}.service", "")

@@ -20,6 +20,7 @@ from dgxlens.deploy.rollout.unit_file import Command
 from dgxlens.errors import UserError
 
 LAST_DEPLOYS = 5
+_OF_A_SERVER = ("vllm", "wirelog", "verify", "backup")  # the last two run only on their timers
 _ALERTS = "/api/v2/alerts?silenced=false&inhibited=false"
 
 # Drop-ins that are no drift: the exporters role's, and those that a distribution gives every unit.
@@ -30,7 +31,7 @@ _FOR_ALL_SERVICES = "/systemd/system/service.d/"
 def survey(machine: Machine, root: Path) -> dict[str, Any]:
     """In the shape of `dgxlens.records.status.HostStatus`."""
     units = sorted(unit.stem for unit in HostPaths(root=root).units.glob("dgxlens-*.service"))
-    others = [unit for unit in units if unit.split("-")[1] not in ("vllm", "wirelog", "verify")]
+    others = [unit for unit in units if unit.split("-")[1] not in _OF_A_SERVER]
     alerting = read(root / "var/lib/dgxlens/alerting.json")
     problems = [f"{unit} is stopped." for unit in others if not machine.is_active(unit)]
     return {
