@@ -6,6 +6,7 @@ import httpx
 import msgspec
 import pytest
 
+from dgxlens import calling
 from dgxlens.cli import main
 from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
@@ -41,7 +42,8 @@ def host(started):
     return started
 
 
-def test_it_sends_what_was_deployed_and_each_probe_names_its_exchange(host):
+def test_it_sends_what_was_deployed_and_each_probe_names_its_exchange(host, monkeypatch):
+    monkeypatch.setattr(calling, "_RECORDER_SECONDS", 120)  # it has only just been started
     verdict = verify_here(DataDir(host.data), VerifyRequest())
     assert (verdict.result, list(DataDir(host.data).verdicts.read().verdicts)) == (
         Result.PASS,
