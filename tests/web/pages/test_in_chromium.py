@@ -73,7 +73,7 @@ def test_home_leads_to_an_incident_with_no_script(site, arrive):
     expect(page.locator(".timeline li", has_text="next").locator("h3")).to_have_text("Reason")
     [action, *_] = site.client.get("/api/v1/actions").json()["actions"]
     assert action["by"] == "operator"
-    assert f"/exchanges/{site.ids.leak}/incident" in json.dumps(action)
+    assert f"subject={site.ids.leak}" in json.dumps(action)
 
 
 @pytest.mark.slow
