@@ -12,7 +12,7 @@ from dgxlens_lint._settings import Settings
 from dgxlens_lint.findings import LintError, Unchecked
 from dgxlens_lint.readers import kinds, launches
 from dgxlens_lint.readers.project import MOST_BYTES, Project, Reading, files_under, text_of
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.syntax.tree import Unreadable
 from dgxlens_lint.text import Label, Text
 
@@ -29,7 +29,7 @@ _TEST_FILE = r"test_.*\.py|conftest\.py|.*(_test\.(py|go)|\.(test|spec)\.\w+|\.b
 
 class Collection(NamedTuple):
     project: Project
-    servers: list[Server]
+    servers: list[ServerConfig]
     clients: list[Client]
     unchecked: list[Unchecked]
     sources: set[Path]
@@ -38,7 +38,7 @@ class Collection(NamedTuple):
 
 class _Outcome(NamedTuple):
     reading: Reading
-    records: list[Server | Client]
+    records: list[ServerConfig | Client]
     text: Text | None = None
     """None if it is no file, or was reported as unreadable."""
 
@@ -87,7 +87,9 @@ def collect(
     return collection
 
 
-def _not_reached(parts: list[tuple[_Outcome, _Outcome]], servers: list[Server]) -> Iterator[Server]:
+def _not_reached(
+    parts: list[tuple[_Outcome, _Outcome]], servers: list[ServerConfig]
+) -> Iterator[ServerConfig]:
     """A script that another file runs may start more than that file asks of it.
 
     Those launches are taken to run where the others do: in the same image, with the same ports.
@@ -95,16 +97,16 @@ def _not_reached(parts: list[tuple[_Outcome, _Outcome]], servers: list[Server]) 
     reached = {one.at.place for one in servers} if parts else set()
     commands = {tuple(one.words) for one in servers} if parts else set()
     for part, user in parts:
-        like = next((one for one in user.records if isinstance(one, Server)), None)
+        like = next((one for one in user.records if isinstance(one, ServerConfig)), None)
         for one in part.records if like and part.reading.is_script else ():
-            if not (isinstance(one, Server) and like) or tuple(one.words) in commands:
+            if not (isinstance(one, ServerConfig) and like) or tuple(one.words) in commands:
                 continue
             if one.is_alternative or one.at.place not in reached:
                 commands.add(tuple(one.words))
                 yield one._replace(is_alternative=True) if one.image else _beside(one, like)
 
 
-def _beside(server: Server, like: Server) -> Server:
+def _beside(server: ServerConfig, like: ServerConfig) -> ServerConfig:
     return server._replace(
         is_alternative=True,
         image=like.image,

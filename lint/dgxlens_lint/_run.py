@@ -13,7 +13,7 @@ from dgxlens_lint._settings import FILE_NAME, Settings, load, settings_for
 from dgxlens_lint.findings import LintError, Report, Unchecked
 from dgxlens_lint.knowledge import family_of
 from dgxlens_lint.knowledge.releases import release_named
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.rules import judge
 from dgxlens_lint.rules._setup import Assumptions, Setup
 from dgxlens_lint.syntax.tree import ABSENT
@@ -92,7 +92,9 @@ class Run:
             reason = f"{why} this client, which may not be vLLM's, so it was not checked; {advice}"
         found.unchecked.append(Unchecked.at(client.at, reason))
         names = [client.model] if client.model else []
-        yield Setup(Server(client.at, is_partial=True, model_hints=names), client, self.assumed)
+        yield Setup(
+            ServerConfig(client.at, is_partial=True, model_hints=names), client, self.assumed
+        )
 
     def _require_configs(self, found: Collection, report: Report, is_empty: bool) -> None:
         holders = {folder for path in found.sources for folder in (path, *path.parents)}
@@ -107,7 +109,7 @@ class Run:
 
 
 def clients_for(
-    server: Server, paths: Sequence[str | Path]
+    server: ServerConfig, paths: Sequence[str | Path]
 ) -> tuple[list[Client], list[Unchecked]]:
     """Of the clients in files that the user says are this server's, those that are for it.
 

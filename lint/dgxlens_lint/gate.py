@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from dgxlens_lint.findings import Finding, LintError, Report, Unchecked
 from dgxlens_lint.readers.launches import vllm_arguments
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.rules import judge, rules
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.syntax.tree import Node, Unreadable
@@ -83,7 +83,7 @@ def _running(
 ) -> Setup:
     at, asked = Label("command line").text, Label("request").text
     words = [at.derive(word) for word in argv]
-    server = Server(
+    server = ServerConfig(
         at=at,
         words=words[vllm_arguments(words) or 0 :],
         config=None if config_text is None else _config(Source("config file", config_text).text),

@@ -20,7 +20,7 @@ class Port(NamedTuple):
     inside: str
 
 
-class Server(NamedTuple):
+class ServerConfig(NamedTuple):
     at: Text
     """Where it is started."""
     words: Sequence[Text] = ()

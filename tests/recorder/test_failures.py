@@ -175,16 +175,16 @@ def test_a_recorder_that_is_silent_or_gone_is_reported(wirelog):
     wirelog.record()
     os.utime(wirelog.data / recorder_lock.FILE_NAME, (0, 0))
     assert problems(wirelog) == ["recorder-stalled"]
-    wirelog.pulse.close()
+    wirelog.lock.close()
     assert problems(wirelog) == ["no-recorder"]
-    wirelog.pulse = recorder_lock.RecorderLock(wirelog.data)
+    wirelog.lock = recorder_lock.RecorderLock(wirelog.data)
 
 
 @pytest.mark.parametrize("kills", [4, pytest.param(50, marks=pytest.mark.slow)])
 def test_killing_the_recorder_at_work_loses_and_doubles_nothing(wirelog, kills):
     wirelog.record()
     wirelog.recorder.close()
-    wirelog.pulse.close()
+    wirelog.lock.close()
     command = [sys.executable, "-m", "dgxlens.recorder", "--data", wirelog.data]
     chance, sent = random.Random(0), []
     for kill in range(kills):
@@ -200,7 +200,7 @@ def test_killing_the_recorder_at_work_loses_and_doubles_nothing(wirelog, kills):
             finally:
                 recorder.send_signal(signal.SIGKILL)
     subprocess.run([*command, "--once"], check=True)
-    wirelog.pulse = recorder_lock.RecorderLock(wirelog.data)
+    wirelog.lock = recorder_lock.RecorderLock(wirelog.data)
     assert wirelog.ids() == [name for name, _, _ in sent]
     assert gaps(wirelog) == []
     with Log(wirelog.data) as log:

@@ -133,6 +133,6 @@ def test_an_exchange_that_keeps_killing_the_recorder_is_stored_undecoded(wirelog
     for _ in range(2):
         with pytest.raises(KeyboardInterrupt):
             wirelog.record()
-        assert wirelog.pulse.acquire()
+        assert wirelog.lock.acquire()
         wirelog.restart_recorder()
     assert wirelog.ids() == [name]

@@ -26,7 +26,7 @@ def quick(monkeypatch):
 def post(wirelog, secret="gateway-key", **claim):
     """The recorder's connection belongs to this thread, so the client gets another."""
     request = {"json": FAILED | claim, "headers": {"Authorization": f"Bearer {secret}"}}
-    folder = SimpleNamespace(data=wirelog.data, pulse=None)
+    folder = SimpleNamespace(data=wirelog.data, lock=None)
     with ThreadPoolExecutor() as pool:
         answer = pool.submit(ask, folder, "POST", "/api/v1/reports", keys=KEYS, **request)
         while wait([answer], 0.02).not_done:

@@ -97,7 +97,7 @@ def test_no_first_token_is_a_stall_once_the_limit_has_passed(wirelog, events):
 
 
 def test_no_next_token_is_a_stall_and_stays_one_when_the_client_gives_up(wirelog):
-    wirelog.recorder = Recorder(wirelog.data, FOR_EVER, wirelog.pulse, stall_seconds=0.3)
+    wirelog.recorder = Recorder(wirelog.data, FOR_EVER, wirelog.lock, stall_seconds=0.3)
     tap = begin(wirelog, *PROSE[:5])
     assert wait_until(lambda: listed(wirelog)) == [(True, ["stalled"])]
     time.sleep(0.05)

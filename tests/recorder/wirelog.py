@@ -22,10 +22,10 @@ FOR_EVER = Retention(days=0, max_size=0)
 class Wirelog:
     def __init__(self, data, retention=FOR_EVER, host="spark"):
         self.data, self._host = data, host
-        self.pulse = RecorderLock(data)
-        assert self.pulse.acquire()
+        self.lock = RecorderLock(data)
+        assert self.lock.acquire()
         self.relay = spool.Writer(data)
-        self.recorder = Recorder(data, retention, self.pulse)
+        self.recorder = Recorder(data, retention, self.lock)
 
     def __enter__(self):
         return self
@@ -34,16 +34,16 @@ class Wirelog:
         self.stop()
 
     def stop(self):
-        if self.pulse:
+        if self.lock:
             self.relay.close()
             self.record()
             self.recorder.close()
-            self.pulse.close()
-            self.pulse = None
+            self.lock.close()
+            self.lock = None
 
     def restart_recorder(self, retention=FOR_EVER):
         self.recorder.close()
-        self.recorder = Recorder(self.data, retention, self.pulse)
+        self.recorder = Recorder(self.data, retention, self.lock)
 
     def send(
         self,
@@ -90,7 +90,7 @@ class Wirelog:
             return log.exchange(name)
 
     def log(self):
-        if self.pulse:
+        if self.lock:
             self.record()
         return Log(self.data)
 

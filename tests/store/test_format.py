@@ -80,7 +80,7 @@ def test_a_newer_format_is_refused_and_left_alone(tmp_path):
     with Wirelog(path.parent) as wirelog:
         wirelog.send()
         wirelog.record()
-        assert wirelog.pulse.state.problem == "store-too-new"
+        assert wirelog.lock.state.problem == "store-too-new"
     assert path.read_bytes() == before
 
 

@@ -19,7 +19,7 @@ def ask(wirelog, method, path, *, keys=(), **request):
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await client.request(method, path, **request)
 
-    if wirelog.pulse:
+    if wirelog.lock:
         wirelog.record()
     return asyncio.run(asking())
 

@@ -20,7 +20,7 @@ def call(wirelog, path, headers=KEY, method="GET", address="192.0.2.1"):
         async with httpx.AsyncClient(transport=transport, base_url="https://admin") as client:
             return await client.request(method, path, headers=headers)
 
-    if wirelog.pulse:
+    if wirelog.lock:
         wirelog.record()
     return asyncio.run(ask())
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dgxlens_lint.readers import launches, process
 from dgxlens_lint.readers.launches import vllm_arguments
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.tree import ABSENT, Node, Unreadable
 from dgxlens_lint.text import Text, joined
@@ -23,17 +23,17 @@ _COMMENT_LINE = re.compile(r"^\s*#.*|\\$", re.MULTILINE)
 _MOST_MACRO_ROUNDS = 10
 
 
-def read(document: Node, reading: Reading) -> Iterator[Server]:
+def read(document: Node, reading: Reading) -> Iterator[ServerConfig]:
     if document["command"].text and (document["defaults"] or document["recipe_version"]):
         return _recipe(document, reading)
     if any(model["cmd"].text for _, model in document["models"].items()):
         return _llama_swap(document, reading)
     # The tool that reads this file decides where it runs, and with what in its environment.
-    outer = Server(document.at, find_file=reading.find, environment_is_whole=False)
+    outer = ServerConfig(document.at, find_file=reading.find, environment_is_whole=False)
     return _anywhere(document, outer, reading)
 
 
-def read_supervisord(text: Text, reading: Reading) -> Iterator[Server]:
+def read_supervisord(text: Text, reading: Reading) -> Iterator[ServerConfig]:
     for found in re.finditer(r"^command *=(.*(?:\n[ \t]+\S.*)*)", text, re.MULTILINE):
         command = text[found.start(1) : found.end(1)].without(re.compile(r"(?m)\s[;#].*|\\$"))
         command = command.replaced(
@@ -43,7 +43,7 @@ def read_supervisord(text: Text, reading: Reading) -> Iterator[Server]:
         yield from process.servers_of(words.split(command), outer, reading)
 
 
-def _recipe(recipe: Node, reading: Reading) -> Iterator[Server]:
+def _recipe(recipe: Node, reading: Reading) -> Iterator[ServerConfig]:
     """A `command` whose `{names}` are filled from `defaults`."""
     command = recipe["command"].at
     values = recipe.overlaid(recipe["defaults"])
@@ -69,7 +69,7 @@ def _recipe(recipe: Node, reading: Reading) -> Iterator[Server]:
     yield from process.servers_in_script(script, (), outer, reading)
 
 
-def _llama_swap(config: Node, reading: Reading) -> Iterator[Server]:
+def _llama_swap(config: Node, reading: Reading) -> Iterator[ServerConfig]:
     """It puts in its macros, drops comment lines and splits the words itself. No shell runs."""
     for name, model in config["models"].items():
         macros = {**config["macros"].fields, **model["macros"].fields, "MODEL_ID": Node(name, name)}
@@ -95,7 +95,7 @@ def _with_macros(text: Text, macros: Node) -> Text:
     return text
 
 
-def _anywhere(node: Node, outer: Server, reading: Reading) -> Iterator[Server]:
+def _anywhere(node: Node, outer: ServerConfig, reading: Reading) -> Iterator[ServerConfig]:
     settings = {**node["env"].fields, **node["envs"].fields}
     image = node["image"].text or outer.image
     if tag := node["image"]["tag"].text:
@@ -129,7 +129,7 @@ def _anywhere(node: Node, outer: Server, reading: Reading) -> Iterator[Server]:
             yield from _anywhere(child, outer, reading)
 
 
-def _started_by(command: Node, outer: Server, reading: Reading) -> list[Server]:
+def _started_by(command: Node, outer: ServerConfig, reading: Reading) -> list[ServerConfig]:
     """A script, a list of scripts, or a list of words."""
     texts = [_masked(text) for text in command.texts]
     try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from dgxlens_lint.readers import container
 from dgxlens_lint.readers.container import Container, Mount
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Port, Server
+from dgxlens_lint.records import Port, ServerConfig
 from dgxlens_lint.syntax import env_file, words, yaml_tree
 from dgxlens_lint.syntax.tree import ABSENT, Node
 from dgxlens_lint.text import Text, joined
@@ -22,7 +22,7 @@ _BEFORE_OPERATOR = re.compile(
 )
 
 
-def read(document: Node, reading: Reading) -> Iterator[Server]:
+def read(document: Node, reading: Reading) -> Iterator[ServerConfig]:
     dotenv = reading.written.get(".env") or reading.use(reading.folder / ".env")
     variables: words.Variables = dict(env_file.variables(dotenv or Text(), "compose"))
     for name, service in _services(document, reading).items():
@@ -105,7 +105,7 @@ def _container(
     name: Text, service: Node, configs: Node, variables: words.Variables, reading: Reading
 ) -> Container:
     built = _built(service["build"], reading) or Container(
-        Server(name, image=service["image"].text)
+        ServerConfig(name, image=service["image"].text)
     )
     environment, is_whole = _environment(service, variables, reading)
     outer = built.outer._replace(

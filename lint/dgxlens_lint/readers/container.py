@@ -10,7 +10,7 @@ from dgxlens_lint.knowledge.reported import image_named
 from dgxlens_lint.readers import launches, process
 from dgxlens_lint.readers.launches import program, vllm_arguments
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import FileFinder, Port, Server
+from dgxlens_lint.records import FileFinder, Port, ServerConfig
 from dgxlens_lint.text import Text
 
 _NAMES_THE_MODEL = re.compile(r"--(model|config)(=|$)")
@@ -25,14 +25,14 @@ class Mount(NamedTuple):
 
 
 class Container(NamedTuple):
-    outer: Server
+    outer: ServerConfig
     command: Sequence[Text] = ()
     entrypoint: Sequence[Text] | None = None
     """None leaves the image's own."""
     mounts: Sequence[Mount] = ()
 
 
-def servers_of(container: Container, reading: Reading) -> Iterator[Server]:
+def servers_of(container: Container, reading: Reading) -> Iterator[ServerConfig]:
     outer = container.outer
     outer = outer._replace(find_file=outer.find_file or _finder(container.mounts, reading))
     paths = [one.source.derive(one.target) for one in container.mounts]
@@ -56,7 +56,7 @@ def bind(mapping: Text) -> list[Mount]:
     return [Mount(rest.partition(":")[0], source)] if rest else []
 
 
-def _started(container: Container, outer: Server, reading: Reading) -> Iterator[Server]:
+def _started(container: Container, outer: ServerConfig, reading: Reading) -> Iterator[ServerConfig]:
     words = [*(container.entrypoint or ()), *container.command]
     image = image_named(outer.image or "")
     if not words:
@@ -83,7 +83,9 @@ def _started(container: Container, outer: Server, reading: Reading) -> Iterator[
         yield from process.serving(words, outer._replace(is_partial=is_partial))
 
 
-def _under_entrypoint(words: list[Text], outer: Server, reading: Reading) -> Iterator[Server]:
+def _under_entrypoint(
+    words: list[Text], outer: ServerConfig, reading: Reading
+) -> Iterator[ServerConfig]:
     name = program(words[0]) if words else ""
     if name in process.SHELLS:
         inner = list(process.servers_of(words, outer, reading)) or [outer._replace(is_partial=True)]
@@ -130,7 +132,7 @@ def _finder(mounts: Sequence[Mount], reading: Reading) -> FileFinder:
     return find
 
 
-def _mounted_models(server: Server, container: Container) -> list[Text]:
+def _mounted_models(server: ServerConfig, container: Container) -> list[Text]:
     words = server.words
     paths = [*words[:1], *(words[i + 1] for i, word in enumerate(words[:-1]) if word == "--model")]
     paths += [word[len("--model=") :] for word in words if word.startswith("--model=")]

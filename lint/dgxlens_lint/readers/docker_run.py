@@ -8,7 +8,7 @@ from dgxlens_lint.knowledge.reported import image_named
 from dgxlens_lint.readers import container
 from dgxlens_lint.readers.container import Container, Mount
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax import env_file
 from dgxlens_lint.text import UNKNOWN, Text
 
@@ -20,14 +20,16 @@ _LONG = {"-e": "--env", "-p": "--publish", "-v": "--volume", "--net": "--network
 _SECRET_NAME = re.compile(r"\w*(TOKEN|API_KEY|SECRET|PASSWORD)=")
 
 
-def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterator[Server]:
+def servers_of(
+    words: Sequence[Text], outer: ServerConfig, reading: Reading
+) -> Iterator[ServerConfig]:
     options, rest = _options(words)
     if not rest:
         return
     image, command = rest[0], rest[1:]
     environment, is_whole = _environment(options, outer, reading)
     on_host = "host" in options["--network"]
-    server = Server(
+    server = ServerConfig(
         at=image,
         image=image,
         environment=environment,
@@ -76,7 +78,7 @@ def _image_follows(words: Sequence[Text]) -> bool:
 
 
 def _environment(
-    options: dict[str, list[Text]], outer: Server, reading: Reading
+    options: dict[str, list[Text]], outer: ServerConfig, reading: Reading
 ) -> tuple[dict[str, Text], bool]:
     environment: dict[str, Text] = {}
     files = [reading.find(path) for path in options["--env-file"]]

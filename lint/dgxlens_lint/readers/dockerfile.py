@@ -9,7 +9,7 @@ from dgxlens_lint.knowledge.reported import image_named
 from dgxlens_lint.readers import container, process
 from dgxlens_lint.readers.container import Container, Mount
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax import words
 from dgxlens_lint.text import Text, joined
 
@@ -22,7 +22,7 @@ _INSTALLS_THE_PROJECT = re.compile(r"uv sync|poetry install|-r \S*requirements\.
 _BARE_VARIABLE = re.compile(r"(?<==)\$[^\s\"']+(?=\s|$)")
 
 
-def read(text: Text, reading: Reading) -> Iterator[Server]:
+def read(text: Text, reading: Reading) -> Iterator[ServerConfig]:
     if built := build(text, reading):
         yield from container.servers_of(built, reading)
 
@@ -32,7 +32,7 @@ def build(
 ) -> Container | None:
     """The container that the image runs by default. `given` are the build's arguments."""
     stages: dict[str, _Stage] = {}
-    preamble = stage = _Stage(Container(Server(text[:0])), given or {}, {})
+    preamble = stage = _Stage(Container(ServerConfig(text[:0])), given or {}, {})
     for name, rest, heredoc in _instructions(text):
         if name != "FROM":
             stage.apply(name, rest, heredoc, reading)
@@ -44,7 +44,7 @@ def build(
             base = (
                 stages[parts[0]].built
                 if parts[0] in stages
-                else Container(Server(parts[0], image=parts[0]))
+                else Container(ServerConfig(parts[0], image=parts[0]))
             )
             stage = stages[parts[-1]] = _Stage(base, given or {}, preamble.variables)
     return None if stage is preamble else stages.get(target or "", stage).built

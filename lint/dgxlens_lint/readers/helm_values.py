@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dgxlens_lint.readers import process
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax.tree import Node
 from dgxlens_lint.text import Text
 
@@ -20,7 +20,7 @@ _CONFIG_FLAGS = {
 _SPEC_FLAGS = {"toolCallParser": "--tool-call-parser", "chatTemplate": "--chat-template"}
 
 
-def read(values: Node, reading: Reading) -> Iterator[Server]:
+def read(values: Node, reading: Reading) -> Iterator[ServerConfig]:
     for spec in values["servingEngineSpec"]["modelSpec"]:
         if spec["enabled"].value is False or not (model := spec["modelURL"].text):
             continue
@@ -28,7 +28,7 @@ def read(values: Node, reading: Reading) -> Iterator[Server]:
         template = spec["chatTemplateConfigMap"].text
         if template and (name := spec["chatTemplate"].text):
             reading.written[name] = template
-        outer = Server(
+        outer = ServerConfig(
             at=spec["name"].text or model,
             image=tag.derive(f"{repository}:{tag}") if repository and tag else repository,
             find_file=reading.find,

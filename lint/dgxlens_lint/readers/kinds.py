@@ -10,7 +10,7 @@ from typing import Literal
 
 from dgxlens_lint.readers import launches
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.text import Text
 
@@ -76,7 +76,7 @@ _NAMES_SPARK = re.compile(r"dgx.?spark|\bsparks\b|^[^#\n]*(\bgb10\b|sm_?121)", r
 _NAMES_ANOTHER_CARD = r"\b(rtx|[345]0[6-9]0(?=\W*(x|s\b|cards?\b))|[ahb][12]00|l40s?)"
 
 
-def read(text: Text, reading: Reading) -> list[Server | Client]:
+def read(text: Text, reading: Reading) -> list[ServerConfig | Client]:
     if _is_template(text, reading.path):
         return _from_template(text, reading) if re.search(_MAY_MATTER, text.lower()) else []
     kind = _kind_of(text, reading)
@@ -88,7 +88,7 @@ def read(text: Text, reading: Reading) -> list[Server | Client]:
     return records
 
 
-def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
+def _read_as(kind: Kind, text: Text, reading: Reading) -> list[ServerConfig | Client]:
     if not (reading.is_named or re.search(_MAY_MATTER, text.lower())):
         return []
     if "\0" in text:
@@ -99,7 +99,9 @@ def _read_as(kind: Kind, text: Text, reading: Reading) -> list[Server | Client]:
         return records
     # Our role learns from the host itself whether it is a Spark.
     return [
-        one._replace(is_on_spark=True) if isinstance(one, Server) and not one.variables else one
+        one._replace(is_on_spark=True)
+        if isinstance(one, ServerConfig) and not one.variables
+        else one
         for one in records
     ]
 
@@ -109,7 +111,7 @@ def _is_template(text: Text, path: Path) -> bool:
     return bool(is_a_charts or (_SAMPLE.search(path.name) and re.search(r"\{\{ |\{%", text)))
 
 
-def _from_template(text: Text, reading: Reading) -> list[Server | Client]:
+def _from_template(text: Text, reading: Reading) -> list[ServerConfig | Client]:
     """What cannot be read of it is listed with the other launches that were missed."""
     from dgxlens_lint.readers import template
 
@@ -124,7 +126,7 @@ def _from_template(text: Text, reading: Reading) -> list[Server | Client]:
     return [
         one._replace(is_partial=True, doubled_command=(), lacks_command=False, cut_off=None)
         for one in records
-        if isinstance(one, Server) and one.words
+        if isinstance(one, ServerConfig) and one.words
     ]
 
 
@@ -140,7 +142,7 @@ def _is_for_a_spark(text: str, path: Path) -> bool:
     return bool(is_named or re.search("spark|gb10", path.name.lower()))
 
 
-def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[Server | Client]:
+def read_embedded(name: str, text: Text, reading: Reading) -> Iterator[ServerConfig | Client]:
     """A file that another holds or writes, such as a unit that a play renders."""
     kind = _by_name(Path(name)) or ("shell" if re.match(_BY_CONTENT["shell"], text) else None)
     if kind in (None, "env", "ini") or not re.search(_MAY_MATTER, text.lower()):
@@ -195,7 +197,7 @@ def _by_content(text: Text, reading: Reading) -> Kind | None:
     return kind or ("env" if "VLLM_EXTRA_ARGS=" in text and " serve " not in text else "shell")
 
 
-def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server | Client]:
+def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[ServerConfig | Client]:
     if kind == "shell":
         from dgxlens_lint.readers import shell
 
@@ -243,7 +245,7 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
         documents = yaml_tree.documents(text)
         records = list(_structured(documents, reading))
         yield from records
-        if not any(isinstance(one, Server) for one in records):
+        if not any(isinstance(one, ServerConfig) for one in records):
             yield from _commands(documents, text, reading)
     elif kind == "supervisord":
         from dgxlens_lint.readers import commands
@@ -253,7 +255,7 @@ def _records(kind: Kind | None, text: Text, reading: Reading) -> Iterator[Server
         yield from _inventory(reading)
 
 
-def _structured(documents: list[Node], reading: Reading) -> Iterator[Server | Client]:
+def _structured(documents: list[Node], reading: Reading) -> Iterator[ServerConfig | Client]:
     from dgxlens_lint.readers import clients
 
     for document in documents:
@@ -274,7 +276,7 @@ def _structured(documents: list[Node], reading: Reading) -> Iterator[Server | Cl
             yield from _settings(document, reading)
 
 
-def _settings(document: Node, reading: Reading) -> Iterator[Server]:
+def _settings(document: Node, reading: Reading) -> Iterator[ServerConfig]:
     if _is_in_vars_folder(reading.path) or _is_inventory(document):
         yield from _inventory(reading)
     elif document["services"].is_mapping:
@@ -298,7 +300,7 @@ def _settings(document: Node, reading: Reading) -> Iterator[Server]:
         yield from lone_files.read_config(document, reading)
 
 
-def _commands(documents: list[Node], text: Text, reading: Reading) -> Iterator[Server]:
+def _commands(documents: list[Node], text: Text, reading: Reading) -> Iterator[ServerConfig]:
     """For YAML that is not Compose's, Kubernetes' own or Ansible's, whose readers know better."""
     is_taken = _is_in_vars_folder(reading.path) or any(
         document["services"].is_mapping
@@ -313,7 +315,7 @@ def _commands(documents: list[Node], text: Text, reading: Reading) -> Iterator[S
             yield from commands.read(document, reading)
 
 
-def _inventory(reading: Reading) -> Iterator[Server]:
+def _inventory(reading: Reading) -> Iterator[ServerConfig]:
     from dgxlens_lint.readers import inventory, role_variables
 
     return role_variables.read_inventory(inventory.folder_of(reading.path), reading)

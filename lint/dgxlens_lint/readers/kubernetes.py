@@ -8,7 +8,7 @@ from pathlib import Path
 from dgxlens_lint.readers import container, process
 from dgxlens_lint.readers.container import Container, Mount
 from dgxlens_lint.readers.project import Project, Reading
-from dgxlens_lint.records import Port, Server
+from dgxlens_lint.records import Port, ServerConfig
 from dgxlens_lint.syntax import yaml_tree
 from dgxlens_lint.syntax.tree import ABSENT, Node, Unreadable
 from dgxlens_lint.text import Text
@@ -22,14 +22,14 @@ _Index = dict[tuple[str, str, Path], list[Node]]
 """Resources by kind, by name or label, and by each folder that they are under."""
 
 
-def read(resource: Node, documents: list[Node], reading: Reading) -> Iterator[Server]:
+def read(resource: Node, documents: list[Node], reading: Reading) -> Iterator[ServerConfig]:
     cluster = _Cluster(documents, reading, resource["metadata"]["namespace"].text)
     name = resource["metadata"]["name"].text or ""
     if resource["kind"].text in _RUNTIMES and cluster.find("InferenceService", f"runtime={name}"):
         return  # It is linted as a part of the services that use it.
     predictor = resource["spec"]["predictor"]["model"]
     hints = [*predictor["storageUri"].texts, *resource["spec"]["model"]["uri"].texts]
-    outer = Server(resource.at, hosts=[name, f"{name}-predictor"], model_hints=hints)
+    outer = ServerConfig(resource.at, hosts=[name, f"{name}-predictor"], model_hints=hints)
     if predictor:
         yield from _predictor(predictor, outer, cluster)
     for pod, labels in _pods(resource, resource["metadata"]["labels"]):
@@ -126,7 +126,7 @@ def _pods(node: Node, labels: Node) -> Iterator[tuple[Node, Node]]:
         yield from _pods(child, node["metadata"]["labels"] or labels)
 
 
-def _predictor(model: Node, outer: Server, cluster: _Cluster) -> Iterator[Server]:
+def _predictor(model: Node, outer: ServerConfig, cluster: _Cluster) -> Iterator[ServerConfig]:
     """KServe runs the runtime's container, with the service's arguments after its own."""
     runtimes = cluster.find("ServingRuntime", model["runtime"].text or "")
     if runtimes:
@@ -143,7 +143,7 @@ def _predictor(model: Node, outer: Server, cluster: _Cluster) -> Iterator[Server
         yield from process.serving(arguments, outer._replace(is_partial=True))
 
 
-def _container(spec: Node, pod: Node, outer: Server, cluster: _Cluster) -> Container:
+def _container(spec: Node, pod: Node, outer: ServerConfig, cluster: _Cluster) -> Container:
     environment, is_whole = _environment(spec, cluster)
     published = [
         Port(port["hostIP"].text or "", port["hostPort"].at, port["containerPort"].at)

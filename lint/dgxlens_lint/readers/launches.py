@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.text import UNKNOWN, Text
 
 # SGLang shares many of vLLM's flags, but none of these.
@@ -42,7 +42,7 @@ def sign_in(text: Text) -> Text | None:
 
 
 def missed(
-    texts: Iterable[Text], servers: Iterable[Server], parts: Iterable[Path]
+    texts: Iterable[Text], servers: Iterable[ServerConfig], parts: Iterable[Path]
 ) -> Iterator[Text]:
     """The launches in these files that no server came of. `parts` are files that others use."""
     lines = {

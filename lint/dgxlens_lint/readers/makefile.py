@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dgxlens_lint.readers import launches, process
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.tree import Unreadable
 from dgxlens_lint.text import Text, joined
@@ -20,7 +20,7 @@ _COMMENT = re.compile(r"(?<!\\)#.*")
 _Variables = dict[str, Text]
 
 
-def read(text: Text, reading: Reading) -> Iterator[Server]:
+def read(text: Text, reading: Reading) -> Iterator[ServerConfig]:
     make = _Makefile(reading)
     make.load(text)
     outer = process.on_host(text[:0], reading)._replace(environment_is_whole=False)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dgxlens_lint.deployment import Plan
 from dgxlens_lint.knowledge.reported import image_named
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.syntax.tree import Node
 from dgxlens_lint.text import Place, Source, Text
 
@@ -23,7 +23,7 @@ class _Variable(Source):
 
 def server_of(
     plan: Plan, places: Mapping[str, Place] | None = None, fallback: Place | None = None
-) -> Server:
+) -> ServerConfig:
     """`places` says where variables are set, and `fallback` stands for those that are not."""
 
     def origin(name: str) -> Text:
@@ -39,7 +39,7 @@ def server_of(
     fields = {Text(name): Node.of(value, origin(name)) for name, value in plan.request.items()}
     unswitched = {name: node for name, node in fields.items() if name != "chat_template_kwargs"}
     at = origin("--reasoning-parser")  # Findings about the server as a whole are mostly of this.
-    return Server(
+    return ServerConfig(
         at=at,
         words=words,
         image=origin("image").derive(plan.image),

@@ -9,7 +9,7 @@ from dgxlens_lint.readers import compose, container, inventory, process, role_va
 from dgxlens_lint.readers.container import Container
 from dgxlens_lint.readers.inventory import Host, Variables
 from dgxlens_lint.readers.project import Project, Reading
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.syntax import words, yaml_tree
 from dgxlens_lint.syntax.ansible_jinja import Templar
 from dgxlens_lint.syntax.tree import ABSENT, Node
@@ -23,10 +23,10 @@ _OURS = ("vllm", "wirelog")
 
 
 # Reads a file that a play writes, whatever its kind.
-_ReadFile = Callable[[str, Text, Reading], Iterator[Server | Client]]
+_ReadFile = Callable[[str, Text, Reading], Iterator[ServerConfig | Client]]
 
 
-def read(document: Node, reading: Reading, read_file: _ReadFile) -> Iterator[Server | Client]:
+def read(document: Node, reading: Reading, read_file: _ReadFile) -> Iterator[ServerConfig | Client]:
     """A playbook, or a role's tasks with only the role's own variables."""
     if not any("hosts" in play for play in document):
         folder = reading.folder.parent if reading.folder.name == "tasks" else reading.folder
@@ -83,7 +83,7 @@ class _Run:
         self.defaults: Variables = {}
         self.facts: Variables = {}
         self.outer = process.on_host(Text(), reading)._replace(hosts=[host.name, "localhost"])
-        self.servers: list[Server] = []
+        self.servers: list[ServerConfig] = []
         self.files: dict[str, Text] = {}
         self.templars: list[Templar] = []
         self.depth = 0
@@ -105,13 +105,13 @@ class _Run:
         variables = variables | self._variables(folder / "vars/main.yml")
         self._tasks(tasks or self._yaml(folder / "tasks/main.yml"), variables, folder)
 
-    def records(self, read_file: _ReadFile) -> Iterator[Server | Client]:
+    def records(self, read_file: _ReadFile) -> Iterator[ServerConfig | Client]:
         self.reading.written |= {name.rpartition("/")[2]: text for name, text in self.files.items()}
-        records: list[Server | Client] = [*self.servers]
+        records: list[ServerConfig | Client] = [*self.servers]
         for name, text in self.files.items():
             records += read_file(name, text, self.reading)
         for record in records:
-            if isinstance(record, Server):
+            if isinstance(record, ServerConfig):
                 release = record.release or (None if record.image else self.outer.release)
                 record = record._replace(hosts=[*record.hosts, self.host.name], release=release)
             yield record
@@ -226,9 +226,9 @@ class _Run:
 
 def _container(module: Node, task: Node) -> Container:
     if module["state"].text in ("absent", "stopped"):
-        return Container(Server(task.at))
+        return Container(ServerConfig(task.at))
     ports = module["published_ports"] or module["ports"] or module["publish"]
-    outer = Server(
+    outer = ServerConfig(
         at=(task["name"] or task).at,
         image=module["image"].text,
         environment={str(name): node.at for name, node in module["env"].items()},

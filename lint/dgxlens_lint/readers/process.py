@@ -12,7 +12,7 @@ from pathlib import Path
 from dgxlens_lint.arguments import config_path
 from dgxlens_lint.readers.launches import program, vllm_arguments
 from dgxlens_lint.readers.project import Project, Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax.tree import Node, Unreadable
 from dgxlens_lint.syntax.words import split
 from dgxlens_lint.text import Text
@@ -48,13 +48,17 @@ _ESCAPED_JSON = re.compile(r"""['"\\]*\{ ?\\.{0,2000}?\}['"\\]*(?=\s+--|\s*$)"""
 _BARE_JSON = re.compile(r"""(?<=[\s=])\{ ?".{0,2000}?\}(?=\s+--|\s*$)""")
 
 
-def on_host(at: Text, reading: Reading) -> Server:
+def on_host(at: Text, reading: Reading) -> ServerConfig:
     """A process outside any container, whose vLLM is the one that the project pins."""
     pin = reading.project.once(_pin_for, reading.folder)
-    return Server(at, release=pin, network="host", hosts=("localhost",), find_file=reading.find)
+    return ServerConfig(
+        at, release=pin, network="host", hosts=("localhost",), find_file=reading.find
+    )
 
 
-def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterator[Server]:
+def servers_of(
+    words: Sequence[Text], outer: ServerConfig, reading: Reading
+) -> Iterator[ServerConfig]:
     start = vllm_arguments(words)
     for index, word in enumerate(words[: None if start is None else start - 1]):
         name, rest = program(word), words[index + 1 :]
@@ -69,7 +73,7 @@ def servers_of(words: Sequence[Text], outer: Server, reading: Reading) -> Iterat
             yield from docker_run.servers_of(options, outer, reading)
             return
         elif name in (*_ENGINES, "kubectl"):
-            outer = Server(word, find_file=outer.find_file, environment_is_whole=False)
+            outer = ServerConfig(word, find_file=outer.find_file, environment_is_whole=False)
         elif script := _script(name, word, rest, outer):
             text, arguments = script
             # What follows `sh -c SCRIPT` is only the script's own arguments.
@@ -94,7 +98,7 @@ def beginning(words: Sequence[Text], start: int) -> Text:
     return words[start - 2] if is_near else last
 
 
-def serving(arguments: Sequence[Text], outer: Server) -> Iterator[Server]:
+def serving(arguments: Sequence[Text], outer: ServerConfig) -> Iterator[ServerConfig]:
     """The server that has these words after `vllm serve`, with the config file that they name."""
     if any(word in ("-h", "--help") or word.startswith("--help=") for word in arguments):
         return
@@ -105,8 +109,8 @@ def serving(arguments: Sequence[Text], outer: Server) -> Iterator[Server]:
 
 
 def servers_in_script(
-    script: Text, arguments: Sequence[Text], outer: Server, reading: Reading
-) -> list[Server]:
+    script: Text, arguments: Sequence[Text], outer: ServerConfig, reading: Reading
+) -> list[ServerConfig]:
     from dgxlens_lint.readers.shell import Shell  # It comes back here for each command.
 
     try:
@@ -129,7 +133,7 @@ def loose_words(arguments: Text) -> list[Text]:
         return [arguments.unknown("its quotes do not match")]
 
 
-def with_installs(words: Sequence[Text], outer: Server) -> Server:
+def with_installs(words: Sequence[Text], outer: ServerConfig) -> ServerConfig:
     """What a command such as `pip install vllm==0.31.0` changes."""
     if patch := patch_in(words):
         outer = outer._replace(patch=patch)
@@ -172,7 +176,7 @@ def _run_options(words: Sequence[Text]) -> Sequence[Text]:
 
 
 def _script(
-    name: str, word: Text, rest: Sequence[Text], outer: Server
+    name: str, word: Text, rest: Sequence[Text], outer: ServerConfig
 ) -> tuple[Text, Sequence[Text]] | None:
     """The shell script that this word has run, with its arguments."""
     if name in SHELLS:

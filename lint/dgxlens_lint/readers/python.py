@@ -14,7 +14,7 @@ from dgxlens_lint.knowledge.reported import image_named
 from dgxlens_lint.readers import launches, process
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.readers.shell_conditions import merged
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.tree import Unreadable
 from dgxlens_lint.syntax.words import Value
@@ -30,7 +30,7 @@ _MOST_ITEMS = 2000
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-def read(text: Text, reading: Reading) -> Iterator[Server]:
+def read(text: Text, reading: Reading) -> Iterator[ServerConfig]:
     try:
         with warnings.catch_warnings(action="ignore"):
             module = ast.parse(legible(text))
@@ -39,7 +39,7 @@ def read(text: Text, reading: Reading) -> Iterator[Server]:
     program = _Program(text)
     program.follow(module.body)
     outer = program.surroundings(module, process.on_host(text[:0], reading))
-    found: dict[Place | None, list[Server]] = {}
+    found: dict[Place | None, list[ServerConfig]] = {}
     for command, is_run in sorted(program.commands, key=lambda one: one[1]):
         # One that is handed on, and not run here, may be given more flags.
         for server in _started_by(command, outer._replace(is_partial=not is_run), reading):
@@ -48,7 +48,7 @@ def read(text: Text, reading: Reading) -> Iterator[Server]:
     yield from (server for servers in found.values() for server in servers)
 
 
-def _started_by(command: Value, outer: Server, reading: Reading) -> list[Server]:
+def _started_by(command: Value, outer: ServerConfig, reading: Reading) -> list[ServerConfig]:
     try:
         if isinstance(command, list):
             return list(process.servers_of(command, outer, reading))
@@ -67,7 +67,7 @@ class _Program:
         self._functions: list[_Function] = []
         self._globals = set(re.findall(r"\w+", " ".join(re.findall(r"\bglobal (.*)", text))))
 
-    def surroundings(self, module: ast.Module, outer: Server) -> Server:
+    def surroundings(self, module: ast.Module, outer: ServerConfig) -> ServerConfig:
         """A Modal app and its like name their image and their packages in the same file."""
         for node in ast.walk(module):
             if isinstance(node, ast.Call) and "install" in _name_of(node):

@@ -16,7 +16,7 @@ from dgxlens_lint.deployment import (
 )
 from dgxlens_lint.readers import inventory, plan
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Port, Server
+from dgxlens_lint.records import Port, ServerConfig
 from dgxlens_lint.syntax.tree import ABSENT, Node
 from dgxlens_lint.text import UNKNOWN, Place, Text
 
@@ -63,7 +63,7 @@ def _is_ours(name: str) -> bool:
     return name in DEFAULTS or name in _OTHERS or name.startswith(_PREFIXES)
 
 
-def read_inventory(folder: Path, reading: Reading) -> Iterator[Server]:
+def read_inventory(folder: Path, reading: Reading) -> Iterator[ServerConfig]:
     found = reading.project.once(inventory.inventory_in, folder)
     reading.related |= found.files
     reading.unchecked += found.unchecked
@@ -77,7 +77,7 @@ def read_inventory(folder: Path, reading: Reading) -> Iterator[Server]:
 
 def read_servers(
     variables: Mapping[str, Node], at: Text, reading: Reading, host: str = ""
-) -> Iterator[Server]:
+) -> Iterator[ServerConfig]:
     """One for each entry of `vllm_instances`, or else the host's only one."""
     nodes = _rendered(variables) if INSTANCES in variables else {}
     listed = nodes.get(INSTANCES, ABSENT)
@@ -86,7 +86,7 @@ def read_servers(
         reading.note(listed.at, f"{INSTANCES} is not known: {reason}")
         return
     if problem := _problem_among_servers(nodes, reading):
-        yield Server(at, is_partial=True, refusal=listed.at.derive(problem))
+        yield ServerConfig(at, is_partial=True, refusal=listed.at.derive(problem))
     shared = {name: node for name, node in variables.items() if name != INSTANCES}
     for entry in [entry for entry in listed if entry.is_mapping] or [ABSENT]:
         yield read(shared | entry.fields, at, reading, host)
@@ -103,9 +103,9 @@ def _problem_among_servers(nodes: Mapping[str, Node], reading: Reading) -> str |
     return None
 
 
-def read(variables: Mapping[str, Node], at: Text, reading: Reading, host: str = "") -> Server:
+def read(variables: Mapping[str, Node], at: Text, reading: Reading, host: str = "") -> ServerConfig:
     places = {name: place for name in DEFAULTS if (place := variables.get(name, ABSENT).at.place)}
-    unseen = Server(at, is_partial=True)
+    unseen = ServerConfig(at, is_partial=True)
     for name in variables.keys() - DEFAULTS.keys():
         if "llm" in name.lower() and (
             meant := difflib.get_close_matches(name.lower(), DEFAULTS, 1, 0.9)
@@ -143,7 +143,9 @@ def _values(nodes: Mapping[str, Node], reading: Reading) -> dict[str, object] | 
     return {name: one for name, one in values.items() if name not in unresolved & _BEAR_ON_NO_RULE}
 
 
-def _server(values: dict[str, object], places: dict[str, Place], at: Text, host: str) -> Server:
+def _server(
+    values: dict[str, object], places: dict[str, Place], at: Text, host: str
+) -> ServerConfig:
     profile = str(values.get("vllm_profile", "")).lower()
     # Profiles differ in nothing that a rule minds, but for a Spark's memory.
     planned = plan_for(values, profile if profile in PROFILES else "generic")

@@ -12,14 +12,14 @@ from dgxlens_lint.findings import LintError
 from dgxlens_lint.readers import container
 from dgxlens_lint.readers.container import Container
 from dgxlens_lint.readers.project import MOST_BYTES, Reading, text_of
-from dgxlens_lint.records import FileFinder, Port, Server
+from dgxlens_lint.records import FileFinder, Port, ServerConfig
 from dgxlens_lint.syntax.tree import Node
 from dgxlens_lint.text import Label, Text
 
 _SECONDS_TO_ANSWER = 20
 
 
-def read(name: str, reading: Reading) -> Iterator[Server]:
+def read(name: str, reading: Reading) -> Iterator[ServerConfig]:
     at = Label(f"docker:{name}").text
     try:
         engine = docker.from_env(timeout=_SECONDS_TO_ANSWER).api
@@ -33,10 +33,10 @@ def read(name: str, reading: Reading) -> Iterator[Server]:
         raise LintError(f"docker:{name}: Docker cannot be reached. {advice} {error}") from None
 
 
-def _servers(state: Node, find_file: FileFinder, reading: Reading) -> Iterator[Server]:
+def _servers(state: Node, find_file: FileFinder, reading: Reading) -> Iterator[ServerConfig]:
     config, host = state["Config"], state["HostConfig"]
     pairs = (text.cut("=") for text in config["Env"].texts)
-    outer = Server(
+    outer = ServerConfig(
         at=state.at,
         image=config["Image"].text,
         environment={name: value for name, value in pairs if value is not None},

@@ -12,7 +12,7 @@ from dgxlens_lint.readers import launches, process, shell_conditions
 from dgxlens_lint.readers.launches import program, vllm_arguments
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.readers.shell_flow import Choice, Flow
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax import words
 from dgxlens_lint.syntax.bash import Heredoc, Script, Statement
 from dgxlens_lint.syntax.tree import Unreadable
@@ -33,7 +33,7 @@ _OUTPUT_OF_A_LAUNCH = r'(?s)"?\$\((.*\b(?:run|serve)\s.*)\)"?'
 _SPLITS_A_LINE = r"read( -r)? -r?ar? \w+"
 
 
-def read(text: Text, reading: Reading) -> list[Server]:
+def read(text: Text, reading: Reading) -> list[ServerConfig]:
     outer = process.on_host(text[:0], reading)
     shell = Shell(outer, reading)
     servers = shell.run(text)
@@ -50,8 +50,8 @@ def read(text: Text, reading: Reading) -> list[Server]:
 
 
 def _started_with(
-    choice: Choice, text: Text, outer: Server, reading: Reading
-) -> list[Server] | None:
+    choice: Choice, text: Text, outer: ServerConfig, reading: Reading
+) -> list[ServerConfig] | None:
     """The whole script is followed anew, since the choice may bear on any part of it."""
     name, value = choice
     if re.search(r"[*?[]", value) or (name.isdecimal() and name != "1"):
@@ -63,14 +63,14 @@ def _started_with(
         return None
 
 
-def _started_by(command: Text, server: Server) -> Server:
+def _started_by(command: Text, server: ServerConfig) -> ServerConfig:
     """An image that a variable names may be shared, and so cannot stand for the server."""
     is_elsewhere = server.at is server.image and server.at not in command
     at = command if is_elsewhere else server.at
     return server._replace(at=at, declared_at=[*server.declared_at, command])
 
 
-def _is_clear_of(server: Server, stumble: Text) -> bool:
+def _is_clear_of(server: ServerConfig, stumble: Text) -> bool:
     """With a line to spare, for the stumble may be the command's own last word."""
     places = [word.place for word in (server.at, *server.words) if word.source is stumble.source]
     line = stumble.place.line if stumble.place else 0
@@ -78,17 +78,19 @@ def _is_clear_of(server: Server, stumble: Text) -> bool:
 
 
 class Shell(Flow):
-    def __init__(self, outer: Server, reading: Reading, arguments: Sequence[Text] = ()) -> None:
+    def __init__(
+        self, outer: ServerConfig, reading: Reading, arguments: Sequence[Text] = ()
+    ) -> None:
         super().__init__({**outer.environment, "@": list(arguments)}, reading)
         self.outer = outer
         self._built: dict[Place | None, list[Text]] = {}
         """The commands that it has put into variables, by where each begins."""
         self._scripts: dict[int, Script] = {}
-        self._servers: list[Server] = []
+        self._servers: list[ServerConfig] = []
         self._just_started = False
         self._passes_the_key_on = _KEY in outer.environment
 
-    def run(self, text: Text) -> list[Server]:
+    def run(self, text: Text) -> list[ServerConfig]:
         script = self.follow(text)
         for name, (home, body) in list(self._functions.items()):
             if name not in self._called and launches.may_start(home[body]):
@@ -205,7 +207,7 @@ class Shell(Flow):
         self._servers += found
         self._just_started = bool(found)
 
-    def _surroundings(self) -> Server:
+    def _surroundings(self) -> ServerConfig:
         scalars = {name: one for name, one in self.variables.items() if isinstance(one, Text)}
         if not self._passes_the_key_on:
             scalars.pop(_KEY, None)  # Set but not exported, it leaves the server open.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from dgxlens_lint.readers import docker_run, process
 from dgxlens_lint.readers.project import Reading
-from dgxlens_lint.records import Server
+from dgxlens_lint.records import ServerConfig
 from dgxlens_lint.syntax import env_file, words
 from dgxlens_lint.text import Text, joined
 
@@ -31,7 +31,7 @@ _QUADLET_OPTIONS = {
 }
 
 
-def read(text: Text, reading: Reading) -> Iterator[Server]:
+def read(text: Text, reading: Reading) -> Iterator[ServerConfig]:
     settings = _settings_of(text, reading)
     environment: dict[str, Text] = {}
     for line in settings["Environment"]:
@@ -102,7 +102,7 @@ def _value(at: Text, name: str, environment: dict[str, Text]) -> Text:
     return environment.get(name, at.unknown(f"${name} is set outside these files"))
 
 
-def read_quadlet(text: Text, reading: Reading) -> Iterator[Server]:
+def read_quadlet(text: Text, reading: Reading) -> Iterator[ServerConfig]:
     """A `.container` unit, as the `podman run` that it stands for."""
     settings = _settings_of(text, reading)
 
@@ -124,7 +124,7 @@ def read_quadlet(text: Text, reading: Reading) -> Iterator[Server]:
     pairs = (word.cut("=") for word in words_of(settings["Environment"]))
     environment = {str(name): value for name, value in pairs if value is not None}
     stray = next(iter(settings["--"]), None)
-    for server in docker_run.servers_of(words, Server(text[:0]), reading):
+    for server in docker_run.servers_of(words, ServerConfig(text[:0]), reading):
         yield server._replace(
             environment={**environment, **server.environment},
             environment_is_whole=server.environment_is_whole and not settings["Secret"],

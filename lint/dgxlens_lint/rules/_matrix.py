@@ -18,7 +18,7 @@ _UNASKED_THOUGHT = "after_tool_ghost"
 _REASONING_SENT_BACK = "after_tool_replay"
 
 
-class Verdict(NamedTuple):
+class MatrixResult(NamedTuple):
     severity: Severity
     on: str
     """The releases that it is true of, as the start of a sentence."""
@@ -50,7 +50,7 @@ def configuration(setup: Setup) -> Configuration | None:
     )
 
 
-def verdict(setup: Setup, row: Configuration) -> Verdict | None:
+def verdict(setup: Setup, row: Configuration) -> MatrixResult | None:
     """The worst that happens on any release that the setup may run."""
     templates = _templates(setup)
     excused = {_UNASKED_THOUGHT} | (set() if _sends_reasoning(setup) else {_REASONING_SENT_BACK})
@@ -62,9 +62,11 @@ def verdict(setup: Setup, row: Configuration) -> Verdict | None:
             assumed = ", which nothing in these files rules out,"
             on += ", the nearest measured," if setup.release.name else assumed
         if all(failed.keys() - excused for failed in each):
-            return Verdict("error", on, {s: f for s, f in each[0].items() if s not in excused})
+            return MatrixResult("error", on, {s: f for s, f in each[0].items() if s not in excused})
         if any(each) and setup.release.name:
-            worst = Verdict("warning", on, {s: f for failed in each for s, f in failed.items()})
+            worst = MatrixResult(
+                "warning", on, {s: f for failed in each for s, f in failed.items()}
+            )
     return worst
 
 
@@ -75,7 +77,7 @@ def fails_with_thinking_on(setup: Setup) -> bool:
     return bool(row and verdict(setup, row._replace(reasoning_parser="gemma4", thinking=switch)))
 
 
-def with_thinking_off(setup: Setup) -> Verdict | None:
+def with_thinking_off(setup: Setup) -> MatrixResult | None:
     """The verdict on the reasoning parser with thinking off, if that is what the setup has."""
     row = configuration(setup)
     return verdict(setup, row) if row and is_parsing_nothing(setup) else None

@@ -23,7 +23,7 @@ from dgxlens_lint.knowledge.releases import (
     releases_with_parser,
 )
 from dgxlens_lint.knowledge.reported import Breakage, breakages, image_named
-from dgxlens_lint.records import Client, Server
+from dgxlens_lint.records import Client, ServerConfig
 from dgxlens_lint.syntax.tree import ABSENT, Node, Unreadable
 from dgxlens_lint.text import UNKNOWN, Text
 
@@ -61,7 +61,7 @@ class Thinking(NamedTuple):
 
 class Setup:
     def __init__(
-        self, server: Server, client: Client | None = None, assumed: Assumptions | None = None
+        self, server: ServerConfig, client: Client | None = None, assumed: Assumptions | None = None
     ) -> None:
         self.server = server
         self.client = client

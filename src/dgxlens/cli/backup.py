@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     say(line(f"wrote {file}, {file.stat().st_size:,} bytes"))
     with LocalClient(file) as copy:
         Answer(Fleet([copy]), Query(), None).say_what_it_covers()
-        held = Counter(name.partition("/")[0] for name in copy.folder.log.enclosures() or ())
+        held = Counter(name.partition("/")[0] for name in copy.folder.log.backup_files() or ())
     note(
         f"it holds {counted(held['incidents'], 'incident')} and {counted(held['pins'], 'pin')},"
         f" {counted(held['heartbeats'], 'heartbeat')}, and no token"

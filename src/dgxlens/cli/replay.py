@@ -224,7 +224,7 @@ def _replay_each(
     targets: list[tuple[ModelEndpoint | None, str | None]],
 ) -> list[Replay]:
     of_the_pattern = (each.kind for each in entry.findings if each.pattern == query.pattern)
-    order = ReplayRequest(
+    asked = ReplayRequest(
         exchange=entry.id,
         tries=args.tries,
         finding=next(of_the_pattern, None if query.finding == ANY_FINDING else query.finding),
@@ -238,9 +238,9 @@ def _replay_each(
     for server, key in targets:
         if server:
             sidecar.call(announce_replay, Notice(exchange=entry.id, sent_to=server.url))
-            done.append(replay(sidecar, Sender(server, stall_seconds), order))
+            done.append(replay(sidecar, Sender(server, stall_seconds), asked))
         else:
-            done.append(sidecar.call(replay_exchange, replace(order, key=key)))
+            done.append(sidecar.call(replay_exchange, replace(asked, key=key)))
         for row in [as_json(done[-1])] if args.format == "json" else replays.rows(done[-1]):
             say(row)
     return done
@@ -276,14 +276,14 @@ def _refuse_a_clash(sidecar: SidecarClient, name: str, exchange: str) -> None:
 
 
 def _pin(sidecar: SidecarClient, name: str, done: Replay) -> None:
-    order = PinRequest(
+    asked = PinRequest(
         name=name,
         exchange=done.exchange,
         kinds=done.kinds,
         changes=done.changes,
         dropped=done.least.dropped if done.least else (),
     )
-    note(f"pinned as {sidecar.call(add_pin, order).name} on {sidecar.name}")
+    note(f"pinned as {sidecar.call(add_pin, asked).name} on {sidecar.name}")
     if done.result is Presence.PRESENT:
         note("warning: verify now fails there, and rolls back any deploy that does not fix this")
 

@@ -80,9 +80,9 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _verdicts(args: argparse.Namespace) -> _Outcome:
-    order = _order(args)
+    asked = _order(args)
     try:
-        return _by_sidecar(args, order) if args.server is None else ([_by_url(args, order)], [])
+        return _by_sidecar(args, asked) if args.server is None else ([_by_url(args, asked)], [])
     except NothingDeployed:
         raise UserError(
             "no host is deployed from here. Name a server, as in"
@@ -100,7 +100,7 @@ def _order(args: argparse.Namespace) -> VerifyRequest:
         raise UserError(f"--{flag.rstrip('`') or 'model'} is not valid. {problem}.") from None
 
 
-def _by_url(args: argparse.Namespace, order: VerifyRequest) -> Verdict:
+def _by_url(args: argparse.Namespace, asked: VerifyRequest) -> Verdict:
     if args.data or args.url or args.host:
         raise UserError("give a server's URL, or --data, --url or --host for a sidecar. Not both.")
     if args.token_file:
@@ -108,7 +108,7 @@ def _by_url(args: argparse.Namespace, order: VerifyRequest) -> Verdict:
     server = ModelEndpoint.at(args.server, key=api_key(args.key_file))
     if args.deployment:
         server = replace(server, deployment=read_deployment(args.deployment))
-    return verify(server, order, None if args.request is None else _fields(args.request))
+    return verify(server, asked, None if args.request is None else _fields(args.request))
 
 
 def _fields(text: str) -> dict[str, Any]:
@@ -121,7 +121,7 @@ def _fields(text: str) -> dict[str, Any]:
         ) from None
 
 
-def _by_sidecar(args: argparse.Namespace, order: VerifyRequest) -> _Outcome:
+def _by_sidecar(args: argparse.Namespace, asked: VerifyRequest) -> _Outcome:
     if args.key_file or args.request or args.deployment:
         raise UserError("--key-file, --request and --deployment go with a server's URL. Give one.")
     verdicts = []
@@ -129,7 +129,7 @@ def _by_sidecar(args: argparse.Namespace, order: VerifyRequest) -> _Outcome:
         several = fleet.several
         for sidecar in fleet.sidecars:
             try:
-                verdicts.append(sidecar.call(verify_server, order))
+                verdicts.append(sidecar.call(verify_server, asked))
             except UserError as error:
                 if not several:
                     raise

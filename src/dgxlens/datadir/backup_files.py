@@ -26,7 +26,7 @@ from dgxlens.errors import UserError
 from dgxlens.records import Mute
 from dgxlens.records.heartbeat import JobHistory
 from dgxlens.records.verdict import KEPT_VERDICTS, VerdictHistory
-from dgxlens.store.enclosures import enclose
+from dgxlens.store.backup_files import add_files
 
 _T = TypeVar("_T")
 _NAME = re.compile(
@@ -40,13 +40,13 @@ log = logging.getLogger(__name__)
 
 def back_up(data: DataDir, target: Path, *, bodies: bool = True) -> None:
     """Write the store and those files to a new file. Pins and incidents keep their bodies."""
-    files = (data.log.enclosures() or {}) if data.is_backup else _gather(data.path)
+    files = (data.log.backup_files() or {}) if data.is_backup else _gather(data.path)
     held = (
         None if bodies else [name for hold in data.holds.read_all()[0] for name in hold.exchanges]
     )
     data.log.back_up(target, only_bodies_of=held)
     try:
-        enclose(target, files)
+        add_files(target, files)
     except BaseException:
         target.unlink()
         raise

@@ -78,7 +78,7 @@ def restore_backup(data: DataDir, caller: Caller, request: RestoreRequest) -> Co
         with suppress(StoreError):
             if not restoring.is_waiting(data.path):
                 with Log(data.path) as log:
-                    return log.enclosures() is None
+                    return log.backup_files() is None
         return False
 
     data.close()

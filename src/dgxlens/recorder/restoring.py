@@ -1,7 +1,7 @@
 """Put a backup in the store's place, while traffic flows.
 
 It arrives in a folder of its own, where it is checked and migrated. The recorder then takes it
-between two sessions. A store that still has its enclosures has just been restored.
+between two sessions. A store that still holds a backup's files has just been restored.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from dgxlens.errors import UserError
 from dgxlens.records import Gap
 from dgxlens.store import StoreError, Writer
 from dgxlens.store.database import FILE_NAME
-from dgxlens.store.enclosures import enclose
+from dgxlens.store.backup_files import add_files
 from dgxlens.store.file import REPLACED, set_aside
 
 _ARRIVING, _READY = "restoring", "restored.sqlite"
@@ -52,7 +52,7 @@ def make_ready(data: Path, sha256: str) -> None:
                 raise UserError(f"{NOT_A_BACKUP}. `dgxlens log --check --data FILE` says more.")
             with writer.transaction():
                 writer.counters.start_over()
-        enclose(path, {})
+        add_files(path, {})
         hand_over(path)
         path.rename(data / _READY)
     except StoreError as error:
@@ -77,7 +77,7 @@ def take_over(data: Path) -> None:
 
 def conclude(data: Path, writer: Writer) -> None:
     """Once, in a store that was a backup, however it got here."""
-    if (files := writer.enclosures()) is None:
+    if (files := writer.backup_files()) is None:
         return
     with writer.transaction():
         now = datetime.now(UTC)
@@ -86,4 +86,4 @@ def conclude(data: Path, writer: Writer) -> None:
             writer.add_gap(name, Gap(since=since, until=now, reason="restored"))
             writer.note_run(name, since, now)  # or that time would count as one with no sidecar
     if backup_files.put_back(DataDir(data), files):
-        writer.discard_enclosures()
+        writer.discard_backup_files()

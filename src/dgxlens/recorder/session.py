@@ -30,17 +30,17 @@ FATAL_DEATHS = 2
 
 class Session:
     def __init__(
-        self, data: Path, retention: Retention, pulse: RecorderLock, stall_seconds: float
+        self, data: Path, retention: Retention, lock: RecorderLock, stall_seconds: float
     ) -> None:
         self._data = data
-        self._pulse = pulse
+        self._lock = lock
         self._writer = Writer(data)
         self._reader = spool.Reader(data)
         self._stall_seconds = stall_seconds
         self._intake = Intake(self._writer, Mutes(data), stall_seconds)
         self._watch = Watch(self._reader, self._writer, self._intake, stall_seconds)
-        self._inbox = ReportQueue(data, self._writer)
-        self._upkeep = RetentionTask(self._writer, retention)
+        self._reports = ReportQueue(data, self._writer)
+        self._retention = RetentionTask(self._writer, retention)
         self._secrets_file = DataDir(data).secrets
         self._secrets: list[SecretDigest] = []
         self._erasure: Erasure | None = None
@@ -69,8 +69,8 @@ class Session:
         caught_up = self._record_batch(checking)
         if caught_up:
             self._watch.step()
-            self._inbox.empty(self._pulse.state.caught_up_at)
-        more = self._upkeep.step()
+            self._reports.empty(self._lock.state.caught_up_at)
+        more = self._retention.step()
         if caught_up and self._erasure:
             if self._erasure.remove_some():
                 return True
@@ -86,7 +86,7 @@ class Session:
 
     def _record_batch(self, noting: bool) -> bool:
         """Returns whether it reached the spool's end."""
-        state, began, caught_up = self._pulse.state, time.time(), True
+        state, began, caught_up = self._lock.state, time.time(), True
         deadline = time.monotonic() + BATCH_SECONDS
         with self._writer.transaction():
             if self._noted is None:
@@ -116,16 +116,16 @@ class Session:
 
     def _take_warily(self, capture: spool.Capture) -> None:
         """One that keeps getting the recorder killed, for want of memory, is stored undecoded."""
-        state, name = self._pulse.state, exchange_id(capture.run, capture.number)
+        state, name = self._lock.state, exchange_id(capture.run, capture.number)
         suspect, state.decoding = state.decoding, name
-        self._pulse.beat()
+        self._lock.beat()
         self._intake.take(capture, decoding=suspect != name or state.deaths < FATAL_DEATHS)
         state.decoding = None if suspect == name else suspect
 
     def _note_runs(self, caught_up: bool, *, anyway: bool) -> tuple[float, float] | None:
         """Returns what the store then covers. A run that only goes on can wait for `anyway`."""
         runs = sorted(self._reader.runs(), key=lambda run: run.started_at)
-        stored, before = self._pulse.state.stored, self._noted
+        stored, before = self._lock.state.stored, self._noted
         self._noted = [(run.run, run.stopped) for run in runs]
         for run in runs if anyway or before != self._noted else ():
             read_until = run.seen_at if caught_up or run is not runs[-1] else run.started_at
@@ -143,7 +143,7 @@ class Session:
 
     def _note_lost_store(self) -> None:
         """A store that knows less than was put in it is new, or has come from a backup."""
-        if stored := self._pulse.state.stored:
+        if stored := self._lock.state.stored:
             since, until = self._writer.noted_until() or moment(stored[0]), moment(stored[1])
             if since < until:
                 gap = Gap(since=since, until=until, reason="store-lost")

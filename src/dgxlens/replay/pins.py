@@ -47,18 +47,18 @@ def pin_list(data: DataDir) -> PinList:
     return PinList(pins=tuple(checked), unread=tuple(unread))
 
 
-def add_pin(data: DataDir, order: PinRequest, by: str) -> PinEntry:
+def add_pin(data: DataDir, asked: PinRequest, by: str) -> PinEntry:
     """To pin the same exchange under the same name again changes the recipe."""
-    name = pin_name(order.name)
-    request = _request_of(data, order)
-    sought = order.kinds or kinds_to_seek(request.original)
+    name = pin_name(asked.name)
+    request = _request_of(data, asked)
+    sought = asked.kinds or kinds_to_seek(request.original)
     kinds = [each for kind in sought for each in kinds_to_seek(request.original, kind)]
     if not (judged := tuple(kind for kind in kinds if kind not in NEED_A_HISTORY)):
         raise UserError(
             f"{request.original.id} has no finding that a replay can judge, so a pin would always"
             " pass. Name the kind that must stay absent, with --finding."
         )
-    recipe = replace(order, name=name, exchange=request.original.id, kinds=judged)
+    recipe = replace(asked, name=name, exchange=request.original.id, kinds=judged)
     entry = PinEntry(**asdict(recipe), pinned_at=datetime.now(UTC), pinned_by=by)
     with data.pins.locked():
         names = data.pins.names()
@@ -104,8 +104,8 @@ def _ready(data: DataDir, name: str) -> Pin:
     return Pin(name, entry.exchange, entry.kinds, request.path, request.body, request.headers)
 
 
-def _request_of(data: DataDir, order: PinRequest) -> StoredRequest:
-    request = StoredRequest.read(data.log, order.exchange, order.changes)
-    if not order.dropped:
+def _request_of(data: DataDir, asked: PinRequest) -> StoredRequest:
+    request = StoredRequest.read(data.log, asked.exchange, asked.changes)
+    if not asked.dropped:
         return request
-    return request.with_document(Parts(request.api, request.document()).without(order.dropped))
+    return request.with_document(Parts(request.api, request.document()).without(asked.dropped))

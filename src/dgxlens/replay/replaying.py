@@ -65,13 +65,13 @@ class Sender:
         return logged_ids(self.data, replies) if self.data else [None] * len(replies)
 
 
-def replay(log: Readable, sender: Sender, order: ReplayRequest) -> Replay:
-    if order.minimize and order.budget <= order.tries:
-        raise UserError(f"the {order.tries} first tries would use up the budget. Raise --budget.")
-    request = StoredRequest.read(log, order.exchange, order.changes)
-    kinds = kinds_to_seek(request.original, order.finding)
-    sender = dataclasses.replace(sender, timeout=order.timeout)
-    replies = [sender.send(request) for _ in range(order.tries)]
+def replay(log: Readable, sender: Sender, asked: ReplayRequest) -> Replay:
+    if asked.minimize and asked.budget <= asked.tries:
+        raise UserError(f"the {asked.tries} first tries would use up the budget. Raise --budget.")
+    request = StoredRequest.read(log, asked.exchange, asked.changes)
+    kinds = kinds_to_seek(request.original, asked.finding)
+    sender = dataclasses.replace(sender, timeout=asked.timeout)
+    replies = [sender.send(request) for _ in range(asked.tries)]
     tries = [
         replace(try_of(reply, kinds, beside=request.original), exchange=exchange_id)
         for reply, exchange_id in zip(replies, sender.logged_ids(replies), strict=True)
@@ -82,18 +82,18 @@ def replay(log: Readable, sender: Sender, order: ReplayRequest) -> Replay:
     odds = least = None
     had = [kind for kind in kinds_to_seek(request.original) if kind in set(kinds) - set(unjudged)]
     if not had and not unjudged:
-        notes.append(f"The original has no {order.finding or 'finding'}, so this proves no fix.")
+        notes.append(f"The original has no {asked.finding or 'finding'}, so this proves no fix.")
     if tally.result is Presence.ABSENT and had:
         odds = odds_of(rate_in(log, request.original, had[0]), tally.absent)
-    if order.minimize and tally.present:
-        found = Minimizer(sender.send, request, kinds, replies).run(order.budget)
+    if asked.minimize and tally.present:
+        found = Minimizer(sender.send, request, kinds, replies).run(asked.budget)
         least = _least(sender, request, found, kinds)
         notes += [f"It may get smaller yet: {found.stopped}."] if found.stopped else []
         if redacted := curl.for_publishing(found.request, sender.server.key).redacted:
             notes.append(
                 f"What looked like a credential stands as {HIDDEN}: {', '.join(redacted)}."
             )
-    elif order.minimize:
+    elif asked.minimize:
         notes.append("There is nothing to minimize: no reply showed the finding.")
     return Replay(
         exchange=request.original.id,
@@ -102,7 +102,7 @@ def replay(log: Readable, sender: Sender, order: ReplayRequest) -> Replay:
         summary=kind_by_kind(tries, kinds, unjudged) or tally.summary,
         kinds=kinds,
         unjudged_kinds=unjudged,
-        changes=order.changes,
+        changes=asked.changes,
         tally=tally,
         tries=tuple(tries),
         odds=odds,

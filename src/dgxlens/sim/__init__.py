@@ -4,7 +4,7 @@
 
 A request takes the same steps as in vLLM, and a leak comes out of how those steps meet:
 
-    flags      vLLM's command line ▶ `Server`
+    flags      vLLM's command line ▶ `SimSettings`
     releases   the `Quirks` that set one release's parsers apart from another's
     request    a body ▶ `ChatRequest`
     template   the request ▶ the prompt's tokens

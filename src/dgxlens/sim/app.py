@@ -12,11 +12,11 @@ from starlette.routing import Route
 from dgxlens.errors import UserError
 from dgxlens.sim import NotModelled
 from dgxlens.sim.completion import Completion
-from dgxlens.sim.flags import Server
+from dgxlens.sim.flags import SimSettings
 from dgxlens.sim.request import request_from
 
 
-def app_for(server: Server) -> Starlette:
+def app_for(server: SimSettings) -> Starlette:
     async def chat(http: Request) -> Response:
         try:
             request = request_from(await http.body())

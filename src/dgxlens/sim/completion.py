@@ -7,7 +7,7 @@ from typing import Any
 
 from dgxlens.errors import UserError
 from dgxlens.sim import NotModelled, model, parsers, template
-from dgxlens.sim.flags import Server
+from dgxlens.sim.flags import SimSettings
 from dgxlens.sim.request import ChatRequest
 from dgxlens.sim.tokens import tokenize
 
@@ -15,7 +15,7 @@ Json = dict[str, Any]
 
 
 class Completion:
-    def __init__(self, server: Server, request: ChatRequest) -> None:
+    def __init__(self, server: SimSettings, request: ChatRequest) -> None:
         if request.tools and not server.parses_calls:
             raise UserError(
                 '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser '
@@ -77,7 +77,7 @@ class Completion:
                 yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-def _thinks(server: Server, request: ChatRequest) -> bool:
+def _thinks(server: SimSettings, request: ChatRequest) -> bool:
     if (switch := request.chat_template_kwargs.enable_thinking) is not None:
         return switch
     if request.reasoning_effort and server.quirks.effort_sets_thinking:

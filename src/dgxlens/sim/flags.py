@@ -16,7 +16,7 @@ CONTEXT_TOKENS = 131072
 
 
 @dataclass(frozen=True)
-class Server:
+class SimSettings:
     release: str
     quirks: Quirks
     served_name: str
@@ -33,7 +33,7 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(message)
 
 
-def server_from(arguments: Sequence[str]) -> Server:
+def server_from(arguments: Sequence[str]) -> SimSettings:
     flags, others = _parser().parse_known_args(arguments)
     if others:
         raise NotModelled(f"{' '.join(others)} is not modelled. --help lists the flags that are.")
@@ -41,7 +41,7 @@ def server_from(arguments: Sequence[str]) -> Server:
         raise NotModelled(f"{flags.model} is not modelled. Name a Gemma 4 model.")
     if flags.enable_auto_tool_choice and not flags.tool_call_parser:
         raise UserError("--enable-auto-tool-choice requires --tool-call-parser")
-    return Server(
+    return SimSettings(
         release=flags.release,
         quirks=quirks_of(flags.release),
         served_name=flags.served_model_name or flags.model,

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from dgxlens.sim import NotModelled
-from dgxlens.sim.flags import Server
+from dgxlens.sim.flags import SimSettings
 from dgxlens.sim.request import ChatRequest, Function
 from dgxlens.sim.tokens import (
     CALL,
@@ -36,7 +36,9 @@ class Parsed:
         return (self.call, *self.further_calls) if self.call else ()
 
 
-def parse(server: Server, request: ChatRequest, prompt: list[str], output: list[str]) -> Parsed:
+def parse(
+    server: SimSettings, request: ChatRequest, prompt: list[str], output: list[str]
+) -> Parsed:
     reasoning: list[str] = []
     reaches_tool_parser = server.parses_calls
     if server.parses_reasoning and _reaches_reasoning_parser(server, request, prompt):
@@ -58,7 +60,7 @@ def parse(server: Server, request: ChatRequest, prompt: list[str], output: list[
     return Parsed(reasoning, output, next(iter(calls), None), tuple(calls[1:]))
 
 
-def _keeps_tokens(server: Server, request: ChatRequest) -> bool:
+def _keeps_tokens(server: SimSettings, request: ChatRequest) -> bool:
     return (
         not request.skip_special_tokens
         or (server.parses_calls and bool(request.tools) and request.tool_choice != "none")
@@ -66,7 +68,7 @@ def _keeps_tokens(server: Server, request: ChatRequest) -> bool:
     )
 
 
-def _skip_tokens(server: Server, request: ChatRequest, output: list[str]) -> list[str]:
+def _skip_tokens(server: SimSettings, request: ChatRequest, output: list[str]) -> list[str]:
     text = [token for token in output if token not in CONTROL]
     skipped = [token for token in output if token in CONTROL]
     if not (skipped and server.parses_calls and server.quirks.tool_parser_restores_tokens):
@@ -76,7 +78,7 @@ def _skip_tokens(server: Server, request: ChatRequest, output: list[str]) -> lis
     return [token for token in output if token != THOUGHT_END]
 
 
-def _reaches_reasoning_parser(server: Server, request: ChatRequest, prompt: list[str]) -> bool:
+def _reaches_reasoning_parser(server: SimSettings, request: ChatRequest, prompt: list[str]) -> bool:
     if not request.stream:
         # A whole reply is parsed as text, where a skipped token cannot be seen.
         return _keeps_tokens(server, request)
@@ -87,7 +89,7 @@ def _reaches_reasoning_parser(server: Server, request: ChatRequest, prompt: list
 
 
 def _take_thought(
-    server: Server, request: ChatRequest, output: list[str]
+    server: SimSettings, request: ChatRequest, output: list[str]
 ) -> tuple[list[str], list[str]]:
     """Split the output into reasoning and the rest."""
     end = output.index(THOUGHT_END)

@@ -8,7 +8,7 @@ and replies are never stored decoded, so a better decoder also improves old exch
     chains     payloads, as `deltas`; `details` is what they hold beside the bodies
     file       its size, its write-ahead log, and what to do when it is damaged
     copying    row by row: a backup without bodies, and the repair of an index
-    enclosures files that travel in a backup
+    backup_files  files that travel in a backup
     writer     adds exchanges, runs and gaps; `past` answers what attribution asks meanwhile
     findings   names their patterns, and keeps the habits that some are judged by
     log        answers queries, with `selection` and `paging`; `coverage` says what they speak for

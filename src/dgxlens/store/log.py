@@ -23,7 +23,7 @@ from dgxlens.store.counters import Series, read_counters
 from dgxlens.store.coverage import coverage
 from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read
 from dgxlens.store.deltas import DamagedPayload, Payload
-from dgxlens.store.enclosures import enclosed
+from dgxlens.store.backup_files import files_in
 from dgxlens.store.findings import StoredFindings
 from dgxlens.store.ids import row_of
 from dgxlens.store.paging import Order
@@ -225,9 +225,9 @@ class Log:
             target.unlink()
             raise
 
-    def enclosures(self) -> dict[str, bytes] | None:
+    def backup_files(self) -> dict[str, bytes] | None:
         with self._snapshot():
-            return enclosed(self._db)
+            return files_in(self._db)
 
     @contextmanager
     def _snapshot(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from dgxlens.records import Deployment, Entry, Exchange, Gap, Outcome, Query, Usage
-from dgxlens.store import enclosures, ids, search
+from dgxlens.store import backup_files, ids, search
 from dgxlens.store.aliases import alias_marks
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Counters
@@ -74,13 +74,13 @@ class Writer:
                 yield
                 self.counters.flush()
 
-    def enclosures(self) -> dict[str, bytes] | None:
+    def backup_files(self) -> dict[str, bytes] | None:
         with explained(self._path):
-            return enclosures.enclosed(self._db)
+            return backup_files.files_in(self._db)
 
-    def discard_enclosures(self) -> None:
+    def discard_backup_files(self) -> None:
         with self.transaction():
-            enclosures.discard(self._db)
+            backup_files.discard(self._db)
 
     def fact(self, name: str) -> Any:
         with explained(self._path):

@@ -39,17 +39,17 @@ _MOST_DEFERRALS = 3  # in a row; a server that is never idle must be verified al
 _THE_SERVERS = {"tool-call-leaked", "tool-call-lost", "reasoning-leaked", "control-token-leaked"}
 
 
-def verify_here(data: DataDir, order: VerifyRequest) -> Verdict:
+def verify_here(data: DataDir, asked: VerifyRequest) -> Verdict:
     """A verdict on another model or other settings than those deployed is not recorded."""
     sidecar = data.address.read()
-    verdict = _deferral_to_a_deploy(data, order, since=None)
+    verdict = _deferral_to_a_deploy(data, asked, since=None)
     if verdict is None:
-        verdict = verify(own_relay(data), order, venue=_Sidecar(data, sidecar))
-        verdict = _deferral_to_a_deploy(data, order, since=verdict.started_at) or verdict
+        verdict = verify(own_relay(data), asked, venue=_Sidecar(data, sidecar))
+        verdict = _deferral_to_a_deploy(data, asked, since=verdict.started_at) or verdict
     verdict = replace(verdict, host=sidecar.host_name)
     with suppress(UserError):  # a pin's reply may repeat a secret of its request
         verdict = data.log.masker().record(verdict) if data.pins.names() else verdict
-    if order.model is None and order.thinking is None:
+    if asked.model is None and asked.thinking is None:
         try:
             record(data, verdict)
         except UserError as error:  # a full disk must not hide a verdict that was reached
@@ -70,10 +70,10 @@ def record(data: DataDir, verdict: Verdict) -> None:
 
 
 def _deferral_to_a_deploy(
-    data: DataDir, order: VerifyRequest, since: datetime | None
+    data: DataDir, asked: VerifyRequest, since: datetime | None
 ) -> Verdict | None:
     """A planned restart is no fault, and the deploy gives a verdict of its own."""
-    if order.reason is not Reason.TIMER:
+    if asked.reason is not Reason.TIMER:
         return None
     deploys, now = data.deploys(), datetime.now(UTC)
     restarts = (each.finished_at for each in deploys.deploys if each.restarted)
@@ -84,7 +84,7 @@ def _deferral_to_a_deploy(
         result=Result.DEFERRED,
         summary="A deploy was restarting the server, so the probes gave way.",
         started_at=since or now,
-        reason=order.reason,
+        reason=asked.reason,
     )
 
 

@@ -40,21 +40,21 @@ class Venue:
 
 def verify(
     server: ModelEndpoint,
-    order: VerifyRequest,
+    asked: VerifyRequest,
     request: scenarios.Json | None = None,
     venue: Venue | None = None,
 ) -> Verdict:
     """`request` is the fields that clients add. Raises UserError if the probes cannot be run."""
     started_at, venue = datetime.now(UTC), venue or Venue()
     known_bad = check_the_judging()
-    with ModelClient(server, own.VERIFY, order.timeout or REPLY_SECONDS) as asker:
-        target = discover(asker, order.model, request, order.thinking)
+    with ModelClient(server, own.VERIFY, asked.timeout or REPLY_SECONDS) as asker:
+        target = discover(asker, asked.model, request, asked.thinking)
     with (
         ModelClient(replace(server, deployment=target.deployment), own.VERIFY) as caller,
-        ModelClient(venue.engine(server) if order.give_way else server, own.VERIFY) as onlooker,
+        ModelClient(venue.engine(server) if asked.give_way else server, own.VERIFY) as onlooker,
     ):
-        idle_wait = IdleWait(onlooker, order.wait) if order.give_way and venue.may_defer() else None
-        trial = Trial(caller, target, idle_wait, timeout=order.timeout, gently=order.give_way)
+        idle_wait = IdleWait(onlooker, asked.wait) if asked.give_way and venue.may_defer() else None
+        trial = Trial(caller, target, idle_wait, timeout=asked.timeout, gently=asked.give_way)
         trial.run()
         more = venue.try_more(trial)
     attempts = [*trial.attempts.values(), *switch_results(trial)]
@@ -65,7 +65,7 @@ def verify(
         summary=summary,
         started_at=started_at,
         duration_ms=round((datetime.now(UTC) - started_at).total_seconds() * 1000),
-        reason=order.reason,
+        reason=asked.reason,
         probe_set=scenarios.VERSION,
         self_check=known_bad,
         url=server.url,

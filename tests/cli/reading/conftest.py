@@ -41,7 +41,7 @@ def local(dgxlens, wirelog):  # noqa: F811
     """Run a command on the test's own log, once all that was sent is recorded."""
 
     def run(*words):
-        if wirelog.pulse:
+        if wirelog.lock:
             wirelog.record()
         return dgxlens(*words, "--data", wirelog.data)
 

@@ -6,7 +6,7 @@ import json
 import shutil
 import threading
 
-from dgxlens.store.enclosures import enclose
+from dgxlens.store.enclosures import add_files
 from tests.recorder.wirelog import ANSWER, HELLO, Wirelog
 
 
@@ -93,7 +93,7 @@ def test_a_restore_brings_back_the_incidents_and_pins_that_are_gone(wirelog, loc
         path.parent.mkdir(exist_ok=True)
         path.write_text(saved)
     assert "it holds 2 incidents and 1 pin" in local("backup", backup).err
-    enclose(backup, {"pins/../stray.json": b"{}"})
+    add_files(backup, {"pins/../stray.json": b"{}"})
 
     (anew / "incidents").mkdir(parents=True)
     (anew / files[2]).write_text('{"cut off')

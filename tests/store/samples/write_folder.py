@@ -48,7 +48,7 @@ def write(target):
             wirelog.converse("Still in the spool", 2, agent="late")
             wirelog.relay.close()
             shutil.copytree(data, target / "data", ignore=shutil.ignore_patterns("*-shm", "*-wal"))
-            wirelog.pulse = None
+            wirelog.lock = None
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ from typing import Any
 
 from dgxlens.deploy.rollout import launcher, sidecar
 from dgxlens.deploy.rollout.config import Config
-from dgxlens.deploy.rollout.journal import Terms
+from dgxlens.deploy.rollout.journal import RolloutSettings
 from dgxlens.deploy.rollout.machine import Machine
-from dgxlens.deploy.rollout.orders import Orders
+from dgxlens.deploy.rollout.orders import Commands
 from dgxlens.deploy.rollout.paths import HostPaths
 from dgxlens.deploy.rollout.sidecar import probe
 from dgxlens.deploy.rollout.stages import carry_out
@@ -43,13 +43,13 @@ def _verdict(machine: Machine, paths: HostPaths) -> dict[str, Any]:
 
 def _change(order: dict[str, Any], machine: Machine, paths: HostPaths) -> dict[str, Any]:
     check = order.get("check", False)
-    orders = Orders(machine, paths, check=check)
+    orders = Commands(machine, paths, check=check)
     with nullcontext() if check else launcher.one_at_a_time(paths):
         if order["do"] == "roll-back":
             return asdict(orders.roll_back())
         if order["do"] == "verify-pending":
             return asdict(orders.verify_pending())
-        terms, interval = Terms(**order["terms"]), order["verify_interval"]
+        terms, interval = RolloutSettings(**order["terms"]), order["verify_interval"]
         if order["do"] == "watch":
             return asdict(orders.watch(order["deployment"], terms, interval))
         given = orders.deploy(

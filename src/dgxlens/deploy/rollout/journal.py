@@ -17,7 +17,7 @@ Kind = Literal["deploy", "rollback", "adoption"]
 
 
 @dataclass(frozen=True)
-class Terms:
+class RolloutSettings:
     """How a rollout is done. A rollback by hand uses those of the last deploy."""
 
     port: int = 8000
@@ -39,7 +39,7 @@ class Rollout:
 
 @dataclass
 class Journal:
-    terms: Terms = Terms()
+    terms: RolloutSettings = RolloutSettings()
     live: Config | None = None
     """None while its files are being replaced, so that half a change is never trusted."""
     installed: Command = field(default_factory=Command)
@@ -112,7 +112,7 @@ class Journal:
         if rollout := stored["rollout"]:
             rollout |= {name: config(rollout[name]) for name in ("wanted", "before")}
         return cls(
-            terms=Terms(**stored["terms"]),
+            terms=RolloutSettings(**stored["terms"]),
             live=config(stored["live"]),
             installed=Command.from_json(stored["installed"]),
             kept=[Config.from_json(fields) for fields in stored["kept"]],

@@ -8,7 +8,7 @@ from dgxlens.deploy.rollout.artifacts import Artifacts
 from dgxlens.deploy.rollout.changes import changes, file_diffs
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.history import Ending
-from dgxlens.deploy.rollout.journal import Journal, Rollout, Terms
+from dgxlens.deploy.rollout.journal import Journal, Rollout, RolloutSettings
 from dgxlens.deploy.rollout.machine import Machine
 from dgxlens.deploy.rollout.paths import HostPaths, read, write
 from dgxlens.deploy.rollout.service import VllmService
@@ -29,7 +29,7 @@ class Answer:
     diff: list[dict[str, str]] = field(default_factory=list)
 
 
-class Orders:
+class Commands:
     """With `check`, each says what it would do and writes nothing."""
 
     def __init__(self, machine: Machine, paths: HostPaths, *, check: bool = False) -> None:
@@ -39,7 +39,7 @@ class Orders:
     def deploy(
         self,
         wanted: Config,
-        terms: Terms,
+        terms: RolloutSettings,
         *,
         token: str = "",
         verify_interval: int = 0,
@@ -110,7 +110,9 @@ class Orders:
         rollout = launcher.new_rollout("rollback", earlier.on_port(journal.terms.port), before)
         return self._launch(journal, rollout, server.on_disk())
 
-    def watch(self, deployment: dict[str, Any], terms: Terms, verify_interval: int) -> Answer:
+    def watch(
+        self, deployment: dict[str, Any], terms: RolloutSettings, verify_interval: int
+    ) -> Answer:
         """For a server that is not ours to start: only tell the sidecar what it is."""
         changed = timer.schedule(self._machine, self._paths, verify_interval, check=self._check)
         server = VllmService(self._machine, self._paths, terms)

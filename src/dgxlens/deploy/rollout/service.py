@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dgxlens.deploy.rollout.config import Config
-from dgxlens.deploy.rollout.journal import Terms
+from dgxlens.deploy.rollout.journal import RolloutSettings
 from dgxlens.deploy.rollout.machine import PROGRESS_SECONDS, Machine
 from dgxlens.deploy.rollout.paths import HostPaths, as_json, read, write
 from dgxlens.deploy.rollout.secrets import secrets_in, shown_lines
@@ -30,7 +30,7 @@ class Container(NamedTuple):
 
 
 class VllmService:
-    def __init__(self, machine: Machine, paths: HostPaths, terms: Terms) -> None:
+    def __init__(self, machine: Machine, paths: HostPaths, terms: RolloutSettings) -> None:
         self._machine, self._paths, self._terms = machine, paths, terms
         self._name = paths.name("vllm")
 

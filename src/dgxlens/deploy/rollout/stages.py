@@ -7,7 +7,7 @@ from dgxlens.deploy.rollout import history
 from dgxlens.deploy.rollout.artifacts import Artifacts
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.history import Ending
-from dgxlens.deploy.rollout.journal import Journal, Rollout, Terms
+from dgxlens.deploy.rollout.journal import Journal, Rollout, RolloutSettings
 from dgxlens.deploy.rollout.machine import Machine
 from dgxlens.deploy.rollout.paths import HostPaths
 from dgxlens.deploy.rollout.secrets import shown_lines
@@ -98,7 +98,7 @@ class _Stages:
         except UserError as error:
             return ending(f"It stays, since {name} cannot be restored. {error}")
         # A time limit that is too short may be the very setting that failed.
-        patience = max(journal.terms.start_seconds, Terms.start_seconds)
+        patience = max(journal.terms.start_seconds, RolloutSettings.start_seconds)
         terms = replace(journal.terms, start_seconds=patience)
         self._server = VllmService(self._machine, self._paths, terms)
         _, judged = self._put_in_service(earlier, command, "rollback")

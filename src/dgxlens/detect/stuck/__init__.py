@@ -1,7 +1,7 @@
 """The stuck monitor: a conversation that keeps to one theme and learns nothing. It needs no model.
 
-An **Attempt** is one thing that the agent tried, and a **Result** is what came back in the next
-request. Together they are a **Step**. Each turn's steps get a **Verdict**: progress, no sign either
+A **ToolAttempt** is one thing that the agent tried, and a **Result** is what came back in the next
+request. Together they are a **Step**. Each turn gets a **TurnVerdict**: progress, no sign either
 way, or some degree of circling. A conversation's **Course** is its latest turns with their
 verdicts, and the **Monitor** keeps the course of every live conversation.
 

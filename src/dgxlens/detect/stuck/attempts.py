@@ -44,7 +44,7 @@ _PAUSE = re.compile(r"(?:sleep|wait|pause)[\s\d.s]*")
 _NAME_PART = re.compile(r"[A-Z]?[a-z]+")
 
 
-class Attempt(NamedTuple):
+class ToolAttempt(NamedTuple):
     tool: str  # "" for a reply that is only text
     digest: int  # equal for exact repeats
     targets: tuple[str, ...]  # what it is aimed at: ids, paths, names
@@ -68,20 +68,20 @@ class Attempt(NamedTuple):
         """An instruction in sentences, as to a browser or to another agent."""
         return self.asks and sum(map(str.isalpha, self.wording.split())) >= _FEWEST_WORDS_OF_PROSE
 
-    def likeness(self, other: "Attempt") -> float:
+    def likeness(self, other: "ToolAttempt") -> float:
         """The cosine of their words: 0 if they share none, 1 if they share all."""
         shared = len(self.words & other.words)
         return shared and shared / sqrt(len(self.words) * len(other.words))
 
 
-def attempts_in(reply: Message | Choice) -> list[Attempt]:
+def attempts_in(reply: Message | Choice) -> list[ToolAttempt]:
     if reply.calls:
         return [_attempt(unwrapped(call)) for call in reply.calls[:_MOST_CALLS]]
     text = ends(reply.content.strip(), _LONGEST_READ)
-    return [Attempt("", hash(reply.content), (), text, _theme(text), asks=False, writes=False)]
+    return [ToolAttempt("", hash(reply.content), (), text, _theme(text), asks=False, writes=False)]
 
 
-def _attempt(call: ToolCall) -> Attempt:
+def _attempt(call: ToolCall) -> ToolAttempt:
     tool = call.name[:_LONGEST_NAME]
     arguments = sorted(pair for pair in _arguments(call.arguments) if not _KNOB.fullmatch(pair[0]))
     commands = [value for name, value in arguments if _COMMAND.fullmatch(name)]
@@ -97,7 +97,7 @@ def _attempt(call: ToolCall) -> Attempt:
     )
     by_name = any(map(_WRITES.fullmatch, verbs)) and not _ONLY_READS.fullmatch(verbs[0])
     targets, wording = _few(targets), ends(wording, _LONGEST_READ)
-    return Attempt(
+    return ToolAttempt(
         tool=tool,
         digest=hash((call.name, *arguments)),
         targets=targets,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.attempts import ToolAttempt
 from dgxlens.detect.stuck.kinds import Kind
 from dgxlens.detect.stuck.turns import Step, Turn
-from dgxlens.detect.stuck.verdicts import Thresholds, Verdict, judge
+from dgxlens.detect.stuck.verdicts import Thresholds, TurnVerdict, judge
 
 WINDOW = 12  # turns
 
@@ -29,7 +29,7 @@ class Course(NamedTuple):
     """Its **streak** is the turns since the last progress."""
 
     turns: tuple[tuple[Step, ...], ...] = ()
-    streak: tuple[Verdict, ...] = ()  # of the last of those turns
+    streak: tuple[TurnVerdict, ...] = ()  # of the last of those turns
     cost: Cost | None = None  # from the first turn that counted against it
     stuck: bool = False
 
@@ -68,7 +68,7 @@ class Course(NamedTuple):
             for each in self.steps
         )
 
-    def goes_on_with(self, attempts: Sequence[Attempt], thresholds: Thresholds) -> bool:
+    def goes_on_with(self, attempts: Sequence[ToolAttempt], thresholds: Thresholds) -> bool:
         """An agent that answers, turns to another tool or waits out an outage is not circling."""
         if any(step.result.kind is Kind.OUTAGE for step in self.turns[-1]):
             return False
@@ -76,7 +76,7 @@ class Course(NamedTuple):
         return any(_resumes(attempt, step, thresholds) for attempt in attempts for step in steps)
 
 
-def _resumes(attempt: Attempt, step: Step, thresholds: Thresholds) -> bool:
+def _resumes(attempt: ToolAttempt, step: Step, thresholds: Thresholds) -> bool:
     if bool(attempt.tool) != bool(step.attempt.tool):
         return False
     if attempt.tool and attempt.tool == step.attempt.tool:

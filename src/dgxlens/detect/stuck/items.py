@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from enum import Enum, auto
 
-from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.attempts import ToolAttempt
 
 _MOST_TOKENS = 4  # of one item
 _MOST_MENTIONS = 20  # that are tried, of one item in one message
@@ -25,7 +25,9 @@ class Item(Enum):
     UNLISTED = auto()  # the next in a series, or else a guess
 
 
-def new_item(attempt: Attempt, earlier: Sequence[Attempt], context: Sequence[str]) -> Item | None:
+def new_item(
+    attempt: ToolAttempt, earlier: Sequence[ToolAttempt], context: Sequence[str]
+) -> Item | None:
     """Whether this is an earlier call again, aimed at something else."""
     earlier = [each for each in earlier if each.tool == attempt.tool]
     if not earlier:
@@ -46,7 +48,7 @@ def new_item(attempt: Attempt, earlier: Sequence[Attempt], context: Sequence[str
     return Item.UNLISTED if identifiers else None
 
 
-def crosses_off(attempt: Attempt, following: Attempt) -> bool:
+def crosses_off(attempt: ToolAttempt, following: ToolAttempt) -> bool:
     """Whether "check A, B and C" is followed by "check B and C"."""
     added, dropped = following.words - attempt.words, attempt.words - following.words
     if not dropped or len(added) > _MOST_REWORDED * len(following.words):
@@ -56,12 +58,12 @@ def crosses_off(attempt: Attempt, following: Attempt) -> bool:
     return any(first not in kept and second in kept for first, second in neighbours)
 
 
-def _unseen(text: str, earlier: Sequence[Attempt]) -> list[str]:
+def _unseen(text: str, earlier: Sequence[ToolAttempt]) -> list[str]:
     known = set(_TOKEN.findall(" ".join(each.text for each in earlier)))
     return [token for token in dict.fromkeys(_TOKEN.findall(text)) if token not in known]
 
 
-def _only_swaps(new: list[str], attempt: Attempt, before: Attempt) -> bool:
+def _only_swaps(new: list[str], attempt: ToolAttempt, before: ToolAttempt) -> bool:
     """The new tokens replace a few old ones, and all else stands in the same order."""
     rest = [token for token in _TOKEN.findall(attempt.wording) if token not in new]
     old = _TOKEN.findall(before.wording)

@@ -3,7 +3,7 @@
 import re
 from enum import Enum, auto
 
-from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.attempts import ToolAttempt
 from dgxlens.detect.stuck.words import ends
 from dgxlens.known_clients.table import CLIENTS
 
@@ -89,7 +89,7 @@ def output_of(text: str) -> tuple[str, bool | None]:
     return text, status[1] == "0"
 
 
-def kind_of(attempt: Attempt, text: str, *, offered: bool, exited_well: bool | None) -> Kind:
+def kind_of(attempt: ToolAttempt, text: str, *, offered: bool, exited_well: bool | None) -> Kind:
     """`offered` is whether the request listed the attempt's tool."""
     if _REPEAT_NOTICE.search(ends(text, 2 * SHORT)):
         return Kind.REPEAT
@@ -115,7 +115,7 @@ def kind_of(attempt: Attempt, text: str, *, offered: bool, exited_well: bool | N
     return Kind.DONE if worked and not attempt.asks and not _ERROR.search(said) else Kind.CONTENT
 
 
-def _trouble(attempt: Attempt, said: str) -> Kind | None:
+def _trouble(attempt: ToolAttempt, said: str) -> Kind | None:
     if _NO_SUCH_TOOL.search(said):
         return Kind.NO_SUCH_TOOL
     if _OUTAGE.search(said):

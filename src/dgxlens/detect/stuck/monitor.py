@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import islice
 from typing import NamedTuple
 
-from dgxlens.detect.stuck.attempts import Attempt, attempts_in
+from dgxlens.detect.stuck.attempts import ToolAttempt, attempts_in
 from dgxlens.detect.stuck.compactions import Compactions
 from dgxlens.detect.stuck.course import WINDOW, Cost, Course
 from dgxlens.detect.stuck.report import finding_for, finding_for_compactions
@@ -83,7 +83,11 @@ class Monitor:
         return ()
 
     def _advance(
-        self, before: _Point | None, exchange: Exchange, request: Request, attempts: list[Attempt]
+        self,
+        before: _Point | None,
+        exchange: Exchange,
+        request: Request,
+        attempts: list[ToolAttempt],
     ) -> _Point:
         cost = _cost_of(exchange)
         if before:
@@ -152,7 +156,7 @@ def _reply_of(exchange: Exchange) -> Choice | None:
     return exchange.reply.choices[0] if exchange.reply and exchange.reply.choices else None
 
 
-def _attempts_of(exchange: Exchange) -> list[Attempt]:
+def _attempts_of(exchange: Exchange) -> list[ToolAttempt]:
     reply = _reply_of(exchange)
     return attempts_in(reply) if reply else []
 

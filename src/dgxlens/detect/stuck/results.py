@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.attempts import ToolAttempt
 from dgxlens.detect.stuck.kinds import SHORT, Kind, kind_of, output_of
 from dgxlens.detect.stuck.words import (
     FILLERS,
@@ -41,7 +41,7 @@ class Result(NamedTuple):
         return len(unseen) / max(1, len(self.pieces))
 
 
-def result_of(attempt: Attempt, text: str, *, offered: bool = True) -> Result:
+def result_of(attempt: ToolAttempt, text: str, *, offered: bool = True) -> Result:
     text, exited_well = output_of(text.strip()) if attempt.runs else (text.strip(), None)
     kind = kind_of(attempt, text, offered=offered, exited_well=exited_well)
     short = len(text) <= SHORT

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from dgxlens.detect.stuck.attempts import Attempt, attempts_in
+from dgxlens.detect.stuck.attempts import ToolAttempt, attempts_in
 from dgxlens.detect.stuck.results import Result, result_of
 from dgxlens.known_clients.context import is_context, own_words
 from dgxlens.known_clients.wrappers import unwrapped_result
@@ -20,17 +20,17 @@ _OBSERVATION = re.compile(
 
 
 class Step(NamedTuple):
-    attempt: Attempt
+    attempt: ToolAttempt
     result: Result
 
 
 class Turn(NamedTuple):
     steps: list[Step]  # none if the agent answered and the user spoke: a new task begins
     context: list[str]  # what the agent had been told before
-    following: list[Attempt]  # what it tried next
+    following: list[ToolAttempt]  # what it tried next
 
 
-def latest_turns(request: Request, next_attempts: list[Attempt], most: int) -> Iterator[Turn]:
+def latest_turns(request: Request, next_attempts: list[ToolAttempt], most: int) -> Iterator[Turn]:
     """Oldest first. The messages before them are never read, so a long history costs nothing."""
     messages, end = request.messages, len(request.messages)
     if end and messages[-1].role == "assistant":  # the start of a reply, for the model to finish
@@ -50,7 +50,7 @@ def latest_turns(request: Request, next_attempts: list[Attempt], most: int) -> I
         )
 
 
-def stored_turn(reply: Choice, request: Request, next_attempts: list[Attempt]) -> Turn:
+def stored_turn(reply: Choice, request: Request, next_attempts: list[ToolAttempt]) -> Turn:
     """Where the server keeps the history, a request holds only the answers to the last reply."""
     return Turn(_steps(reply, request.messages, request), [], next_attempts)
 

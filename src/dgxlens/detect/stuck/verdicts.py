@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from dgxlens.detect.stuck.attempts import Attempt
+from dgxlens.detect.stuck.attempts import ToolAttempt
 from dgxlens.detect.stuck.items import Item, crosses_off, new_item
 from dgxlens.detect.stuck.kinds import Kind
 from dgxlens.detect.stuck.turns import Step, Turn
@@ -24,20 +24,20 @@ class Thresholds(NamedTuple):
 THRESHOLDS = Thresholds()
 
 
-class Verdict(NamedTuple):
+class TurnVerdict(NamedTuple):
     turns: float = 0  # how many turns of circling it counts for
     staleness: float = 0  # from 0, all news, to 1, none
     progress: bool = False
 
 
-PROGRESS = Verdict(progress=True)
-NO_SIGN = Verdict()
-MAYBE_CIRCLING = Verdict(turns=0.5, staleness=1)
-CIRCLING = Verdict(turns=1, staleness=1)
-WROTE_IN_VAIN = Verdict(turns=2, staleness=1)  # the write's turn, and the read's
+PROGRESS = TurnVerdict(progress=True)
+NO_SIGN = TurnVerdict()
+MAYBE_CIRCLING = TurnVerdict(turns=0.5, staleness=1)
+CIRCLING = TurnVerdict(turns=1, staleness=1)
+WROTE_IN_VAIN = TurnVerdict(turns=2, staleness=1)  # the write's turn, and the read's
 
 
-def judge(turn: Turn, earlier: Sequence[Step], thresholds: Thresholds) -> Verdict:
+def judge(turn: Turn, earlier: Sequence[Step], thresholds: Thresholds) -> TurnVerdict:
     """A turn is as good as its best step."""
     if any(crosses_off(turn.steps[-1].attempt, attempt) for attempt in turn.following):
         return PROGRESS
@@ -53,7 +53,7 @@ def judge(turn: Turn, earlier: Sequence[Step], thresholds: Thresholds) -> Verdic
     return min(counted, default=NO_SIGN)
 
 
-def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> Verdict:
+def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> TurnVerdict:
     attempt, result = step
     if result.kind is Kind.NO_SUCH_TOOL:
         return CIRCLING if any(each.result.kind is result.kind for each in earlier) else NO_SIGN
@@ -81,7 +81,7 @@ def _judge_step(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
     return _judge_news(step, earlier, turn, thresholds)
 
 
-def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
+def _judge_repeat(step: Step, earlier: list[Step]) -> TurnVerdict:
     """The very same call. Any change in its answer is news, be it one digit of a long status."""
     wrote = _just_wrote(earlier)
     if _is_new(step, earlier):
@@ -97,7 +97,7 @@ def _judge_repeat(step: Step, earlier: list[Step]) -> Verdict:
     return WROTE_IN_VAIN if wrote and (not write.runs or read in write.text) else CIRCLING
 
 
-def _judge_known(step: Step, earlier: list[Step], thresholds: Thresholds) -> Verdict:
+def _judge_known(step: Step, earlier: list[Step], thresholds: Thresholds) -> TurnVerdict:
     """Another call, and an answer that has come before."""
     attempt, result = step
     likeness = _likeness(attempt, earlier)
@@ -110,7 +110,7 @@ def _judge_known(step: Step, earlier: list[Step], thresholds: Thresholds) -> Ver
     return NO_SIGN  # it may be this tool's way of saying "done"
 
 
-def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> Verdict:
+def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresholds) -> TurnVerdict:
     """An answer that has not come before, which may still be made of what has."""
     attempt, result = step
     on_theme = _likeness(attempt, earlier) >= thresholds.likeness
@@ -124,12 +124,12 @@ def _judge_news(step: Step, earlier: list[Step], turn: Turn, thresholds: Thresho
     if new >= _NEWS_IN_A_PAGE and not attempt.is_prose:
         return PROGRESS
     if on_theme:
-        return Verdict(turns=1, staleness=max(0, 1 - new / thresholds.fresh))
+        return TurnVerdict(turns=1, staleness=max(0, 1 - new / thresholds.fresh))
     detour = any(_likeness(each, earlier) >= thresholds.likeness for each in turn.following)
     return PROGRESS if new >= thresholds.fresh and not detour else NO_SIGN
 
 
-def _likeness(attempt: Attempt, earlier: list[Step]) -> float:
+def _likeness(attempt: ToolAttempt, earlier: list[Step]) -> float:
     return max((attempt.likeness(each.attempt) for each in earlier), default=0)
 
 
