@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from dgxlens.detect import Context, findings_in
-from dgxlens.detect.repetition import loop_ending
+from dgxlens.detect.kinds.token_flood import loop_ending
 from dgxlens.records import Api, Body, Outcome, Usage
 from tests.detect.exchanges import call, exchange_of, kinds_in, kinds_of
 

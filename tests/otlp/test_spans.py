@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dgxlens.otlp.content import LONGEST_LIST, LONGEST_TEXT
-from dgxlens.otlp.lineage import lineage_of
+from dgxlens.otlp.spans import lineage_of
 from dgxlens.records import Exchange
 from dgxlens.records.own import REPLAY
 from dgxlens.spool import Ending

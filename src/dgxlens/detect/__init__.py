@@ -6,7 +6,6 @@
     replies      which choices to read, and how to cite them
     markers      the text that gives a leak away, from the linter's model families
     quoting      tells a marker that is talked about from one that leaked
-    repetition   finds text that goes round and round
     schema       holds a call's arguments against its tool's schema
     cause        asks the linter which flag or request field explains a finding
 

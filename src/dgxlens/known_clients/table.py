@@ -38,7 +38,7 @@ class KnownClient(Struct, frozen=True, forbid_unknown_fields=True):
     wrapper: Wrapper | None = None
     passing_tools: frozenset[str] = frozenset()  # offered on some turns and not on others
     repeat_notice: str = ""  # what it answers in place of a result that it has given before
-    memory: tuple[dict[str, Any], ...] = ()  # `dgxlens.trace.patterns` reads these
+    memory: tuple[dict[str, Any], ...] = ()  # `dgxlens.trace.memories` reads these
 
 
 class _Table(Struct, forbid_unknown_fields=True):

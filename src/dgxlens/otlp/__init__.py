@@ -7,7 +7,6 @@ said yes, so an outage costs no memory and holds up neither relay nor recorder.
     health     what /metrics makes of the bookmark, which says how far it has come
     spans      one exchange ▶ its spans, in the GenAI conventions; no I/O
     content    prompts and replies as attributes, within limits
-    lineage    the caller's `traceparent`, and ids that are the same at every sending
     protobuf   spans ▶ OTLP's messages
     receiver   OTLP/HTTP, and what each of its answers means
 """

@@ -1,17 +1,29 @@
-"""One exchange ▶ its spans. Without `content`, they hold names and numbers alone."""
+"""One exchange ▶ its spans. Without `content`, they hold names and numbers alone.
 
+Their ids come from the exchange's own, so one that is sent twice is one span.
+"""
+
+import hashlib
+import re
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from itertools import takewhile
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from dgxlens import __version__
 from dgxlens.known_clients.wrappers import offered_name
 from dgxlens.otlp import content as said
 from dgxlens.otlp.content import Document
-from dgxlens.otlp.lineage import Lineage, lineage_of
 from dgxlens.records import Api, Entry, Exchange, Finding, Message, Outcome, ToolCall, Usage
 from dgxlens.records.own import is_own
+from dgxlens.wire import header
+
+_TRACEPARENT = re.compile(
+    r"(?!ff)(?P<version>[0-9a-f]{2})-(?!0{32})(?P<trace>[0-9a-f]{32})"
+    r"-(?!0{16})(?P<parent>[0-9a-f]{16})-[0-9a-f]{2}(?P<more>-.*)?"
+)
+_TRACESTATE = re.compile(r"[ -~]{1,512}")
 
 MOST_TOOLS = 128
 OTHER = "_OTHER"
@@ -35,6 +47,36 @@ _SETTINGS: dict[str, tuple[str, type]] = {
     "max_completion_tokens": ("max_tokens", int),
     "max_output_tokens": ("max_tokens", int),
 }
+
+
+class Lineage(NamedTuple):
+    trace_id: bytes
+    span_id: bytes
+    parent_id: bytes = b""
+    state: str = ""
+
+    def child(self, name: str) -> "Lineage":
+        return self._replace(span_id=_digest(self.span_id, name)[:8], parent_id=self.span_id)
+
+
+def lineage_of(exchange: Exchange) -> Lineage:
+    """W3C Trace Context: with a `traceparent` that is not valid, a new trace begins."""
+    own = _digest(b"", exchange.id)
+    given = [value for name, value in exchange.request_headers if name.lower() == "traceparent"]
+    caller = _TRACEPARENT.fullmatch(given[0].strip()) if len(given) == 1 else None
+    if caller is None or (caller["version"] == "00" and caller["more"]):
+        return Lineage(own[:16], own[16:24])
+    state = header(exchange.request_headers, "tracestate")
+    return Lineage(
+        bytes.fromhex(caller["trace"]),
+        own[16:24],
+        bytes.fromhex(caller["parent"]),
+        state if _TRACESTATE.fullmatch(state) else "",
+    )
+
+
+def _digest(parent: bytes, name: str) -> bytes:
+    return hashlib.sha256(parent + name.encode()).digest()
 
 
 @dataclass(frozen=True)

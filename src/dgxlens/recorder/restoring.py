@@ -16,8 +16,8 @@ from dgxlens.datadir.json_files import hand_over
 from dgxlens.errors import UserError
 from dgxlens.records import Gap
 from dgxlens.store import StoreError, Writer
-from dgxlens.store.database import FILE_NAME
 from dgxlens.store.backup_files import add_files
+from dgxlens.store.database import FILE_NAME
 from dgxlens.store.file import REPLACED, set_aside
 
 _ARRIVING, _READY = "restoring", "restored.sqlite"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from dgxlens import spool
 from dgxlens.detect.kinds import stalled, token_flood
-from dgxlens.detect.repetition import loop_ending
+from dgxlens.detect.kinds.token_flood import loop_ending
 from dgxlens.recorder.intake import Intake
 from dgxlens.records import Exchange
 from dgxlens.store import Writer

@@ -5,7 +5,7 @@ bodies), which is stored as a **delta** against an earlier one. Deltas form **ch
 and replies are never stored decoded, so a better decoder also improves old exchanges.
 
     database   how the file is opened and migrated; the `schema` modules are its formats
-    chains     payloads, as `deltas`; `details` is what they hold beside the bodies
+    chains     payloads, as `deltas`
     file       its size, its write-ahead log, and what to do when it is damaged
     copying    row by row: a backup without bodies, and the repair of an index
     backup_files  files that travel in a backup
@@ -20,7 +20,7 @@ and replies are never stored decoded, so a better decoder also improves old exch
     secrets    what it knows of the sidecar's own, so that `log` can mask them
     patterns   findings in groups
     tallies    counts over time, which `patterns` and `overview` read in place of the rows
-    reports    what clients say of exchanges; `aliases` are the ids that they know them by
+    reports    what clients say of exchanges, and the ids that they know them by
     spending   what the error budget counts
     erasing    finds what an erasure takes, replays included
     removal    retention and erasure, which mend the chains that they cut

@@ -10,8 +10,7 @@ from pathlib import Path
 from dgxlens.records import Body, Exchange
 from dgxlens.store.chains import Chains
 from dgxlens.store.database import FILE_NAME, create, explained, scalar
-from dgxlens.store.deltas import DamagedPayload, Payload, pack
-from dgxlens.store.details import pack_details
+from dgxlens.store.deltas import DamagedPayload, Payload, pack, pack_details
 from dgxlens.store.file import remove, set_aside
 from dgxlens.store.ids import row_of
 

@@ -3,14 +3,20 @@
 An agent's request is mostly its last request again. So the start and the end that the two share
 are stored as two lengths, and only the middle meets zstd. The earlier payload is zstd's dictionary,
 which catches the rest: the headers, a history that has shifted, the reply that is now a message.
+
+A payload's **details** are the part of an exchange that no query looks at.
 """
 
 import hashlib
 from collections.abc import Callable
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import msgspec
 import zstandard
+from msgspec import Struct
+
+from dgxlens.records import Exchange, Headers
 
 # These three are part of the stored format.
 _DETAILS_CONTEXT = 4096
@@ -103,3 +109,38 @@ def _longest(most: int, extends: Callable[[int, int], bool]) -> int:
         tried = (known + most + 1) // 2
         known, most = (tried, most) if extends(known, tried) else (known, tried - 1)
     return known
+
+
+class Details(Struct, array_like=True):
+    """Stored by position: add a field at the end, with a default."""
+
+    query: str
+    note: str | None
+    request_omitted: str | None
+    response_omitted: str | None
+    request_headers: Headers
+    response_headers: Headers
+    chunk_pauses: list[int]  # milliseconds since the chunk before, which compress better than times
+    chunk_sizes: list[int]
+
+    def chunks(self) -> tuple[tuple[int, int], ...]:
+        return tuple(zip(accumulate(self.chunk_pauses), self.chunk_sizes, strict=True))
+
+
+unpack_details = msgspec.msgpack.Decoder(Details).decode
+
+
+def pack_details(exchange: Exchange) -> bytes:
+    times = [0, *(time for time, _ in exchange.chunks)]
+    return msgspec.msgpack.encode(
+        Details(
+            query=exchange.query,
+            note=exchange.note,
+            request_omitted=exchange.request_body.omitted,
+            response_omitted=exchange.response_body.omitted,
+            request_headers=exchange.request_headers,
+            response_headers=exchange.response_headers,
+            chunk_pauses=[time - before for before, time in pairwise(times)],
+            chunk_sizes=[size for _, size in exchange.chunks],
+        )
+    )

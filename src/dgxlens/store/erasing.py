@@ -8,8 +8,7 @@ from functools import cached_property
 from dgxlens.records import Query
 from dgxlens.records.own import OWN_AGENTS, REPLAY_HEADER
 from dgxlens.store.chains import Chains
-from dgxlens.store.deltas import DamagedPayload
-from dgxlens.store.details import unpack_details
+from dgxlens.store.deltas import DamagedPayload, unpack_details
 from dgxlens.store.ids import row_of
 from dgxlens.store.paging import last_row
 from dgxlens.store.removal import BATCH

@@ -17,13 +17,13 @@ from dgxlens.records.health import Unanswered
 from dgxlens.records.report import Report, ReportQuery
 from dgxlens.records.window import AgentRow, Histogram, Outline
 from dgxlens.store import outlines, overview, paging, spending
+from dgxlens.store.backup_files import files_in
 from dgxlens.store.chains import Chains
 from dgxlens.store.copying import copy_without_bodies
 from dgxlens.store.counters import Series, read_counters
 from dgxlens.store.coverage import coverage
 from dgxlens.store.database import FILE_NAME, StoreError, explained, open_to_read
 from dgxlens.store.deltas import DamagedPayload, Payload
-from dgxlens.store.backup_files import files_in
 from dgxlens.store.findings import StoredFindings
 from dgxlens.store.ids import row_of
 from dgxlens.store.paging import Order

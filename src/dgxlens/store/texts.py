@@ -8,8 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from dgxlens.records import Exchange, Reply
-from dgxlens.store.deltas import Payload
-from dgxlens.store.details import unpack_details
+from dgxlens.store.deltas import Payload, unpack_details
 from dgxlens.wire import decode, header
 from dgxlens.wire.encodings import expand
 from dgxlens.wire.limits import Undecodable

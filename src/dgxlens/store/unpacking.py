@@ -10,8 +10,7 @@ from msgspec.structs import asdict, replace
 from dgxlens.records import Body, Deployment, Exchange, Headers
 from dgxlens.store import paging
 from dgxlens.store.database import scalar
-from dgxlens.store.deltas import Payload
-from dgxlens.store.details import unpack_details
+from dgxlens.store.deltas import Payload, unpack_details
 from dgxlens.wire import decode, header
 from dgxlens.wire.histories import Histories
 from dgxlens.wire.masking import Masked, Masker

@@ -12,7 +12,6 @@ from msgspec.structs import astuple
 
 from dgxlens.records import Deployment, Entry, Exchange, Gap, Outcome, Query, Usage
 from dgxlens.store import backup_files, ids, search
-from dgxlens.store.aliases import alias_marks
 from dgxlens.store.chains import Chains
 from dgxlens.store.counters import Counters
 from dgxlens.store.database import (
@@ -25,8 +24,7 @@ from dgxlens.store.database import (
     set_fact,
     to_micros,
 )
-from dgxlens.store.deltas import DamagedPayload, Payload
-from dgxlens.store.details import pack_details
+from dgxlens.store.deltas import DamagedPayload, Payload, pack_details
 from dgxlens.store.erasing import Selection
 from dgxlens.store.file import StoreFile
 from dgxlens.store.findings import StoredFindings, StoredHabits
@@ -34,7 +32,7 @@ from dgxlens.store.ids import row_of, split_id
 from dgxlens.store.paging import entry, last_row, select_one
 from dgxlens.store.past import StoredPast
 from dgxlens.store.removal import Removal
-from dgxlens.store.reports import StoredReports
+from dgxlens.store.reports import StoredReports, alias_marks
 from dgxlens.store.secrets import StoredSecrets
 from dgxlens.store.unpacking import unpack_exchange
 from dgxlens.wire.conversations import Marks

@@ -8,14 +8,12 @@ come into it and leave it. A **Memory** is a part of a context that a memory sys
     contexts   an exchange ▶ its context, also where the server keeps the history
     changes    two contexts ▶ what came and what left
     results    messages ▶ the call that each result answers
-    memories   a context ▶ its memories; a reply ▶ those that it writes
-    patterns   reads memory patterns; ours are in the table of `known_clients`
+    memories   a context ▶ its memories; a reply ▶ those that it writes; the patterns of both
 """
 
 from dgxlens.trace.changes import Passage
 from dgxlens.trace.contexts import Context, Contexts
-from dgxlens.trace.memories import Memory, MemoryFinder
-from dgxlens.trace.patterns import memory_patterns
+from dgxlens.trace.memories import Memory, MemoryFinder, memory_patterns
 from dgxlens.trace.turns import Call, Turn, turns_of
 
 __all__ = [

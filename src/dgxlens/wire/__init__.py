@@ -5,7 +5,7 @@ JSON within limits (`documents`), and hands over to the module of the API: `chat
 `responses` or `messages`. Each fills in a `draft` of the reply. `histories` spares it the
 messages that a request has in common with a recent one.
 
-`agents` names who sent an exchange, with `personas` and `prompts` for those known only by their
+`agents` names who sent an exchange, with `personas` for those known only by their
 system prompt. `conversations` finds the exchange that it continues, by its `marks`.
 
 `masking` hides secrets from a reader: the sidecar's own, and those that `key_shapes` knows.

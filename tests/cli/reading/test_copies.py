@@ -7,6 +7,7 @@ import shutil
 import threading
 
 from dgxlens.store.enclosures import add_files
+
 from tests.recorder.wirelog import ANSWER, HELLO, Wirelog
 
 

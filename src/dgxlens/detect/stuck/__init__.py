@@ -7,7 +7,7 @@ verdicts, and the **Monitor** keeps the course of every live conversation.
 
     words      text as words, less what changes by itself
     attempts   a reply ▶ its attempts, and how alike two of them are
-    results    a tool's answer ▶ what is new in it; `kinds` tells an outage from an error
+    results    a tool's answer ▶ its kind, and what is new in it
     turns      a request's messages ▶ the steps that it completes
     items      tells work through a list from another try at the same thing
     verdicts   a turn and the steps before it ▶ a verdict; the thresholds

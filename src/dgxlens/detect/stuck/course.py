@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import ToolAttempt
-from dgxlens.detect.stuck.kinds import Kind
+from dgxlens.detect.stuck.results import Kind
 from dgxlens.detect.stuck.turns import Step, Turn
 from dgxlens.detect.stuck.verdicts import Thresholds, TurnVerdict, judge
 

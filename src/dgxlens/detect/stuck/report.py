@@ -3,7 +3,7 @@
 from collections import Counter
 
 from dgxlens.detect.stuck.course import Cost, Course
-from dgxlens.detect.stuck.kinds import Kind
+from dgxlens.detect.stuck.results import Kind
 from dgxlens.detect.stuck.turns import Step
 from dgxlens.detect.stuck.words import words_of
 from dgxlens.records import Cause, Circle, Evidence, Finding, Layer

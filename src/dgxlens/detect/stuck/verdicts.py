@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dgxlens.detect.stuck.attempts import ToolAttempt
 from dgxlens.detect.stuck.items import Item, crosses_off, new_item
-from dgxlens.detect.stuck.kinds import Kind
+from dgxlens.detect.stuck.results import Kind
 from dgxlens.detect.stuck.turns import Step, Turn
 
 _MOST_STEPS = 32  # that a new one is compared with

@@ -16,7 +16,7 @@ from dgxlens.store import DamagedExchange, Order, UnknownExchange
 from dgxlens.store.database import from_micros, to_micros
 from dgxlens.store.reading import read
 from dgxlens.trace import MemoryFinder, Turn, memory_patterns, turns_of
-from dgxlens.trace.patterns import MemoryPattern
+from dgxlens.trace.memories import MemoryPattern
 
 _MOST_BARS = 100
 _FETCHED = 32  # entries at a time
