@@ -6,7 +6,7 @@ own, so it ends properly when the play that began it dies. The *journal* holds t
 config that is live and those that ran before it, so the next play can mend what a reboot cut off.
 
     __main__   the program: an order as JSON in, an answer as JSON out
-    orders     what a play asks for, and whether that takes a rollout
+    commands   what a play asks for, and whether that takes a rollout
     launcher   a rollout's unit: launch it, follow it, cut it short
     stages     fetch, drain, start, verify, and roll back
     service    one server's unit and container

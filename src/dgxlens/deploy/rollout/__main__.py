@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from dgxlens.deploy.rollout import launcher, sidecar
+from dgxlens.deploy.rollout.commands import Commands
 from dgxlens.deploy.rollout.config import Config
 from dgxlens.deploy.rollout.journal import RolloutSettings
 from dgxlens.deploy.rollout.machine import Machine
-from dgxlens.deploy.rollout.orders import Commands
 from dgxlens.deploy.rollout.paths import HostPaths
 from dgxlens.deploy.rollout.sidecar import probe
 from dgxlens.deploy.rollout.stages import carry_out
