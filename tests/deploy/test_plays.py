@@ -79,7 +79,8 @@ def test_the_playbook_refuses_a_model_by_its_measured_size_before_it_changes_any
     ]
 
 
-def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site):
+def test_a_rollback_writes_the_client_settings_though_it_runs_no_role_whole(site, monkeypatch):
+    monkeypatch.setattr("sys.argv", [__file__])  # the file that is copied as the program
     host = site.host()
     host.deploy("--second")
     save(host)

@@ -136,7 +136,7 @@ def _new_texts(old: bytes, new: bytes) -> Iterator[str]:
     head, tail = shared_ends(old, new)
     start = max(0, new.rfind(BETWEEN_MESSAGES, 0, head))
     before, after = (
-        dict.fromkeys(body[start : _piece_end(body, len(body) - tail)].split(BETWEEN_MESSAGES))
+        dict.fromkeys(texts.pieces_of(body[start : _piece_end(body, len(body) - tail)]))
         for body in (old, new)
     )
     added = [piece for piece in after if piece not in before]
@@ -148,7 +148,7 @@ def _new_texts(old: bytes, new: bytes) -> Iterator[str]:
 
 def _piece_end(body: bytes, offset: int) -> int:
     found = body.find(BETWEEN_MESSAGES, offset)
-    return found if found >= 0 else len(body)
+    return found + len(BETWEEN_MESSAGES) if found >= 0 else len(body)
 
 
 def _letters(text: str) -> bytes:

@@ -45,6 +45,15 @@ def reply_in(path: str, bodies: Bodies) -> Reply | None:
     return decode(Exchange(path=path), b"", bodies.response).reply
 
 
+def pieces_of(request: bytes) -> Iterator[bytes]:
+    """Neighbours share the word between them, as a text may end or begin with a part of it."""
+    start = 0
+    while (end := request.find(BETWEEN_MESSAGES, start + 1)) >= 0:
+        yield request[start : end + len(BETWEEN_MESSAGES)]
+        start = end
+    yield request[start:]
+
+
 def text_of(piece: bytes) -> str:
     return _PICTURE.sub(b"", piece).decode(errors="ignore")
 
@@ -93,7 +102,7 @@ class Phrase:
 
     def is_in(self, path: str, bodies: Bodies) -> bool:
         request = bodies.request
-        pieces = [request] if self._spans_pieces else request.split(BETWEEN_MESSAGES)
+        pieces = [request] if self._spans_pieces else pieces_of(request)
         return any(map(self._is_in_piece, pieces)) or any(
             map(self._is_in_text, response_texts(bodies.response, reply_in(path, bodies)))
         )

@@ -6,8 +6,7 @@ import json
 import shutil
 import threading
 
-from dgxlens.store.enclosures import add_files
-
+from dgxlens.store.backup_files import add_files
 from tests.recorder.wirelog import ANSWER, HELLO, Wirelog
 
 

@@ -84,6 +84,14 @@ def test_any_phrase_that_the_page_shows_is_found_and_marked(wirelog, look, excha
     assert "found" in dict(look(next(each for each in page.links if f"{name}?" in each)).marks)
 
 
+@pytest.mark.parametrize("phrase", ['the field "rol', 'the field "', 'field "role'])
+def test_a_text_that_ends_like_the_start_of_a_message_is_found(wirelog, phrase):
+    said = {"role": "user", "content": 'Now fill in the field "role'}
+    name = wirelog.send(json.dumps({"model": "gemma", "messages": [said]}).encode())
+    assert wirelog.ids(grep=phrase) == [name]
+    assert wirelog.ids(grep='the field "rob') == []
+
+
 def test_the_input_of_embeddings_is_found_and_marked_in_its_body(wirelog, look):
     body = json.dumps({"input": ["東京の請求書"]}).encode()
     name = wirelog.send(body, b"{}", target="/v1/embeddings")
