@@ -70,6 +70,8 @@ def test_any_phrase_that_the_page_shows_is_found_and_marked(wirelog, look, excha
     name = wirelog.send(request, response, target=path)
     phrases = []
     for text in filter(folded, look(f"/exchanges/{name}").words):
+        if stop := re.search(r'"stop": \[\n.*', text):
+            text = stop[0]  # the object around a setting is of the page's making
         letters = re.findall(r"(?s)(?:\\+u[0-9a-f]{4})+|.", text)  # an escape is not cut in two
         start = dice.randrange(len(letters))
         phrases += filter(folded, ["".join(letters[start : dice.randint(start + 1, len(letters))])])
@@ -90,6 +92,14 @@ def test_a_text_that_ends_like_the_start_of_a_message_is_found(wirelog, phrase):
     name = wirelog.send(json.dumps({"model": "gemma", "messages": [said]}).encode())
     assert wirelog.ids(grep=phrase) == [name]
     assert wirelog.ids(grep='the field "rob') == []
+
+
+def test_a_match_inside_a_findings_evidence_is_marked(wirelog, look):
+    leak = '<|tool_call>call:exec{command:<|"|>uptime<|"|>}<tool_call|>'
+    name = wirelog.send(response=traffic.events(leak))
+    marks = look(f"/exchanges/{name}?find=uptime").marks
+    assert ("found", "uptime") in marks
+    assert "evidence" in dict(marks)
 
 
 def test_the_input_of_embeddings_is_found_and_marked_in_its_body(wirelog, look):

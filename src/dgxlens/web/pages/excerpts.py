@@ -62,11 +62,11 @@ def runs(text: str, marks: Sequence[Mark], start: int, end: int) -> Iterator[Run
 
 
 def _style(marks: list[Mark]) -> str:
+    if any(mark.finding is None and not mark.token for mark in marks):
+        return "found"
     if any(mark.token for mark in marks):
         return "token"
-    if any(mark.finding for mark in marks):
-        return "evidence"
-    return "found" if marks else ""
+    return "evidence" if marks else ""
 
 
 def _end_of_lines(text: str, start: int, lines: int, most: int) -> int:
