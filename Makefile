@@ -60,7 +60,7 @@ fuzz: .venv/installed-dev
 generated: .venv/installed-dev
 	python -m tools.dashboard
 	python tools/role_files.py
-	python tools/variables_page.py
+	python -m tools.reference
 
 .PHONY: collection render-dashboards screenshot
 screenshot: .venv/installed-dev

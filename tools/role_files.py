@@ -27,7 +27,7 @@ OF_THE_HOST: dict[str, dict[str, Any]] = {
     "vllm_cluster": {
         "default": "",
         "type": "str",
-        "description": "Hosts that share this name [serve one model together](cluster.md). The"
+        "description": "Hosts that share this name [serve one model together](../hosts.md). The"
         " first in the inventory is the head.",
     },
     "vllm_instances": {
@@ -35,7 +35,7 @@ OF_THE_HOST: dict[str, dict[str, Any]] = {
         "type": "list",
         "elements": "dict",
         "no_log": True,
-        "description": "[Several servers on one host](fleet.md#many-models), each with a `name`"
+        "description": "[Several servers on one host](../hosts.md), each with a `name`"
         " and the variables in which it differs.",
     },
 }

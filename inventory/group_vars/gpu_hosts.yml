@@ -1,5 +1,5 @@
 ---
-# Settings for every GPU host. docs/variables.md lists them all.
+# Settings for every GPU host. `dgxlens manual variables` lists them all.
 
 # vllm_model: google/gemma-4-31B-it   # the default suits the host
 # vllm_managed: false                 # watch a vLLM that you started yourself

@@ -10,7 +10,8 @@ import yaml
 from dgxlens.deploy import bundle
 from dgxlens.deploy.filters import FILTERS
 from dgxlens_lint.deployment import ServerSpec
-from tools import dashboard, role_files, variables_page
+from tools import dashboard, role_files
+from tools.reference import variables
 
 ROOT = Path(__file__).parents[2]
 ROLES = ROOT / "roles"
@@ -65,7 +66,7 @@ def facts_of(role):
 def test_each_variable_is_described_and_begins_with_its_roles_name(role):
     own = {name for name in inputs_of(role) if name.startswith(f"{role}_")}
     assert own == set(read(f"{role}/defaults/main.yml"))
-    assert role in variables_page.ROLES
+    assert role in variables.ROLES
 
 
 @pytest.mark.parametrize("role", NAMES)
@@ -105,6 +106,6 @@ def test_the_wheels_are_for_the_images_python():
 
 
 def test_generated_files_are_current():
-    wanted = role_files.files() | {one.TARGET: one.text() for one in (dashboard, variables_page)}
+    wanted = role_files.files() | {dashboard.TARGET: dashboard.text()}
     stale = [path.name for path, text in wanted.items() if path.read_text() != text]
     assert stale == [], "run `make generated`"

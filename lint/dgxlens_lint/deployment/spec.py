@@ -1,7 +1,7 @@
 """One vLLM server, as the role's variables describe it.
 
 This is the only place where a setting is declared. `make generated` writes the role's defaults,
-its argument specs and docs/variables.md from it.
+its argument specs and their reference page from it.
 """
 
 from collections.abc import Callable, Mapping
@@ -155,15 +155,15 @@ class ServerSpec(NamedTuple):
         str,
         Setting(
             read.one_of("enforce", "report"),
-            "`enforce` [takes a bad deploy back](rollout.md); `report` leaves it in place.",
+            "`enforce` [takes a bad deploy back](../upgrade.md); `report` leaves it in place.",
         ),
     ] = "enforce"
     rehearse: Annotated[
         str,
         Setting(
             read.enforcement,
-            "`enforce` takes back a deploy that [does worse on the recorded traffic](upgrade.md);"
-            " `report` leaves it in place; `off` sends nothing.",
+            "`enforce` takes back a deploy that [does worse on the recorded"
+            " traffic](../upgrade.md); `report` leaves it in place; `off` sends nothing.",
         ),
     ] = "enforce"
     verify_interval: Annotated[

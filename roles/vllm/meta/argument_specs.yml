@@ -84,11 +84,11 @@ argument_specs:
         description: Seconds to wait for the model to load.
       vllm_verify:
         type: str
-        description: '`enforce` [takes a bad deploy back](rollout.md); `report` leaves it in
-          place.'
+        description: '`enforce` [takes a bad deploy back](../upgrade.md); `report` leaves it
+          in place.'
       vllm_rehearse:
         type: str
-        description: '`enforce` takes back a deploy that [does worse on the recorded traffic](upgrade.md);
+        description: '`enforce` takes back a deploy that [does worse on the recorded traffic](../upgrade.md);
           `report` leaves it in place; `off` sends nothing.'
       vllm_verify_interval:
         type: int
@@ -130,14 +130,14 @@ argument_specs:
           if it holds the model, else `/var/lib/dgxlens/huggingface`.
       vllm_cluster:
         type: str
-        description: Hosts that share this name [serve one model together](cluster.md). The
+        description: Hosts that share this name [serve one model together](../hosts.md). The
           first in the inventory is the head.
       vllm_instances:
         type: list
         elements: dict
         no_log: true
-        description: '[Several servers on one host](fleet.md#many-models), each with a `name`
-          and the variables in which it differs.'
+        description: '[Several servers on one host](../hosts.md), each with a `name` and the
+          variables in which it differs.'
       preflight_registry:
         type: str
         description: The preflight role's.

@@ -26,7 +26,7 @@ argument_specs:
         description: The port of the page, the API and the metrics.
       wirelog_hold_seconds:
         type: int
-        description: How long a request may [wait for a planned restart](rollout.md#agents-wait). With 0 it gets 503 at once.
+        description: How long a request may [wait for a planned restart](../upgrade.md). With 0 it gets 503 at once.
       wirelog_api_keys:
         type: dict
         no_log: true
@@ -44,7 +44,7 @@ argument_specs:
       wirelog_rotate:
         type: raw
         description: >-
-          For one run, after `-e`: the [generated secrets](security.md#rotating) to replace, or `all`.
+          For one run, after `-e`: the [generated secrets](../security.md) to replace, or `all`.
       wirelog_upstream_key:
         type: str
         no_log: true
@@ -52,13 +52,13 @@ argument_specs:
       wirelog_upstreams:
         type: dict
         no_log: true
-        description: "[Further upstreams](sidecar.md#further-upstreams) by name, each with `url` and optionally `key`."
+        description: "[Further upstreams](../agents.md) by name, each with `url` and optionally `key`."
       wirelog_upstream_ca:
         type: str
         description: A PEM file on the controller with more certificates to trust for those.
       wirelog_prices:
         type: dict
-        description: "[Your own prices](cost.md#your-own-prices), by upstream."
+        description: "[Your own prices](../agents.md), by upstream."
       wirelog_allowed_networks:
         type: list
         elements: str
@@ -89,7 +89,7 @@ argument_specs:
         description: The most disk that the log may take.
       wirelog_backups_kept:
         type: int
-        description: How many [daily backups](log.md#backup-and-restore) without bodies the host keeps. 0 takes none.
+        description: How many [daily backups](../backup.md) without bodies the host keeps. 0 takes none.
       wirelog_backup_dir:
         type: str
         description: A folder on the host, such as a mounted share, for a daily backup with the bodies too.
@@ -98,10 +98,10 @@ argument_specs:
         description: How many of those it keeps.
       wirelog_budget:
         type: str
-        description: Your [error budget](budget.md), a file on the controller. Empty is the shipped one.
+        description: Your [error budget](../alerts.md), a file on the controller. Empty is the shipped one.
       wirelog_otlp_url:
         type: str
-        description: An OTLP/HTTP receiver, to which exchanges go as [traces](otlp.md).
+        description: An OTLP/HTTP receiver, to which exchanges go as [traces](../monitoring.md).
       wirelog_otlp_headers:
         type: dict
         no_log: true

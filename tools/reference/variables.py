@@ -1,12 +1,11 @@
-"""Write docs/variables.md from the roles' argument specs and defaults."""
+"""The variables of the Ansible roles, with their defaults."""
 
 import json
-from pathlib import Path
 
 import yaml
 
-ROOT = Path(__file__).parents[1]
-TARGET = ROOT / "docs/variables.md"
+from tools.reference import ROOT
+
 ROLES = ("vllm", "wirelog", "preflight", "exporters", "prometheus", "alertmanager", "grafana")
 OPENING = """\
 # Role variables
@@ -50,7 +49,3 @@ def _section(role: str) -> str:
 
 def _shown(value: object) -> str:
     return f"`{value if value and isinstance(value, str) else json.dumps(value)}`"
-
-
-if __name__ == "__main__":
-    TARGET.write_text(text())
