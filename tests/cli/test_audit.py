@@ -3,8 +3,7 @@
 import httpx
 import pytest
 
-from tests.cli.reading.conftest import dgxlens  # noqa: F401
-from tests.cli.reading.test_sources import deploy
+from tests.cli.test_sources import deploy
 from tests.recorder.wirelog import Wirelog
 from tests.web.admin import TOKEN, admin_port
 from tests.web.door import door, visitor
@@ -21,13 +20,13 @@ def data(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def actions(dgxlens, data):  # noqa: F811
+def actions(dgxlens, data):
     return lambda *flags: (
         dgxlens("incident", "actions", "--format=json", "--data", data, *flags).records
     )
 
 
-def test_what_is_done_with_the_data_folder_is_logged(dgxlens, data, actions):  # noqa: F811
+def test_what_is_done_with_the_data_folder_is_logged(dgxlens, data, actions):
     unmute, erase = (*MUTE[:3], "--remove"), ("erase", "--agent=ops", "--yes")
     for words in (MUTE, unmute, ["rescan"], ("backup", data.with_name("copy")), erase):
         assert dgxlens(*words, "--data", data).status == 0
@@ -40,7 +39,7 @@ def test_what_is_done_with_the_data_folder_is_logged(dgxlens, data, actions):  #
     ]
 
 
-def test_a_deployed_host_names_the_person_beside_the_shared_token(dgxlens, data, actions):  # noqa: F811
+def test_a_deployed_host_names_the_person_beside_the_shared_token(dgxlens, data, actions):
     with admin_port(data) as url:
         deploy("north", url)
         assert dgxlens(*MUTE).status == 0

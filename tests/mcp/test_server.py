@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 from dgxlens.datadir import DataDir
-from tests.cli.proving.stage import (
+from tests.cli.stage import (
     CLEAN,
     LEAKED,
     MODEL,

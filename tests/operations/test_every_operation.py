@@ -22,7 +22,7 @@ from dgxlens.operations.dispatch import Caller, Right
 from dgxlens.records import Query
 from dgxlens.store import Log, Order
 from dgxlens.web.credentials import RIGHTS_OF_ROLE
-from tests.cli.proving.stage import LEAKED, Upstream, after_a_tool
+from tests.cli.stage import LEAKED, Upstream, after_a_tool
 from tests.monitor.alerts.running import alertmanager
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import Sidecar, wait_until

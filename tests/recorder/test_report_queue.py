@@ -8,7 +8,7 @@ import pytest
 from dgxlens.recorder import report_queue
 from dgxlens.records.report import MOST_CHECKS_OF_AN_EXCHANGE, Claim, Result
 from dgxlens.relay.settings import Key
-from tests.cli.reading.conftest import dgxlens, local  # noqa: F401
+from tests.cli.conftest import dgxlens, local  # noqa: F401
 from tests.monitor.budgeting import give_budget
 from tests.web.scraping import Scrape, ask
 from tests.wire.traffic import whole

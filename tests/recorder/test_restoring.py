@@ -15,7 +15,7 @@ from dgxlens.records.incident import Incident
 from dgxlens.records.replay import PinEntry
 from dgxlens.records.verdict import Result, Verdict, VerdictHistory
 from dgxlens.store import Order
-from tests.cli.proving.stage import Upstream
+from tests.cli.stage import Upstream
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import Sidecar
 from tests.wire.traffic import EXEC, LEAK, events, request

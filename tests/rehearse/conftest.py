@@ -1,6 +1,6 @@
 import pytest
 
-from tests.cli.reading.conftest import dgxlens, local  # noqa: F401
+from tests.cli.conftest import dgxlens, local  # noqa: F401
 from tests.recorder.wirelog import wirelog  # noqa: F401
 from tests.rehearse.dice import DiceServer
 

@@ -12,7 +12,7 @@ from dgxlens.records import Api, Exchange
 from dgxlens.replay.minimize import Minimizer
 from dgxlens.replay.parts import Parts
 from dgxlens.replay.stored import StoredRequest
-from tests.cli.proving.stage import LEAKED, forty_messages, ran, tool
+from tests.cli.stage import LEAKED, forty_messages, ran, tool
 from tests.wire.traffic import CHAT, LEAK, assistant, events, system, user
 from tests.wire.traffic import whole as unstreamed
 

@@ -9,7 +9,7 @@ import pytest
 from dgxlens.datadir import DataDir
 from dgxlens.otlp import protobuf, spans
 from dgxlens.store.feed import Feed
-from tests.cli.proving.stage import Upstream
+from tests.cli.stage import Upstream
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import Sidecar, wait_until
 from tests.wire.keys import AWS, OPENAI, odd

@@ -8,7 +8,7 @@ from dgxlens.operations.incidents import CloseRequest, close_incident, open_inci
 from dgxlens.records.incident import Incident, Opening, State
 from dgxlens.records.own import REPLAY, REPLAY_HEADER
 from dgxlens.records.replay import TRIES
-from tests.cli.proving.stage import Agent, Upstream
+from tests.cli.stage import Agent, Upstream
 from tests.sidecar.running import Sidecar, wait_until
 from tests.web.door import door, visitor
 from tests.web.pages import scenes

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from dgxlens.datadir import DataDir
-from tests.cli.proving.stage import LEAKED, Agent, Upstream, failing, in_turn, saying
+from tests.cli.stage import LEAKED, Agent, Upstream, failing, in_turn, saying
 from tests.sidecar.running import PATIENCE, Sidecar, wait_until
 from tests.web.pages.document import Document
 from tests.web.pages.site import Site

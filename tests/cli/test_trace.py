@@ -152,7 +152,7 @@ def test_the_admin_port_gives_the_same_answers(local, dgxlens, wirelog, monkeypa
 def test_the_patterns_of_the_docs_work_however_they_are_saved(
     local, wirelog, tmp_path, monkeypatch, encoding
 ):
-    page = (Path(__file__).parents[3] / "docs/trace.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/trace.md").read_text()
     file = tmp_path / "memories.toml"
     file.write_text(re.search(r"(?s)```toml\n(.*?)```", page)[1], encoding, newline="\r\n")
     ids = send(wirelog, task="<notes>\n- Likes tea\n</notes>")

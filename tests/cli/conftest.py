@@ -1,10 +1,13 @@
 import json
+import secrets
 from collections import namedtuple
 
 import pytest
 
 from dgxlens.cli import main
+from tests.cli.stage import Agent, Upstream
 from tests.recorder.wirelog import wirelog  # noqa: F401
+from tests.sidecar.running import Sidecar, wait_until
 
 
 class Ran(namedtuple("Ran", "status raw err")):
@@ -24,8 +27,8 @@ class Ran(namedtuple("Ran", "status raw err")):
 @pytest.fixture
 def dgxlens(capsysbinary, monkeypatch):
     """Run a command in this process."""
-    monkeypatch.delenv("DGXLENS_DATA", raising=False)
-    monkeypatch.delenv("DGXLENS_TOKEN", raising=False)
+    for name in ("DGXLENS_DATA", "DGXLENS_TOKEN", "DGXLENS_API_KEY"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("COLUMNS", "80")
 
     def run(*words):
@@ -46,3 +49,39 @@ def local(dgxlens, wirelog):  # noqa: F811
         return dgxlens(*words, "--data", wirelog.data)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def running(tmp_path_factory):
+    data = tmp_path_factory.mktemp("running") / "data"
+    with Upstream() as upstream, Sidecar(upstream.url, data) as sidecar:
+        wait_until(sidecar.healthy, "the recorder")
+        yield upstream, sidecar
+
+
+@pytest.fixture
+def upstream(running):
+    running[0].reset()
+    return running[0]
+
+
+@pytest.fixture
+def sidecar(running, upstream):
+    return running[1]
+
+
+@pytest.fixture
+def agent(sidecar):
+    return Agent(f"ops-{secrets.token_hex(3)}", sidecar)
+
+
+@pytest.fixture
+def run(dgxlens, sidecar):
+    """Run a command on the sidecar's data folder."""
+    return lambda *words: dgxlens(*words, "--data", sidecar.data)
+
+
+@pytest.fixture
+def other_server():
+    with Upstream() as server:
+        yield server

@@ -12,7 +12,7 @@ from dgxlens.client.http import HttpClient
 from dgxlens.deploy.hosts import folder_of, former_hosts
 from dgxlens.deploy.removal import records_to_remove
 from dgxlens.errors import UserError
-from tests.cli.reading.links import Link, Running
+from tests.cli.links import Link, Running
 from tests.recorder.upstream import serving
 from tests.recorder.wirelog import Wirelog
 from tests.sidecar.running import DGXLENS, wait_until

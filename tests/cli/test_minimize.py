@@ -8,7 +8,7 @@ import pytest
 
 from dgxlens.datadir import DataDir
 from dgxlens.replay.pins import pinned
-from tests.cli.proving.stage import CLEAN, LEAKED, LEAKY, after_a_tool, forty_messages, saying
+from tests.cli.stage import CLEAN, LEAKED, LEAKY, after_a_tool, forty_messages, saying
 from tests.wire.traffic import LEAK
 
 HOSTILE = "it's $(touch pwned) `touch pwned`\nJSON\n\\ Größe \x1b[2J \ud83d"

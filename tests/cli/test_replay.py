@@ -7,7 +7,7 @@ from starlette.responses import Response, StreamingResponse
 
 from dgxlens.records.own import REPLAY
 from dgxlens.store import Log
-from tests.cli.proving.stage import (
+from tests.cli.stage import (
     CLEAN,
     LEAKED,
     after_a_tool,

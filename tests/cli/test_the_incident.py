@@ -5,8 +5,8 @@ import contextlib
 import pytest
 
 from tests import real_vllm
-from tests.cli.proving.host import RIGHT_FIX, WRONG_FIX, Host, simulator
-from tests.cli.proving.stage import LEAKED, LEAKY
+from tests.cli.host import RIGHT_FIX, WRONG_FIX, Host, simulator
+from tests.cli.stage import LEAKED, LEAKY
 
 
 @pytest.fixture(params=[simulator, pytest.param(real_vllm.serve, marks=pytest.mark.slow)])

@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from tests import real_vllm
-from tests.cli.proving.stage import LEAKY, MODEL, Agent, forty_messages
+from tests.cli.stage import LEAKY, MODEL, Agent, forty_messages
 from tests.sidecar.running import Sidecar, wait_until
 from tests.sim.replies import REASONING, TOOL
 

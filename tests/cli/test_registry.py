@@ -10,7 +10,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.incidents.opening import add_note
 from dgxlens.recorder.retention import Retention
 from dgxlens.records.incident import Note
-from tests.cli.proving.stage import LEAKED
+from tests.cli.stage import LEAKED
 from tests.recorder.test_stuck import IN_VAIN, send
 from tests.wire.traffic import EXEC, LEAK, events, request, user
 

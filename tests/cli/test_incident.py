@@ -6,7 +6,7 @@ import pytest
 
 from dgxlens.datadir import DataDir
 from dgxlens.incidents import rerun
-from tests.cli.proving.stage import (
+from tests.cli.stage import (
     ALSO_LEAKY,
     CLEAN,
     LEAKED,

@@ -5,10 +5,10 @@ import re
 import shlex
 from pathlib import Path
 
-from tests.cli.proving.host import RIGHT_FIX, Host, simulator
-from tests.cli.reading.test_open import deploy
+from tests.cli.host import RIGHT_FIX, Host, simulator
+from tests.cli.test_open import deploy
 
-RUNBOOK = Path(__file__).parents[3] / "docs/runbook.md"
+RUNBOOK = Path(__file__).parents[2] / "docs/runbook.md"
 EXCHANGE, INCIDENT = "c6d9d21a872a-1", "inc-925571"
 
 

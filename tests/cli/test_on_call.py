@@ -5,8 +5,8 @@ import shlex
 import httpx
 import pytest
 
-from tests.cli.proving.stage import CLEAN, LEAKED
-from tests.cli.reading.test_open import deploy
+from tests.cli.stage import CLEAN, LEAKED
+from tests.cli.test_open import deploy
 
 
 @pytest.fixture
