@@ -48,6 +48,38 @@ def test_a_phrase_is_found_as_the_reader_sees_it(wirelog, phrase):
     assert wirelog.ids(grep=phrase) == wirelog.ids(grep=f"{phrase} ") == sent
 
 
+@pytest.mark.parametrize(
+    ("written", "typed", "near_miss"),
+    [
+        ("İstanbul'a", "istanbul'a", "Ístanbul'a"),
+        ("in istanbul", "IN İSTANBUL", "in stanbul"),
+        ("DİYARBAKIR", "Diyarbak\u0131r", "Diyarbaker"),
+        ("Diyarbak\u0131r", "DIYARBAKIR", "Diyarbaker"),
+        ("\x1b[1;31mFAILED\x1b[0m test_login", "failed test_login", "FAILED[0m test_login"),
+        ("pass\x1b[01;31m\x1b[Kword\x1b(B\x1b[m = C:\\new", "password = C:\\new", "pass\x1bword"),
+        ("\x1b[1;31mFAILED", "[1;31mfailed", "\x1b[1;32mFAILED"),
+    ],
+)
+def test_neither_a_turkish_i_nor_a_colour_hides_a_phrase(wirelog, local, written, typed, near_miss):
+    sent = [wirelog.send(**each) for each in in_every_place(f"So {written}.")]
+    other = wirelog.send(request(user(f"So {near_miss}.")))
+    assert wirelog.ids(grep=typed) == sent
+    wirelog.stop()
+    assert local("erase", "--grep", typed, "--yes").status == 0
+    assert wirelog.ids() == [other]
+
+
+def test_an_edit_among_many_colours_is_found(wirelog):
+    def rainbow(state):
+        return "".join(f"\x1b[38;2;200;100;50m{each}" for each in f"the nightly build has {state}")
+
+    _, edited = (
+        wirelog.send(request(system(rainbow(state)), user("Well?")), agent="a")
+        for state in ("passed", "failed")
+    )
+    assert wirelog.ids(grep="the nightly build has failed") == [edited]
+
+
 words = st.text('abnrtu0 \n\t\\"é東😀role:{', min_size=1, max_size=24)
 
 

@@ -37,6 +37,7 @@ _CODE_POINTS = re.compile(r"(?:\\+u[0-9a-fA-F]{4})+")
 _BACKSLASHES = re.compile(r"\\+")
 _LETTER_ESCAPE = re.compile(r"\\[ntrbfNTRBF]")
 _NO_LETTERS = (string.punctuation + " ").encode()
+_COLOUR = re.compile(rb"\x1b[0-9]*[a-z]")  # as it stands among the letters
 
 _MOST_LISTED = 20_000  # candidates; more are no quicker to list than to pass by
 _WITH_BIT = [bytes(byte for byte in range(256) if byte >> bit & 1) for bit in range(8)]
@@ -50,7 +51,7 @@ def sign(db: sqlite3.Connection, chains: Chains, row: int, reply: Reply | None) 
         bodies = texts.bodies_of(chains.get(row))
         new = [*_new_texts(old, bodies.request), *texts.response_texts(bodies.response, reply)]
         if bodies.whole and sum(map(len, new)) <= _MOST_NEW_BYTES:
-            bits = _signature(_letters(" ".join(new)))
+            bits = _signature(b"".join(_spellings(" ".join(new))))
     db.execute("UPDATE signatures SET bits = ? WHERE exchange = ?", (bits, row))
 
 
@@ -135,12 +136,17 @@ def _seeds(db: sqlite3.Connection, words: str) -> set[int]:
     start = max(0, len(part) - _WINDOW) // 2
     window = part[start : start + _WINDOW].encode(errors="ignore")[: _MARGIN // 4]
     asked = "" if "\\u" in words else window.decode(errors="ignore").lstrip("ntrbfNTRBF")
-    tests = [
-        f"instr(x'{_WITH_BIT[run % 8].hex()}', substr(bits, {run // 8} % length(bits) + 1, 1))"
-        for run in set(_runs(_letters(asked)))
-    ]
-    fits = f"SELECT exchange FROM signatures WHERE bits IS NULL OR {' AND '.join(tests) or 1}"
+    has_any = " OR ".join(map(_has_all_runs, _spellings(asked)))
+    fits = f"SELECT exchange FROM signatures WHERE bits IS NULL OR {has_any}"
     return {row for (row,) in db.execute(fits)}
+
+
+def _has_all_runs(letters: bytes) -> str:
+    tests = (
+        f"instr(x'{_WITH_BIT[run % 8].hex()}', substr(bits, {run // 8} % length(bits) + 1, 1))"
+        for run in set(_runs(letters))
+    )
+    return " AND ".join(tests) or "1"
 
 
 def _new_texts(old: bytes, new: bytes) -> Iterator[str]:
@@ -154,13 +160,21 @@ def _new_texts(old: bytes, new: bytes) -> Iterator[str]:
     added = [piece for piece in after if piece not in before]
     gone = [piece for piece in before if piece not in after]
     for piece, was in zip_longest(added, gone[: len(added)], fillvalue=b""):
-        head, tail = shared_ends(was, piece)
+        is_coloured = b"u001b" in piece.lower()  # then a window may be wider than any margin
+        head, tail = (0, 0) if is_coloured else shared_ends(was, piece)
         yield texts.text_of(piece[max(0, head - _MARGIN) : len(piece) - tail + _MARGIN])
 
 
 def _piece_end(body: bytes, offset: int) -> int:
     found = body.find(BETWEEN_MESSAGES, offset)
     return found + len(BETWEEN_MESSAGES) if found >= 0 else len(body)
+
+
+def _spellings(text: str) -> list[bytes]:
+    """Its letters and, if they then differ, those without colours and with one kind of i."""
+    letters = _letters(text)
+    plain = _COLOUR.sub(b"", letters).replace("\u0131".encode(), b"i")
+    return list(dict.fromkeys([letters, plain.replace("i\u0307".encode(), b"i")]))
 
 
 def _letters(text: str) -> bytes:

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from dgxlens.store.texts import DEEPEST_ESCAPE, folded, pattern_for, unescaped
+from dgxlens.store.texts import COLOUR, folded, pattern_for, readings
 
 _ONE_ESCAPE = re.compile(
     r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"  # a surrogate pair
@@ -35,16 +35,19 @@ def spans(words: str, text: str) -> list[Span]:
 
 def _at_any_depth(words: str, text: str) -> Iterator[Span]:
     pattern, outer = pattern_for(words), list[str]()
-    for _ in range(DEEPEST_ESCAPE + 1):
-        if found := [each.span() for each in pattern.finditer(folded(text))]:
-            found = _before(found, _folding(text))
-            for escaped in reversed(outer):
-                found = _before(found, _edits(escaped, _ONE_ESCAPE, lambda _: 1))
+    for reading in readings(text):
+        if found := [each.span() for each in pattern.finditer(folded(reading))]:
+            found = _before(found, _folding(reading))
+            for earlier in reversed(outer):
+                found = _before(found, _undoing(earlier))
             yield from found
-        outer.append(text)
-        text, escapes = _ONE_ESCAPE.subn(lambda escape: unescaped(escape[0]), text)
-        if not escapes:
-            return
+        outer.append(reading)
+
+
+def _undoing(text: str) -> list[_Edit]:
+    if COLOUR.search(text):
+        return _edits(text, COLOUR, lambda _: 0)
+    return _edits(text, _ONE_ESCAPE, lambda _: 1)
 
 
 def _folding(text: str) -> list[_Edit]:

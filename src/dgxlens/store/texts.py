@@ -14,11 +14,13 @@ from dgxlens.wire.documents import BETWEEN_MESSAGES
 from dgxlens.wire.encodings import expand
 from dgxlens.wire.limits import Undecodable
 
-DEEPEST_ESCAPE = 4  # JSON in a result in a wrapper's envelope in a request
+_DEEPEST_ESCAPE = 4  # JSON in a result in a wrapper's envelope in a request
+COLOUR = re.compile(r"\x1b(?:\[[0-9;:?]*[A-Za-z]|\(B)")  # and what else moves a terminal's pen
 _STREAM_ENDS = 400  # bytes; the events between them differ only in what the reply holds
 _MOST_REMEMBERED = 100_000
 _PICTURE = re.compile(rb'(?:base64,|"data": ?")(?:[A-Za-z0-9+/]|\\/){1000}[A-Za-z0-9+/\\]*+')
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
+_ANY_I = "[i\u0131]\u0307?"  # Turkish pairs the four otherwise than other languages do
 _JSON_SIGN = re.compile(r" ?([][{}:,]) ?")
 
 
@@ -76,6 +78,18 @@ def unescaped(escapes: str) -> str:
     return str(json.loads(f'"{escapes}"'))
 
 
+def readings(text: str) -> Iterator[str]:
+    """The text, and then what is left as its colours, or else one depth of escapes, are undone."""
+    for _ in range(_DEEPEST_ESCAPE + 1):
+        yield text
+        text, colours = COLOUR.subn("", text)
+        if colours:
+            yield text
+        text, escapes = _ESCAPE.subn(lambda escape: unescaped(escape[0]), text)
+        if not escapes:
+            return
+
+
 def _as_shown(escape: re.Match[str]) -> str:
     """A view of JSON spells letters out, and leaves quotes and line ends as escapes."""
     return json.dumps(unescaped(escape[0]), ensure_ascii=False)[1:-1]
@@ -89,7 +103,7 @@ def folded(text: str) -> str:
 def pattern_for(words: str) -> re.Pattern[str]:
     """To look for in folded text. JSON is shown indented, so its spacing does not count."""
     pieces = filter(None, _JSON_SIGN.split(folded(words)))
-    return re.compile(" ?".join(map(re.escape, pieces)))
+    return re.compile(re.sub(_ANY_I, _ANY_I, " ?".join(map(re.escape, pieces))))
 
 
 class Phrase:
@@ -116,10 +130,4 @@ class Phrase:
     def is_in_text(self, text: str) -> bool:
         if not self._is_ascii and self._wanted.search(folded(_ESCAPE.sub(_as_shown, text))):
             return True
-        for _ in range(DEEPEST_ESCAPE):
-            if self._wanted.search(folded(text)):
-                return True
-            text, escapes = _ESCAPE.subn(lambda escape: unescaped(escape[0]), text)
-            if not escapes:
-                return False
-        return bool(self._wanted.search(folded(text)))
+        return any(self._wanted.search(folded(each)) for each in readings(text))
