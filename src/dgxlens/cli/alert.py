@@ -1,4 +1,8 @@
-"""`dgxlens alert`: try the receivers, or print the rules for a Prometheus of one's own."""
+"""`dgxlens alert`: try the receivers, or print the rules for a Prometheus of one's own.
+
+`test` exits 0 if every receiver took the message, 1 if one did not, and 2 if
+that is not known or Alertmanager could not be reached.
+"""
 
 import argparse
 import sys
@@ -26,7 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     place.add_argument("--host", metavar="NAME", help="just this host's Alertmanager")
     place.add_argument("--url", help="an Alertmanager of your own, such as http://HOST:9093")
     test.add_argument(
-        "--severity", choices=("warning", "critical"), default="warning", help="to route it by"
+        "--severity",
+        choices=("warning", "critical"),
+        default="warning",
+        help="the message's severity, by which it is routed",
     )
     test.add_argument(
         "--timeout", type=_seconds, default=60, metavar="S", help="wait this long (default: 60)"

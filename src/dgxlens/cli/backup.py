@@ -1,4 +1,14 @@
-"""`dgxlens backup`: one moment of a log and its folder's records, while the sidecar runs."""
+"""`dgxlens backup`: one moment of a log and its folder's records, while the sidecar runs.
+
+A backup is one SQLite file, which `--data` can read. It holds the log,
+incidents, pins, mutes, verdicts, heartbeats and the action log, and no token.
+It has the exact bytes of every body, secrets included. With `--no-bodies`, the
+other exchanges keep their line in the log and their findings, with the
+evidence.
+
+A newer dgxlens may move the log to a format that an older one refuses, so take
+a backup before an upgrade that you may want to undo.
+"""
 
 import argparse
 from collections import Counter
@@ -18,7 +28,7 @@ from dgxlens.text.terminal import counted, line, note, say
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="a new file; --data reads it")
     parser.add_argument(
-        "--no-bodies", action="store_true", help="keep only those of pins and incidents"
+        "--no-bodies", action="store_true", help="keep only the bodies that pins and incidents need"
     )
     parser.add_argument(
         "--keep",

@@ -1,4 +1,51 @@
-"""`dgxlens budget`: show what is spent, check a file, or compile one to Prometheus's rules."""
+"""`dgxlens budget`: show what is spent, check a file, or compile one to Prometheus's rules.
+
+The budget is one YAML file that says what each agent or job may never do, and
+what is tolerated at what rate. The actions are:
+
+- `show` prints what is spent. It exits 1 if a rule is exceeded or its detector
+  is silent.
+- `check` lists a file's rules as they were understood, or the line at fault.
+- `compile` prints a file's alerts, for a Prometheus of your own.
+- `default` prints the shipped budget, to start a file from.
+
+An agent gets the entry under its own name, else under the first pattern that
+fits, else under `"*"`. A `"*"` under `agents` replaces all shipped rules.
+
+    window: 30d
+    agents:
+      billing:
+        never:
+          - what: It writes an invoice that does not read back
+            detector: report:read-back
+      "research-*":
+        tolerate:
+          - {detector: truncated, rate: 10%}
+          - {detector: "first-token:5s", rate: 1 in 20}
+    jobs:
+      audit: {cron: 0 3 * * *, zone: Europe/Berlin, longest: 1h}
+      inbox: {every: 30m, agent: mail}
+    pause:
+      "*": {stuck: until-resumed, dollars_a_day: 20}
+      "research-*": {stuck: 1h, tokens_a_day: 5M}
+      oncall: {}
+
+A rule's `detector` is a kind of finding, `outcome:` with `failed`, `wrong`,
+`interrupted` or `abandoned`, `first-token:` with a time, `report:CHECK` or
+`job:NAME`. Its `severity` is `critical`, `warning` or `ignore`. `when_silent`
+is the severity when the detector does not run, and `silent_after` is how long
+there may be traffic without a report.
+
+A job has `every` or `cron`, which is read in `zone` or else in UTC. `grace` is
+how late it may be, and `longest` how long a run may take. With `agent`, that
+agent's traffic stands for its pings. With `hosts: each`, every sidecar must
+hear from it. `when_silent` is the severity of a missed run, and `never` and
+`tolerate` take rules on `run:failed` and `run:overrun`.
+
+Nothing is paused by default. Under `pause`, `stuck` pauses a conversation that
+circles, and the two amounts pause the agent until midnight UTC. An exchange of
+unknown cost counts no dollars, so give `tokens_a_day` too.
+"""
 
 import argparse
 from collections.abc import Sequence
@@ -37,13 +84,6 @@ from dgxlens.text.terminal import (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = (
-        "show     what is spent; exit 1 if a rule is exceeded or its detector is silent\n"
-        "check    read a file, and list its rules as they were understood\n"
-        "compile  print its alerts, for a Prometheus that dgxlens does not set up\n"
-        "default  print the shipped budget, to start a file from"
-    )
     add = parser.add_argument
     add("action", nargs="?", choices=("show", "check", "compile", "default"), default="show")
     add("file", nargs="?", type=Path, metavar="FILE", help="default: the sidecar's, or the shipped")

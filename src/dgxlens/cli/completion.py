@@ -1,21 +1,22 @@
-"""`dgxlens completion`: a script for the shell. It is static, so a Tab starts no Python."""
+"""`dgxlens completion`: a script for the shell. It is static, so a Tab starts no Python.
+
+The script is static, so a Tab starts no Python. Write it again after an
+upgrade.
+
+    dgxlens completion bash > ~/.local/share/bash-completion/completions/dgxlens
+    dgxlens completion zsh > ~/.zfunc/_dgxlens   # a folder on your $fpath
+"""
 
 import argparse
-import importlib
 from pathlib import Path
 
 import shtab
 
 from dgxlens import __version__
-from dgxlens.cli import COMMANDS
+from dgxlens.cli import COMMANDS, module_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
-    parser.epilog = (
-        "bash: %(prog)s bash > ~/.local/share/bash-completion/completions/dgxlens\n"
-        "zsh:  %(prog)s zsh > ~/.zfunc/_dgxlens   (a folder on your $fpath)"
-    )
     parser.add_argument("shell", choices=("bash", "zsh"))
 
 
@@ -31,7 +32,7 @@ def whole_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers()
     for name, job in COMMANDS.items():
         command = commands.add_parser(name, help=job, description=job)
-        importlib.import_module(f"dgxlens.cli.{name.replace('-', '_')}").add_arguments(command)
+        module_of(name).add_arguments(command)
     _offer_paths(parser)
     return parser
 

@@ -1,4 +1,16 @@
-"""`dgxlens demo`: the incident from the lint to the proof of its fix, on a simulated server."""
+"""`dgxlens demo`: the incident from the lint to the proof of its fix, on a simulated server.
+
+It needs no GPU, root or Docker. Only vLLM is simulated, and every dgxlens
+command in the story really runs. If `prometheus` is on the PATH, the demo
+starts it too and shows the alert firing. The exit status is 2 if a step does
+not go as told. Everything listens on free loopback ports, and the files and
+processes go when the demo ends.
+
+While the page is up, you can point an agent of your own at the base URL that
+the demo prints, if it speaks chat completions. The model is a script. Tell it
+"Run `uptime`" and it calls the agent's shell tool, so your agent really runs
+that command.
+"""
 
 import argparse
 

@@ -1,4 +1,10 @@
-"""`dgxlens export`: exchanges with their bodies, for other tools."""
+"""`dgxlens export`: exchanges with their bodies, for other tools.
+
+Each JSON line is that of `dgxlens show`, with the bodies in `request_body.text`
+and `response_body.text`. A body that is not UTF-8 has `"encoding": "base64"`.
+Secrets are masked unless you give `--exact`. The exit status is 1 if a damaged
+exchange was left out.
+"""
 
 import argparse
 import base64

@@ -21,12 +21,19 @@ def add_arguments(
     group = parser.add_argument_group("which exchanges")
     group.add_argument("--since", metavar="T", help=f"from this time on: {EXAMPLES}")
     group.add_argument("--until", metavar="T", help="up to this time; a day means its start")
-    group.add_argument("--agent", type=given_text, metavar="A")
+    group.add_argument("--agent", type=given_text, metavar="A", help="the agent's whole name")
     group.add_argument("--client", type=given_text, help="a key's name, or an address")
-    group.add_argument("--conversation", type=given_text, metavar="ID")
-    group.add_argument("--upstream", type=given_text, metavar="NAME", help="default is the first")
-    group.add_argument("--model", type=given_text, metavar="M")
-    group.add_argument("--outcome", type=str.lower, choices=[each.value for each in Outcome])
+    group.add_argument("--conversation", type=given_text, metavar="ID", help="a conversation's id")
+    group.add_argument(
+        "--upstream",
+        type=given_text,
+        metavar="NAME",
+        help="a further upstream, or `default` for vLLM",
+    )
+    group.add_argument("--model", type=given_text, metavar="M", help="the model's whole name")
+    group.add_argument(
+        "--outcome", type=str.lower, choices=[each.value for each in Outcome], help="how it ended"
+    )
     group.add_argument(
         "--finding", type=given_text, metavar="KIND", help="a kind of finding, or any"
     )
@@ -116,6 +123,7 @@ def add_change_arguments(parser: argparse.ArgumentParser, purpose: str) -> None:
         action="append",
         type=lambda typed: Change(field=given_text(typed).strip(), remove=True),
         metavar="FIELD",
+        help="leave this field out",
     )
 
 

@@ -1,4 +1,8 @@
-"""`dgxlens gpu-exporter`: NVML's readings, for Prometheus."""
+"""`dgxlens gpu-exporter`: NVML's readings, for Prometheus.
+
+It reads NVML. A reading that the GPU does not give, such as a Spark's GPU
+memory, is left out and never made a zero. A deploy runs it for you.
+"""
 
 import argparse
 import signal
@@ -10,8 +14,12 @@ from dgxlens.monitor.gpus import GpuCollector
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--address", default="127.0.0.1", help="default: %(default)s")
-    parser.add_argument("--port", type=int, default=9401, help="default: %(default)s")
+    parser.add_argument(
+        "--address", default="127.0.0.1", help="to listen on (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--port", type=int, default=9401, help="to listen on (default: %(default)s)"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,4 +1,14 @@
-"""`dgxlens heartbeat`: run a job and say how it went, send one ping, or list the jobs."""
+"""`dgxlens heartbeat`: run a job and say how it went, send one ping, or list the jobs.
+
+Jobs are declared under `jobs` in the error budget. With `--url`, one of the
+sidecar's API keys will do as the token for `run` and `ping`. Under `run`, the
+command keeps its input, output, signals and exit status, and runs even if no
+sidecar answers.
+
+A job is `waiting` until it is first due, and then `ok`. It is `missed` if it is
+overdue, `never` if it has also never run, `failed` if its latest run failed,
+and `overrun` if a run takes too long. `list` exits 1 for those four.
+"""
 
 import argparse
 import os
@@ -40,7 +50,6 @@ class _Parser(argparse.ArgumentParser):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Jobs are declared under `jobs` in the sidecar's error budget."
     actions = parser.add_subparsers(dest="action", required=True, parser_class=_Parser)
     running = actions.add_parser(
         "run",

@@ -1,4 +1,18 @@
-"""`dgxlens incident`: work one signal to its end, and keep the registry."""
+"""`dgxlens incident`: work one signal to its end, and keep the registry.
+
+An incident takes one signal through seven steps: query, correlate, reason,
+implement, restart, rerun and verify. It fills in all that it can see, so you
+type three commands: `open`, `note` and `close`. None of them prompts.
+
+An incident is `open`, `fixed` on proof, `unproven` or `dismissed`. A fixed or
+unproven one reopens when an agent meets the signal again. It names exchanges
+and holds none of their text, and retention keeps the exchanges that it needs.
+
+In `report`, the time to detection runs from the first sighting to `open`, and
+an error is alive until its last fix took effect. The first suspect was wrong if
+the fault lay in another layer, or if its hypothesis was refuted and given up.
+Dismissed incidents are in no figure.
+"""
 
 import argparse
 import sys
@@ -37,21 +51,40 @@ from dgxlens.text import incidents as text
 from dgxlens.text.terminal import as_json, note, say
 
 _LAYERS = [layer.value for layer in Layer]
+_PROOF = """\
+Prove the fix, and close the incident. The proof needs all of this:
+
+- No deploy is under way, since it may yet be taken back.
+- The server is a new process, started after the last sighting. For a fix in the
+  client, give the new field with `--set`; the agents' traffic must then show it.
+- The original requests are clean in every try, and have no new fault.
+- The chance of luck is under 5%, at the rate that was seen before the fix.
+- No agent has met the signal since the fix took effect.
+
+`stuck`, `tool-vanished` and `thinking-inactive` show only in a history, so their
+proof is the agents' later traffic, and the command says how much is lacking.
+
+The exit status is 1 if the fix is not live or is refuted, and 2 if the proof
+could not be tried or was too weak.
+"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "A person types three of these: open, note, close. None of them prompts."
     actions = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     for name, job, add_flags in (
-        ("open", "Bind a signal, and say what changed before it", _open_flags),
+        (
+            "open",
+            "Open one before you change anything, and see what came before the fault",
+            _open_flags,
+        ),
         ("note", "Give a hypothesis, a change or a remark", _note_flags),
         ("close", "Prove the fix; exit 1 if the proof is refused", _close_flags),
         ("list", "List the incidents, the latest first", _list_flags),
         ("show", "Print one, with the artefacts of its steps", _id),
         ("export", "Print one as a Markdown post-mortem", _id),
         ("add", "Enter one that the wire did not show", _add_flags),
-        ("report", "Time to detection, and how often the first suspect was wrong", _since),
-        ("actions", "Who replayed, pinned, opened or closed what", _actions_flags),
+        ("report", "Show the time to detection, and how often the first suspect was wrong", _since),
+        ("actions", "List who replayed, pinned, opened or closed what", _actions_flags),
     ):
         action = actions.add_parser(name, help=job, description=f"{job}.")
         add_flags(action)
@@ -91,6 +124,7 @@ def _note_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _close_flags(parser: argparse.ArgumentParser) -> None:
+    parser.description, parser.formatter_class = _PROOF, argparse.RawDescriptionHelpFormatter
     _id(parser)
     _layer(parser, "--layer", "where the fault lay, if not as last noted")
     _diff(parser)
@@ -112,16 +146,29 @@ def _close_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _list_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--state", type=str.lower, choices=[state.value for state in State])
+    parser.add_argument(
+        "--state",
+        type=str.lower,
+        choices=[state.value for state in State],
+        help="only those in this state",
+    )
     _since(parser)
 
 
 def _add_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("title", type=given_text, metavar="TITLE")
-    parser.add_argument("--began", required=True, metavar="T", help="as 3d or 2026-12-24")
-    parser.add_argument("--detected", metavar="T", help="the default is its end, or now")
-    parser.add_argument("--ended", metavar="T", help="without it, the incident stays open")
-    parser.add_argument("--caught-by", required=True, type=given_text, metavar="TEXT")
+    parser.add_argument("title", type=given_text, metavar="TITLE", help="what went wrong")
+    parser.add_argument(
+        "--began", required=True, metavar="T", help="when it began, as 3d or 2026-12-24"
+    )
+    parser.add_argument(
+        "--detected", metavar="T", help="when it was noticed (default: its end, or now)"
+    )
+    parser.add_argument(
+        "--ended", metavar="T", help="when it ended; without it, the incident stays open"
+    )
+    parser.add_argument(
+        "--caught-by", required=True, type=given_text, metavar="TEXT", help="who or what noticed it"
+    )
     _layer(parser, "--layer", "where the fault lay")
     _layer(parser, "--suspect", "the layer that was suspected first")
     _text(parser, "--text", "what happened")

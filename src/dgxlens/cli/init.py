@@ -1,4 +1,14 @@
-"""`dgxlens init`: write ./inventory, with vLLM's image and model pinned."""
+"""`dgxlens init`: write ./inventory, with vLLM's image and model pinned.
+
+It asks each host over SSH what kind it is, and writes three commented files
+into ./inventory: `hosts.yml`, `group_vars/gpu_hosts.yml` with the pinned
+release, image and model, and `group_vars/all.yml` with the receivers of alerts.
+A host that does not answer is pinned as `generic`, and the command says so. It
+never changes an inventory that is there, and writes nothing that a deploy would
+refuse.
+
+    dgxlens init ops@spark && dgxlens deploy
+"""
 
 import argparse
 import sys
@@ -13,7 +23,6 @@ _LOOKS_AT_ONCE = 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Example: %(prog)s ops@spark && dgxlens deploy"
     parser.add_argument("hosts", nargs="+", metavar="HOST", help="[USER@]HOST[:PORT]")
     parser.add_argument(
         "--profile", choices=PROFILES, help="the kind of host; without it, each is asked over SSH"
@@ -23,8 +32,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="serve one model on all of them; the first is the head",
     )
-    parser.add_argument("--model", help="default: one that suits the host")
-    parser.add_argument("--vllm-version", help=f"default: {DEFAULTS['vllm_version']}")
+    parser.add_argument("--model", help="the model to pin (default: one that suits the host)")
+    parser.add_argument(
+        "--vllm-version", help=f"the release to pin (default: {DEFAULTS['vllm_version']})"
+    )
 
 
 def run(args: argparse.Namespace) -> int:

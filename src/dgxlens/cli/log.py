@@ -1,4 +1,49 @@
-"""`dgxlens log`: list exchanges, follow them, or check the store."""
+"""`dgxlens log`: list exchanges, follow them, or check the store.
+
+It lists the latest exchanges, the oldest of them first, and ends on standard
+error with the window that the log really covers and the gaps in it. `--check`
+exits 1 if it finds damage, which the recorder then repairs.
+
+Each exchange has one outcome:
+
+- `ok`: a whole reply with no fault.
+- `wrong`: a reply with a good status and a fault, or an open stream that floods
+  or stalls.
+- `unjudged`: a model's reply with a good status that could not be read or
+  checked. It counts as neither good nor bad.
+- `failed`: an error, or no server to ask.
+- `abandoned`: the client left first.
+- `interrupted`: the stream broke off or carried an error, or the sidecar died.
+- `refused`: the sidecar turned the request away.
+
+The client is the name of the API key, or else the address. The agent is named
+by the first of these rules that gives a name, and `agent_rule` says which:
+
+- `header`: the header `X-Dgxlens-Agent`.
+- `path`: a base URL that ends in `/agent/NAME/v1`.
+- `known-client`: an OpenClaw agent's id, `claude-code` or `codex`. Other known
+  programs give their own name, but only after the next two rules.
+- `user`: the request's `user` or `metadata.user_id`.
+- `key`: the third column of the keys file.
+- `system-prompt`: a fingerprint of the prompt, without its dates, ids and
+  memories. Agents whose prompts are mostly the same come out as one, so name
+  those by the header or the path.
+- `client`: the client.
+
+A conversation is named by a known client's session, an `X-Session-Id` header,
+or the `conversation` or `previous_response_id` of the Responses API. Otherwise
+a request belongs to the exchange whose messages and reply it repeats.
+
+Chat completions, completions, Responses, Anthropic's Messages and Gemini's
+`generateContent` are decoded, streamed or not. Other routes are only stored.
+Where a stream reports no usage, its tokens are estimated and `usage.estimated`
+is set.
+
+`--grep` finds a phrase in any case, across line breaks and a stream's chunks,
+and inside JSON's escapes. A request repeats its history, so text from one turn
+also matches the later ones. A phrase of less than about eight letters is slow
+to find, so give it a window too.
+"""
 
 import argparse
 import sys

@@ -1,4 +1,8 @@
-"""`dgxlens mcp`: serve one sidecar's tools on standard input and output."""
+"""`dgxlens mcp`: serve one sidecar's tools on standard input and output.
+
+It speaks the Model Context Protocol for one sidecar. With `--url` the agent has
+the rights of its token, and otherwise all of yours.
+"""
 
 import argparse
 from collections.abc import Iterator
@@ -10,7 +14,6 @@ from dgxlens.errors import UserError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With --url the agent has its token's rights, and otherwise all of yours."
     sources.add_arguments(parser)
 
 

@@ -1,4 +1,11 @@
-"""`dgxlens mute`: keep one kind of finding from alerting for one agent, or list the mutes."""
+"""`dgxlens mute`: keep one kind of finding from alerting for one agent, or list the mutes.
+
+A mute is for one kind of finding and one agent, and needs a reason and an end.
+A muted finding raises no alert, but is still recorded, spends the budget and
+can make an outcome `wrong`. With no KIND the command lists the mutes.
+
+    dgxlens mute truncated --agent titler --reason "cut on purpose" --until 30d
+"""
 
 import argparse
 from datetime import UTC, datetime
@@ -18,7 +25,6 @@ from dgxlens.text.terminal import as_json, clock, line, note, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With no KIND it lists the mutes. A muted finding is still recorded."
     add = parser.add_argument
     add("kind", nargs="?", type=flags.given_text, metavar="KIND", help="a kind of finding")
     add("--agent", type=flags.given_text, metavar="A", help="as `dgxlens log` names it")

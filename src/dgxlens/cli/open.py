@@ -1,4 +1,10 @@
-"""`dgxlens open`: the sidecar's page in a browser, logged in."""
+"""`dgxlens open`: the sidecar's page in a browser, logged in.
+
+For a deployed host it holds a tunnel on this machine's loopback until Ctrl-C.
+With several servers it shows one home page for all of them. The browser gets a
+link that works once, and never the token. Other users of this machine can see a
+browser's command line, so on a shared one use `--no-browser`.
+"""
 
 import argparse
 import os

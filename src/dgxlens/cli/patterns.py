@@ -1,4 +1,15 @@
-"""`dgxlens patterns`: findings in groups, the new ones first."""
+"""`dgxlens patterns`: findings in groups, the new ones first.
+
+A pattern is the findings that share a kind, a cause and a signature, such as
+the marker that leaked. It has the same name on every host, and
+`dgxlens log --pattern NAME` lists its exchanges. Probes and replays count only
+when `--agent` names them.
+
+The trend is about the window's last 24 hours. A pattern is `new` if they hold
+its first finding in the whole log, and `quiet` if they hold none. It is
+`rising` or `falling` if they differ markedly from the 24 hours before, and
+otherwise `steady`.
+"""
 
 import argparse
 from collections.abc import Iterator

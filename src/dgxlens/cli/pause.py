@@ -1,4 +1,18 @@
-"""`dgxlens pause`: refuse the requests of an agent, client or conversation, or list the pauses."""
+"""`dgxlens pause`: refuse the requests of an agent, client or conversation, or list the pauses.
+
+The caller's open streams are cut, and its requests get an error with the
+reason, which clients do not retry. A pause outlasts a restart. With no agent,
+client or conversation, the command lists the pauses.
+
+Only a pause by client binds a caller that lies about its name, so give an agent
+that you cannot trust a key of its own. Many agents are named only in the body,
+so during a pause a request waits for the recorder to say who sent it. If that
+takes too long it passes, and is cut once its sender is known. A client whose
+bodies are not recorded always passes, unless the header or the path names it.
+
+Some clients act on an error's words, so keep "rate limit", "billing" and
+"context length" out of the reason.
+"""
 
 import argparse
 from datetime import UTC, datetime
@@ -18,10 +32,6 @@ from dgxlens.text.terminal import as_json, clock, line, note, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "With none of the three it lists the pauses."
-        " Only a pause by client binds a caller that lies about its name."
-    )
     add_choice(parser, required=False)
     add = parser.add_argument
     add("--for", dest="length", metavar="D", help="such as 30m or 2d; else until it is resumed")
@@ -32,7 +42,7 @@ def add_choice(parser: argparse.ArgumentParser, *, required: bool) -> None:
     add = parser.add_mutually_exclusive_group(required=required).add_argument
     add("--agent", type=flags.given_text, metavar="A", help="as `dgxlens log` names it")
     add("--client", type=flags.given_text, metavar="C", help="a key's name, or an address")
-    add("--conversation", type=flags.given_text, metavar="ID")
+    add("--conversation", type=flags.given_text, metavar="ID", help="a conversation's id")
     parser.add_argument("--format", choices=("text", "json"), default="text")
     flags.add_zone_argument(parser)
     sources.add_arguments(parser)

@@ -1,6 +1,62 @@
 """`dgxlens proxy`: flags ▶ a checked `Config` ▶ the supervisor.
 
-Secrets stay in their files: a child is given the path, and reads it when it starts.
+The sidecar passes every request and reply on unchanged, and records them in the
+folder of `--data`. A deploy sets it up for you. By hand it needs two flags:
+
+    dgxlens proxy --upstream http://127.0.0.1:8000 --data ~/wirelog
+
+It takes `/agent/NAME` and `/upstream/NAME` off the path, drops the headers that
+belong to one connection, sets `Host` for a named or HTTPS upstream, and
+replaces the key if it has one for that upstream. It never sends a request
+twice, and a reply has no time limit. When a client leaves, it closes the
+upstream's connection, which stops the generation.
+
+SIGTERM or Ctrl-C lets open exchanges end, records them and exits; a second
+Ctrl-C cuts them. SIGHUP loads the code, `@FILE`, the keys and the certificates
+again without refusing a connection, and changes nothing if they would not
+start. If the recorder dies or the disk fills, traffic goes on, and the log
+catches up or shows a gap.
+
+With `--keys`, every route but `GET /health` needs a key, in
+`Authorization: Bearer`, `x-api-key`, `x-goog-api-key`, `api-key`,
+`X-Dgxlens-Key` or `?key=`. A name may have two lines while you rotate its key.
+Credentials in headers and URLs are logged only as fingerprints.
+
+    # NAME   KEY                AGENT (optional)
+    laptop   4f1c0e9a7b2d5e88
+    cron     b27d66c103aa41f0   nightly-report
+
+The file of `--deployment` lets a finding name the flag that caused it. It may
+also hold `image`, `model`, `served_name`, `managed`, `deployed_at`, and in
+`request` the fields that clients are meant to send.
+
+    {"release": "0.19.0",
+     "arguments": ["google/gemma-4-31B-it", "--reasoning-parser", "gemma4"]}
+
+The file of `--prices` gives dollars for a million tokens, by upstream. The
+first pattern that fits a model counts. `cache_read` and `cache_write` default
+to `input`, and `cache_write_1h` to `cache_write`. Name a `provider` where the
+URL does not tell whose price list applies. An exchange is priced when it is
+recorded.
+
+    claude:
+      models:
+        claude-sonnet-*: {input: 2.4, output: 12, cache_read: 0.24}
+    gateway:
+      provider: openai
+
+The sidecar's own errors have the shape of the API that was called:
+
+- 400: the request's framing is broken or ambiguous, or the caller is paused.
+  Anthropic's API gets 423 for a pause.
+- 401 or 403: there is no valid key, or the address may not pass.
+- 404 or 405: no upstream has that name, or the method is `CONNECT`.
+- 408 or 431: a body stopped coming, or a head is too large.
+- 502: the upstream gave no valid reply, or a further upstream would get a key
+  through a redirect or as clear text at a public address.
+- 503, with `Retry-After`: the upstream is stopped or still loading, the request
+  cannot wait for a restart, or all connections are busy.
+- 504: the upstream took no connection in time.
 """
 
 import argparse
@@ -60,7 +116,6 @@ class _FlagsFile(argparse.Action):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "--upstream and --data are needed. SIGHUP redeploys, and SIGTERM drains."
     add = parser.add_argument
     add("file", nargs="?", action=_FlagsFile, metavar="@FILE", help="more flags, one to a line")
     many: dict[str, Any] = {"action": "append", "default": []}
@@ -68,7 +123,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--data", type=Path, metavar="DIR", help="where the log is kept")
     add("--listen", **many, metavar="HOST:PORT", help="for clients (127.0.0.1:8001); repeatable")
     add("--admin", **many, metavar="HOST:PORT", help="API and metrics (127.0.0.1:8002); repeatable")
-    add("--deployment", type=Path, metavar="FILE", help="JSON that says what is live upstream")
+    add("--deployment", type=Path, metavar="FILE", help="JSON with the server's flags")
     add("--host-name", default=socket.gethostname(), metavar="NAME", help="this host, in the log")
     add("--prices", type=Path, metavar="FILE", help="your own prices of models (YAML)")
     add("--check", action="store_true", help="check the flags and their files, and exit")
@@ -92,16 +147,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("limits").add_argument
     add("--retention-days", type=_number, metavar="N", help="the log's age (30); 0 is no limit")
     add("--max-size", type=_size, metavar="SIZE", help="the log's size (20GB); 0 is no limit")
-    add("--max-body", type=_size, metavar="SIZE", help="of one body, as recorded (64MiB)")
-    add("--max-spool", type=_size, metavar="SIZE", help="waiting for the recorder (1GiB)")
-    add("--max-connections", type=_count, metavar="N", help="of clients (4096)")
-    add("--idle-timeout", type=_number, metavar="SECONDS", help="for a silent client (120)")
-    add("--drain-timeout", type=_number, metavar="SECONDS", help="for open streams (600)")
+    add("--max-body", type=_size, metavar="SIZE", help="the most recorded of a body (64MiB)")
+    add("--max-spool", type=_size, metavar="SIZE", help="room for what awaits storing (1GiB)")
+    add("--max-connections", type=_count, metavar="N", help="the most clients at once (4096)")
+    add("--idle-timeout", type=_number, metavar="SECONDS", help="close a silent client (120)")
+    add("--drain-timeout", type=_number, metavar="SECONDS", help="let streams end at a stop (600)")
     add("--hold-seconds", type=_number, metavar="N", help="to wait for a planned restart (1800)")
     add("--stall-timeout", type=_number, metavar="SECONDS", help="before a reply is stalled (60)")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Secrets stay in their files: a child is given the path, and reads it when it starts."""
     logging.basicConfig(format="dgxlens proxy: %(message)s")
     if not (args.upstream and args.data):
         raise UserError("name the model server and the log's folder: --upstream URL --data DIR.")
@@ -265,7 +321,11 @@ def _add_admin_arguments(parser: argparse.ArgumentParser) -> None:
     file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
     many: dict[str, Any] = {"action": "append", "default": []}
     add = parser.add_argument_group("the admin port").add_argument
-    add("--admin-token-file", **file, help="default: made in DIR/admin-token")
+    add(
+        "--admin-token-file",
+        **file,
+        help="the token with all rights (default: made in DIR/admin-token)",
+    )
     add(
         "--tokens",
         **file,

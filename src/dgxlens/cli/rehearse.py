@@ -1,4 +1,23 @@
-"""`dgxlens rehearse`: send a sample of the recorded traffic to a server, and compare."""
+"""`dgxlens rehearse`: send a sample of the recorded traffic to a server, and compare.
+
+It draws recent requests from each agent in turn, adds the longest prompts and a
+call of each tool, and compares the new replies with the logged ones. No tool is
+ever run. With `--against`, the prompts go from your machine with their secrets
+masked. The report names the agents that it had to leave out.
+
+The server is `worse` if it refuses a request that the log has served, or has
+lost its prefix cache. It is also worse if more replies fail or have a finding;
+if fewer call a tool, call the same tool or think; or if answers shrink to under
+a third. Time is shown and never judged, since a cold server loses to a warm
+log. An unchanged server is called worse less than 1 time in 100, provided that
+the log came from that server with those settings.
+
+The exit status is 0 for `same` or `better`, and 1 for `worse`. It is 2 for
+`inconclusive`: a loss is likely but unproved, one request failed every try, or
+the time ran out before enough were answered. `--planned` takes `context`,
+`served_name` and `calls_tools`, and exits 1 if the log has requests that those
+settings would refuse.
+"""
 
 import argparse
 import sys
@@ -45,7 +64,6 @@ _EXITS = {Result.WORSE: 1, Result.INCONCLUSIVE: 2}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "Exit 0: same or better. 1: worse. 2: inconclusive. No tool is ever run."
     add = parser.add_argument
     add("--against", metavar="URL", default=OWN_SERVER, help="the server (default: the log's own)")
     add("--key-file", type=Path, metavar="FILE", help="its API key (or $DGXLENS_API_KEY)")

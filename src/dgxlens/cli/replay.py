@@ -1,4 +1,33 @@
-"""`dgxlens replay`: send stored requests again, and see whether their findings are still there."""
+"""`dgxlens replay`: send stored requests again, and see whether their findings are still there.
+
+It judges each reply with the detectors, and never runs a tool. The body is the
+client's own bytes unless you change a field, and the client's key is never
+sent. A request is refused if it was not stored whole, or offers a tool that the
+server would run itself. Replays go as the agent `dgxlens-replay`, and stay out
+of alerts, patterns and the budget.
+
+- `present`: the reply has the finding.
+- `replaced`: it lacks the finding, and has a new fault.
+- `absent`: it is whole and sound, and lacks the finding.
+- `unjudged`: it cannot show the finding, which needs a history or the server's
+  flags, or the token limit ended it.
+- `error`: there was no good reply.
+
+The exit status is 1 if any reply was `present` or `replaced`, 0 if there was a
+good reply and the finding is absent from all of them, and otherwise 2.
+
+Clean replies can be luck, so the command gives that chance, from the rate at
+which the agent met the fault. To bring it under 5% takes 2 clean replies for a
+fault that showed in 5 of 5, and 349 for one that showed in 1 of 100.
+
+`--minimize` drops messages, tools and fields while the same finding shows, and
+prints the rest as a `curl` command. What looks like a credential is replaced by
+`REDACTED`, but read the result before you publish it.
+
+`--pin` has every deploy to that host run the replay, and fail while the finding
+is there. Retention keeps a pinned exchange; if it is erased, the pin says that
+it cannot run.
+"""
 
 import argparse
 from collections import Counter
@@ -54,10 +83,6 @@ _FOUND = (Presence.PRESENT, Presence.REPLACED)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Exit 0: absent from every good reply. 1: present, or another fault is in its place."
-        " 2: no good reply, or a finding that no replay can judge. No tool is ever run."
-    )
     add = parser.add_argument
     add(
         "id",

@@ -1,4 +1,10 @@
-"""`dgxlens report`: say that a check of an exchange passed or failed, or list what was said."""
+"""`dgxlens report`: say that a check of an exchange passed or failed, or list what was said.
+
+The wire cannot show that an agent said "saved" and nothing was, so a client
+that checks can report it. A report alerts only if the budget has a rule on
+`report:NAME`. Report the passes too, since they show that the check runs. With
+no ID the command lists the latest reports, and the options choose among them.
+"""
 
 import argparse
 import heapq
@@ -16,14 +22,19 @@ _DETAIL_SHOWN = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With no ID it lists the latest reports, and the flags choose among them."
     add, text = parser.add_argument, flags.given_text
-    add("id", nargs="?", type=text, metavar="ID", help="the reply's, the request's or the log's")
+    add(
+        "id",
+        nargs="?",
+        type=text,
+        metavar="ID",
+        help="the reply's id, its X-Request-Id, or the id in the log",
+    )
     add("--check", type=text, metavar="NAME", help="what was checked, such as read-back")
-    add("--result", choices=[each.value for each in Result])
+    add("--result", choices=[each.value for each in Result], help="how the check came out")
     add("--detail", type=text, default=None, metavar="TEXT", help="kept with the report")
-    add("--agent", type=text, metavar="A")
-    add("--since", metavar="T")
+    add("--agent", type=text, metavar="A", help="list only this agent's")
+    add("--since", metavar="T", help="list those from this time on")
     add("-n", "--limit", type=int, default=100, metavar="N", help="at most 1,000 (default: 100)")
     add("--format", choices=("text", "json"), default="text")
     flags.add_zone_argument(parser)

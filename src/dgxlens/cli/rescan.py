@@ -1,4 +1,15 @@
-"""`dgxlens rescan`: run today's detectors over the stored log."""
+"""`dgxlens rescan`: run today's detectors over the stored log.
+
+Run it after an upgrade. It rewrites findings and outcomes while the sidecar
+runs, raises no alert, changes no metric, and is safe to stop and to repeat.
+With `--data` this command's detectors judge, and otherwise the sidecar's, so
+deploy first.
+
+An exchange without bodies keeps its findings, as does one on which a detector
+fails; the latter makes the exit status 2. `tool-vanished` and
+`thinking-inactive` need an agent's whole history, so they are judged only with
+no filter but `--agent`.
+"""
 
 import argparse
 

@@ -1,4 +1,8 @@
-"""`dgxlens resume`: end a pause, on each sidecar that has it."""
+"""`dgxlens resume`: end a pause, on each sidecar that has it.
+
+It ends the pause on every sidecar that has it, and lists those that remain. An
+agent that the budget paused for its tokens or dollars gets that amount again.
+"""
 
 import argparse
 

@@ -1,4 +1,21 @@
-"""`dgxlens rollback`: a thin front to playbooks/rollback.yml."""
+"""`dgxlens rollback`: a thin front to playbooks/rollback.yml.
+
+It drains the server, restores the last configuration that passed, verifies it
+and writes the client settings. It needs no inventory, and is never refused or
+rehearsed. Each run goes one configuration further back; after drift or a deploy
+that was cut off, it first returns to the last good one.
+
+    dgxlens rollback spark -- --check --diff   # say where it would go
+    dgxlens rollback dgx/coder                 # one of several servers
+
+It restores the arguments, the environment, Docker's options, the image by its
+id, the model's commit and a chat template on the host. It does not restore the
+ports, the Hugging Face token, the sidecar's settings or the contents of a
+folder of weights, so give new weights a new folder.
+
+The inventory is not changed. While it holds the settings that you rolled back,
+a deploy leaves that server as it runs, unless you add `-e vllm_redeploy=true`.
+"""
 
 import argparse
 import json
@@ -10,7 +27,6 @@ from dgxlens.errors import UserError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [[USER@]HOST[:PORT][/SERVER] ...] [-- ANSIBLE_ARGUMENT ...]"
-    parser.epilog = "To see where it would go: %(prog)s spark -- --check --diff"
     parser.add_argument(
         "words",
         nargs=argparse.REMAINDER,

@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     place.add_argument(
         "--data", type=Path, metavar="DIR", help="a data folder or a backup (or $DGXLENS_DATA)"
     )
-    place.add_argument("--url", help="a sidecar's admin port")
+    place.add_argument(
+        "--url", help="a sidecar's admin port; only here does a token limit your rights"
+    )
     place.add_argument("--host", metavar="NAME", help="just this host, or HOST/SERVER")
     group.add_argument(
         "--token-file", type=Path, metavar="FILE", help="the token for --url (or $DGXLENS_TOKEN)"

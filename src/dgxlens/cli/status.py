@@ -1,4 +1,19 @@
-"""`dgxlens status`: whether anything is wrong, and what runs on each host."""
+"""`dgxlens status`: whether anything is wrong, and what runs on each host.
+
+It asks every host that was deployed from this machine or is in ./inventory,
+through Ansible, and changes nothing. It exits 1 for drift, a stopped service, a
+firing alert or anything else that is wrong, and 2 if a host did not answer.
+
+Drift is a difference between what was deployed and the unit, its drop-ins, the
+environment or the running container. A tag or a template that has moved counts
+too, since the next start would differ. A deploy ends all drift but a drop-in.
+The row "Agents" shows the thinking settings that each agent really sends, and
+"Not seen" says what could not be checked.
+
+With `--data` or `--url` it asks one sidecar, and does not ask vLLM. In that
+JSON, `health.state` is `fine`, `wrong`, or `unsure` if no fault was seen but
+something could not be checked.
+"""
 
 import argparse
 import json
@@ -26,7 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "%(prog)s [[USER@]HOST[:PORT] ...] [--format json] [-- ANSIBLE_ARGUMENT ...]\n"
         "       %(prog)s (--data DIR | --url URL [--token-file FILE]) [--format json]"
     )
-    parser.epilog = "Exits 1 if something is wrong, and 2 if a host did not answer."
     _add_options(parser)
     parser.add_argument(
         "words",

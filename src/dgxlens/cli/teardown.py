@@ -1,4 +1,9 @@
-"""`dgxlens teardown`: a thin front to playbooks/teardown.yml."""
+"""`dgxlens teardown`: a thin front to playbooks/teardown.yml.
+
+The log, the metrics, the keys and the downloaded weights stay on the host
+unless you give `--purge`. To read the log afterwards, copy
+`/var/lib/dgxlens/wirelog` from the host and name the copy with `--data`.
+"""
 
 import argparse
 

@@ -1,4 +1,14 @@
-"""`dgxlens top`: who uses the server, and where its time goes."""
+"""`dgxlens top`: who uses the server, and where its time goes.
+
+It shows each agent's requests, tokens, share of cached tokens, waits and cost.
+On a terminal it renews itself until Ctrl-C.
+
+Costs come from the prices that the genai-prices library ships, or from your
+own, and are not the provider's bill: audio and images are priced as text, and
+cache storage and most tools that a provider runs are left out. Your own server
+has no price. `$4.10 + 3 unknown` is a sum that leaves out three exchanges whose
+provider, model or tokens are not known.
+"""
 
 import argparse
 import shutil
@@ -23,8 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     since = f"from this time on: {EXAMPLES} (default: %(default)s)"
     parser.add_argument("--since", metavar="T", default="24h", help=since)
     parser.add_argument("--until", metavar="T", help="up to this time")
-    parser.add_argument("--agent", type=flags.given_text, metavar="A")
-    parser.add_argument("--upstream", type=flags.given_text, metavar="NAME")
+    parser.add_argument("--agent", type=flags.given_text, metavar="A", help="only this agent")
+    parser.add_argument(
+        "--upstream", type=flags.given_text, metavar="NAME", help="only this upstream"
+    )
     parser.add_argument("--daily", action="store_true", help="for each day apart, in UTC")
     parser.add_argument("--once", action="store_true", help="print once, also on a terminal")
     parser.add_argument("--format", choices=("text", "json"), default="text")

@@ -1,4 +1,41 @@
-"""`dgxlens trace`: a conversation turn by turn, or the turns that had a memory in context."""
+"""`dgxlens trace`: a conversation turn by turn, or the turns that had a memory in context.
+
+For each turn it prints what came into the context (`+`), left it (`-`) or
+changed (`~`), the memories in it, the reasoning, the reply, each call with its
+result, and the findings. Filters choose which turns are printed.
+
+`--memory` lists the turns of any agent that had or wrote a memory with this
+text. A write is seen where the model asks for it, so what a plugin sends
+straight to its own service has no writer here.
+
+Memories are found by patterns when you ask, so a new pattern applies to the
+whole log. Add your own in a TOML file:
+
+    [[memory]]
+    name = "notes"
+    start = '<notes>'
+    end = '</notes>'
+
+    [[memory]]
+    name = "crm"
+    tool = 'crm_recall'
+    keys = ["fact"]
+
+`start`, `end`, `item`, `skip`, `only_if` and `tool` are Python regular
+expressions, in which `^` and `$` match at each line.
+
+- `name` is shown with each memory. A built-in pattern's name replaces that
+  pattern, and `defaults = false` at the top of the file turns them all off.
+- `start` and `end` enclose a block of memories, by default the whole message.
+- `item` matches one memory in a block, by default each line.
+- `roles` lists the messages to look in, by default `system`, `developer` and
+  `user`. `tool` looks in that tool's results instead.
+- `keys` limits a block of JSON to the strings under those keys.
+- `skip` is taken out of a block first, and `only_if` is what the message must
+  hold to be read.
+- `writes = true` finds what a reply writes, in the arguments of `tool` or else
+  in its text.
+"""
 
 import argparse
 import os

@@ -1,4 +1,36 @@
-"""`dgxlens verify`: probe a server, by its URL or through its sidecar."""
+"""`dgxlens verify`: probe a server, by its URL or through its sidecar.
+
+It sends a fixed set of plain requests, and judges the replies with the
+detectors that watch the wire. It runs no tool. With no URL it goes through a
+sidecar, with the deployed client settings and the pins, and records the
+verdict.
+
+- `pass` (exit 0): no probe failed, and the basic scenarios and every pin passed
+  as deployed, or showed only a habit of the model.
+- `fail` (exit 1): a probe failed, and failed again.
+- `inconclusive` (exit 0): something that a pass needs proved nothing.
+- `deferred` (exit 0): with `--give-way`, the server was never idle.
+
+`--strict` makes the last two exit 2, which suits CI together with
+`--format junit`. It also exits 2 with no server, a refused key, no such model,
+or if it misjudges the known replies on which it first tests itself.
+
+Models sample, so a probe that goes wrong is sent again. What only a server can
+do, such as a leaked or lost call or a broken stream, fails if it comes twice.
+What a model can do too, such as an answer left in the reasoning, fails if it
+comes nine times before two replies are sound, and otherwise only warns. No
+call, poor arguments or a 429 is inconclusive. Gemma 4's habit of answering
+inside an open thought after a tool's result only ever warns, if the same
+request passes unstreamed.
+
+"As deployed" means with the fields that your clients add, from the sidecar's
+deployment file, `--thinking` or `--request`. A failure under another thinking
+setting then only warns. If those fields are not known, it fails on a server
+that offers both tools and reasoning.
+
+A URL may be given with or without its scheme and `/v1`. Redirects are never
+followed, and `$SSL_CERT_FILE` names a private issuer of certificates.
+"""
 
 import argparse
 from collections import defaultdict
@@ -28,10 +60,6 @@ _NAMED = 3  # probes, of those that show one fault
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "With no URL it goes through a sidecar, with the deployed client settings and the pins, and"
-        " records the verdict. Exit 1 means that a probe failed and failed again."
-    )
     add = parser.add_argument
     add("server", nargs="?", metavar="URL", help="any OpenAI-compatible server")
     add("--format", choices=("text", "json", "junit"), default="text")
@@ -52,7 +80,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long to give way in all, before deferring (default: %(default)s)",
     )
-    add("--reason", choices=list(map(str, Reason)), default=_USUAL.reason, help="for the record")
+    add(
+        "--reason",
+        choices=list(map(str, Reason)),
+        default=_USUAL.reason,
+        help="why it runs, as the verdict will record it",
+    )
     add = parser.add_argument_group("with a URL").add_argument
     add("--key-file", type=Path, metavar="FILE", help="the API key (or $DGXLENS_API_KEY)")
     add("--request", metavar="JSON", help="the fields that your clients add to each request")
