@@ -1,7 +1,7 @@
 """Findings that a team accepts as they are today, so that only new ones fail a run.
 
-One is known by its file, its rule, its severity and the text of its line, so it may move within
-the file. Each entry covers one finding.
+One is known by its file, its rule, its severity, the text of its line and its basis, so it may move
+within the file. Each entry covers one finding.
 """
 
 import json
@@ -25,6 +25,7 @@ class _Entry(NamedTuple):
     rule: str
     severity: str
     text: str
+    basis: str
 
 
 class Accepted:
@@ -58,7 +59,8 @@ class Accepted:
 
     def _entry(self, finding: Finding) -> _Entry:
         path = Path(os.path.relpath(finding.path or ".", self.path.parent)).as_posix()
-        return _Entry(path, finding.rule, finding.severity, printable(finding.source_line.strip()))
+        text = printable(finding.source_line.strip())
+        return _Entry(path, finding.rule, finding.severity, text, finding.basis)
 
     def _is_in_run(self, entry: _Entry) -> bool:
         path = Path(os.path.abspath(self.path.parent / entry.path))

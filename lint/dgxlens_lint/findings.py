@@ -42,6 +42,8 @@ class Finding(NamedTuple):
     """The fix, where it has one right answer."""
     related: tuple[Place, ...] = ()
     """Where the server, and the client if one matters, are declared."""
+    basis: str = ""
+    """What it rests on beyond its own line. With another basis, it is another finding."""
 
     @property
     def place(self) -> Place:

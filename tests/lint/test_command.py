@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from dgxlens.cli import main
+from dgxlens_lint.rules import rule_named
 
 ROOT = Path(__file__).parents[2]
 CLEAN = "vllm serve meta-llama/Llama-3.1-8B-Instruct --host 127.0.0.1\n"
@@ -207,6 +208,14 @@ def test_accepted_findings_may_move_and_only_new_ones_fail(run):
     assert run({}, "a")[0] == 0
     assert run({"b/up.sh": OPEN * 2}, ".", "--strict")[0] == 1
     assert run({"c/compose.yaml": INCIDENT}, ".")[0] == 1
+
+
+def test_an_accepted_finding_is_new_again_when_the_server_behind_it_changes(run):
+    files = rule_named("context-above-server").fails
+    run(files, ".", "--accept")
+    assert run({"serve.sh": f"# Moved.\n{files['serve.sh']} "}, ".", "--strict")[0] == 0
+    status, out, _ = run({"serve.sh": files["serve.sh"].replace("32768", "8192")}, ".", "--strict")
+    assert (status, "warning context-above-server" in out) == (1, True)
 
 
 def test_accepting_one_folder_keeps_the_others_and_drops_what_is_mended(run):

@@ -113,7 +113,8 @@ def _if_unset(setup: Setup, certain: list[Finding]) -> Iterator[Finding]:
             if isinstance(fault, Fault) and fault.severity == "error":
                 condition = f"What follows holds if nothing sets {' or '.join(names)}."
                 message = f"{condition} {fault.message}"
-                yield _finding(rule, Fault("warning", fault.at, message, fault.fix), bare)
+                doubted = fault._replace(severity="warning", message=message, edit=None)
+                yield _finding(rule, doubted, bare)
 
 
 def _rule(name: str) -> Rule:
@@ -145,6 +146,7 @@ def _finding(rule: Rule, fault: Fault, setup: Setup) -> Finding:
         source_line=without_secrets(place.source_line, setup.secrets),
         edit=fault.edit,
         related=related,
+        basis=printable(fault.basis),
     )
 
 

@@ -13,6 +13,7 @@ class Fault(NamedTuple):
     message: str
     fix: str
     edit: Edit | None = None
+    basis: str = ""
 
 
 def error_if(is_certain: object) -> Severity:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dgxlens_lint.rules._setup import Setup
@@ -32,6 +32,7 @@ _ENGINE = (
 )
 _OUTWARD_ADDRESS = re.compile(r"(?!127\.|0\.)\d+(\.\d+){3}")
 _HUB_ID = re.compile(r"\w[\w.-]*/[\w.-]+")
+_IS_A_DEFAULT = re.compile(r"\$\{\w+:?[-=]|\?=|environ|getenv|default", re.IGNORECASE)
 _MOST_HEADS = 50  # of those nearest to a worker, how many are compared with it
 
 
@@ -57,6 +58,40 @@ def find_heads(setups: Sequence[Setup]) -> None:
             head = min(nearest, key=lambda one: _unlikeness(worker, one))
             worker.earlier_ranks = [head, *workers[head]]
             workers[head].append(worker)
+    _find_second_heads(heads, workers)
+
+
+def _find_second_heads(heads: Sequence[Setup], workers: Mapping[Setup, list[Setup]]) -> None:
+    """Where a worker is missing, a copy of the head's command was meant to be that worker."""
+    meetings: dict[tuple[object, ...], dict[object, Setup]] = defaultdict(dict)
+    for head in filter(has_a_fixed_rank, heads):
+        address = head.arguments.value("--master-addr")
+        where = outward(address) or (address, _shared_folder(head))
+        sizes = (head.number(flag, default) for flag, default in _MEETING.items())
+        written_at = place_of(head, "--nnodes").place
+        meetings[head.arguments.model, where, *sizes].setdefault(written_at, head)
+    for first, *others in (meeting.values() for meeting in meetings.values()):
+        joined = [worker for head in (first, *others) for worker in workers.get(head, ())]
+        if len(joined) + 2 <= (first.number("--nnodes") or 0):
+            for other in others:
+                addresses = {own_address(first), own_address(other)} - {None}
+                if len(addresses) == 2 or not any(differences(other, first)):
+                    other.earlier_ranks = [first]
+
+
+def has_a_fixed_rank(setup: Setup) -> bool:
+    """Not so a script that any node may run, and that is told its rank from outside."""
+    if setup.server.is_alternative or setup.server.is_guess or setup.server.variables:
+        return False
+    if (rank := setup.arguments.value("--node-rank")) is None:
+        return setup.sees_every_flag
+    here, started = rank.place, setup.server.at.place
+    is_in_its_file = here and started and here.path == started.path
+    return bool(here and is_in_its_file and not _IS_A_DEFAULT.search(here.source_line))
+
+
+def own_address(setup: Setup) -> str | None:
+    return outward(setup.server.environment.get("VLLM_HOST_IP"))
 
 
 def differences(worker: Setup, head: Setup) -> Iterator[Difference]:

@@ -78,7 +78,7 @@ class Setup:
         self.request = client.body if client else ABSENT
         self._read_as(self._release())
         self.earlier_ranks: list[Setup] = []
-        """Of a worker: its head, if that is in sight, and then the workers before it."""
+        """Of a worker or a second head: the head, if in sight, and then the workers before it."""
         self.evidence: list[str] = []
         """What narrows a release that has no name."""
         if self.release.name is None:
@@ -112,7 +112,9 @@ class Setup:
         )
 
     def with_client(self, client: Client) -> "Setup":
-        return Setup(self.server, client, self.assumed)
+        setup = Setup(self.server, client, self.assumed)
+        setup.earlier_ranks = self.earlier_ranks
+        return setup
 
     def with_unset_left_out(self) -> "tuple[Setup, list[str]] | None":
         """As it starts if variables that may hold flags are not set; and their names."""

@@ -38,4 +38,5 @@ def check(setup: Setup) -> Iterator[Fault]:
             f" {setup.server.at.place} takes {most:,}. A long session will get status 400 before"
             " the client compacts it.",
             f"{lower}raise --max-model-len" + ("" if lower else f" to {context.tokens}"),
+            basis=f"{context.tokens} against {most}",
         )

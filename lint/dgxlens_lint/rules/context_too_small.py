@@ -39,4 +39,5 @@ def check(setup: Setup) -> Iterator[Fault]:
         at or client.at,
         f"This client does not start with a context under {least:,} tokens, and {why}.",
         f"raise {' and '.join(settings)} to {least} or more",
+        basis=f"{own.tokens if own else most} against {least}",
     )

@@ -32,4 +32,4 @@ def check(setup: Setup) -> Iterator[Fault]:
         is_certain = is_direct and not (client.is_one_of_several or setup.server.is_alternative)
         names = " or ".join(setup.served_names)
         message = f"The server at {setup.server.at.place} answers 404 to the model name {asked}."
-        yield Fault(error_if(is_certain), asked, message, f"ask for {names}")
+        yield Fault(error_if(is_certain), asked, message, f"ask for {names}", basis=names)

@@ -4,13 +4,17 @@ Without Ray, each node reads its own command line, and vLLM does not compare the
 differ in their sizes or in where they meet wait for each other until they time out. Ranks that
 differ in the engine's settings may start, and then hang or fail under load. A `--headless` node is
 compared with the nearest head in sight, and among several with the one most like it.
+
+Two nodes may not have the same rank. Where every rank has its node, one more is taken to be another
+way to start one of them.
 """
 
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from dgxlens_lint.findings import Unchecked
 from dgxlens_lint.rules._fault import Fault, error_if
-from dgxlens_lint.rules._ranks import differences, outward, place_of
+from dgxlens_lint.rules._ranks import differences, has_a_fixed_rank, own_address, place_of
 from dgxlens_lint.rules._setup import Setup
 
 _NODE = """\
@@ -37,6 +41,7 @@ def check(setup: Setup) -> Iterator[Fault | Unchecked]:
             at,
             f"{what} is {here} here, and {there} on the head ({head.server.at.place}). {effect}",
             f"give every node the same {what.removeprefix('The ')}",
+            basis=f"{here} against {there}",
         )
     yield from _taken(setup, head, workers)
 
@@ -45,17 +50,24 @@ def _taken(setup: Setup, head: Setup, workers: list[Setup]) -> Iterator[Fault]:
     """A worker beyond the count is another way to start one of them."""
     if len(workers) + 2 > (setup.number("--nnodes") or 0):
         return
-    rank, address = setup.number("--node-rank"), _own_address(setup)
+    rank, address = setup.number("--node-rank", 0), own_address(setup)
+    is_told_already = setup.is_worker and not rank and setup.number("--data-parallel-size") == 1
     for other in (head, *workers):
         where = other.server.at.place
-        if rank and rank == other.number("--node-rank", 0):
-            message = f"Another node has the rank {rank} too ({where}), so one rank never joins."
-            yield Fault("warning", place_of(setup, "--node-rank"), message, "number them from 0 on")
-        if address and address == _own_address(other):
+        if rank is not None and rank == other.number("--node-rank", 0) and not is_told_already:
+            yield Fault(
+                error_if(_are_two_nodes(setup, other)),
+                place_of(setup, "--node-rank"),
+                f"Another node has the rank {rank} too ({where}), so one rank never joins.",
+                "number them from 0 on, and add --headless to all but rank 0",
+            )
+        if address and address == own_address(other):
             message = f"Another node has VLLM_HOST_IP={address} too ({where})."
             at = setup.server.environment["VLLM_HOST_IP"]
             yield Fault("warning", at, message, "give each node its own address on the link")
 
 
-def _own_address(setup: Setup) -> str | None:
-    return outward(setup.server.environment.get("VLLM_HOST_IP"))
+def _are_two_nodes(*both: Setup) -> bool:
+    """A script and a Compose file, say, may be two ways to start the same one."""
+    kinds = {PurePath(place.path).suffix for one in both if (place := one.server.at.place)}
+    return len(kinds) == 1 and all(map(has_a_fixed_rank, both))

@@ -58,7 +58,7 @@ def test_a_node_by_itself(folder, flags, is_fault):
 def test_a_copied_script_keeps_the_rank_and_the_address_of_its_original(folder):
     head, worker = (f"{one} -tp 3 --nnodes 3" for one in (HEAD, WORKER))
     assert found(folder, a=head, b=worker, c=f"{worker} --node-rank 2") == []
-    assert found(folder, c=worker) == ["c.sh ranks-disagree?"]
+    assert found(folder, c=worker) == ["c.sh ranks-disagree"]
     own = "export VLLM_HOST_IP=10.0.0.1\n"
     assert found(folder, a=own + head, c=f"{own}{worker} -r 2") == ["c.sh ranks-disagree?"]
 
@@ -74,3 +74,22 @@ def test_each_worker_is_held_to_its_own_head(folder):
 def test_a_worker_without_its_head_is_said_to_be_unchecked(folder):
     reasons = [one.reason for one in folder.lint(WORKER + "\n").unchecked]
     assert "this node's head is not in sight" in reasons
+
+
+@pytest.mark.parametrize(
+    ("scripts", "is_fault"),
+    [
+        ({"a": f"{HEAD} --node-rank 0", "b": f"{HEAD} --node-rank 0"}, True),
+        ({"a": HEAD, "b": HEAD}, True),
+        ({"a_up": HEAD, "b_up": f"RANK=0\n{HEAD} --node-rank $RANK"}, True),
+        ({"a": f"{HEAD} -dp 2", "b": f"{HEAD} -dp 2 --node-rank 0 --headless"}, True),
+        ({"a": HEAD, "b": HEAD, "c": WORKER}, False),
+        ({"a": HEAD, "b": f"{HEAD} --kv-cache-dtype fp8"}, False),
+        ({"a": HEAD, "b": f"{HEAD} --master-addr 10.0.1.1"}, False),
+        ({"a": HEAD, "b": HEAD.replace("8B", "70B")}, False),
+        (dict.fromkeys("ab", HEAD + ' --node-rank "${RANK:-0}"'), False),
+    ],
+)
+def test_two_nodes_that_both_claim_rank_0(folder, scripts, is_fault):
+    last = [*scripts][-1].replace("_", "/")
+    assert found(folder, **scripts) == [f"{last}.sh ranks-disagree"] * is_fault
