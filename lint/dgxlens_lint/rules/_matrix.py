@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from dgxlens_lint.findings import Severity
-from dgxlens_lint.knowledge.releases import Configuration, failures
+from dgxlens_lint.knowledge.releases import Configuration, failures, in_spans
 from dgxlens_lint.rules._setup import Setup
 from dgxlens_lint.text import Text
 
@@ -54,20 +54,32 @@ def verdict(setup: Setup, row: Configuration) -> MatrixResult | None:
     """The worst that happens on any release that the setup may run."""
     templates = _templates(setup)
     excused = {_UNASKED_THOUGHT} | (set() if _sends_reasoning(setup) else {_REASONING_SENT_BACK})
-    worst = None
+    certain: dict[str, dict[str, str]] = {}
+    at_risk = None
     for release in setup.release.stand_ins("thinking"):
         each = [failures(release, row._replace(template=template)) for template in templates]
-        on = f"On vLLM {release}"
-        if release != setup.release.name:
-            assumed = ", which nothing in these files rules out,"
-            on += ", the nearest measured," if setup.release.name else assumed
         if all(failed.keys() - excused for failed in each):
-            return MatrixResult("error", on, {s: f for s, f in each[0].items() if s not in excused})
-        if any(each) and setup.release.name:
-            worst = MatrixResult(
-                "warning", on, {s: f for failed in each for s, f in failed.items()}
-            )
-    return worst
+            certain[release] = {s: f for s, f in each[0].items() if s not in excused}
+        elif any(each) and setup.release.name:
+            merged = {s: f for failed in each for s, f in failed.items()}
+            at_risk = MatrixResult("warning", _on(setup, [release]), merged)
+    if not certain:
+        return at_risk
+    first = next(iter(certain.values()))
+    alike = [release for release, failed in certain.items() if _faults(failed) >= _faults(first)]
+    return MatrixResult("error", _on(setup, alike), first)
+
+
+def _on(setup: Setup, releases: list[str]) -> str:
+    if not setup.release.name:
+        return f"These files name no release, and on vLLM {in_spans('thinking', releases)}"
+    return f"On vLLM {releases[0]}" + ", the nearest measured," * (
+        releases[0] != setup.release.name
+    )
+
+
+def _faults(failed: dict[str, str]) -> set[str]:
+    return {fault for faults in failed.values() for fault in faults.split("+")}
 
 
 def fails_with_thinking_on(setup: Setup) -> bool:

@@ -71,3 +71,16 @@ def test_a_fault_of_the_release_is_only_a_warning_where_vllm_is_patched(mount, p
 
 def test_an_unknown_word_before_the_model_may_be_nothing(folder):
     assert folder.errors("docker run own/vllm $PREFIX /models/m --max-model-len 1") == []
+
+
+def test_an_error_on_an_unnamed_release_says_which_releases_it_holds_for(folder):
+    script = (
+        "docker run --gpus all -p 127.0.0.1:8000:8000 example.com/vllm-openai:prod"
+        " google/gemma-4-31B-it --reasoning-parser gemma4"
+        " --enable-auto-tool-choice --tool-call-parser gemma4\n"
+    )
+    [error] = (one for one in folder.lint(script).findings if one.severity == "error")
+    assert "name no release, and on vLLM 0.19.0 and 0.22.0 to 0.23.0 the" in error.message
+    assert "--vllm-version" in error.fix
+    assert folder.errors(script, vllm_version="0.31.0") == []
+    assert folder.errors(script, vllm_version="0.19.0") == [error.rule]
