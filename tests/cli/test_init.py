@@ -68,23 +68,22 @@ def test_the_host_is_asked_what_it_is(nvidia_smi):
     assert variables_of("localhost")["vllm_model"] == PROFILES["spark"].model
 
 
-def test_a_broken_driver_is_no_reason_to_pin_the_cpu_image(nvidia_smi, capsys):
+def test_a_broken_driver_is_no_reason_to_pin_a_guess(nvidia_smi, capsys):
     nvidia_smi("echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18")
-    assert main(["init", "localhost"]) == 0
+    assert main(["init", "localhost"]) == 2
     assert "nvidia-smi names no GPU" in capsys.readouterr().err
-    assert variables_of("localhost")["vllm_image"].startswith("vllm/vllm-openai:")
+    assert list(Path().iterdir()) == []
 
 
-def test_a_host_that_cannot_be_reached_is_said_and_gets_pins_of_its_own(
+def test_a_host_that_cannot_be_reached_stops_it_unless_its_profile_is_given(
     nvidia_smi, unreachable, capsys
 ):
     nvidia_smi("echo 'NVIDIA GB10'")
-    assert main(["init", "localhost", unreachable]) == 0
-    assert "Could not tell what 127.0.0.1 is" in capsys.readouterr().err
-    assert "vllm_profile" not in variables_of("127.0.0.1")
-    assert variables_of("127.0.0.1")["vllm_model"] == PROFILES["generic"].model
-    assert variables_of("localhost")["vllm_model"] == PROFILES["spark"].model
-    assert main(["lint", "--strict", "inventory"]) == 0
+    assert main(["init", "localhost", unreachable]) == 2
+    said = capsys.readouterr().err
+    assert f"`ssh -l ops -p {unreachable.rpartition(':')[2]} 127.0.0.1` must log in" in said
+    assert ("localhost" in said, list(Path().iterdir())) == (False, [])
+    assert main(["init", unreachable, "--profile", "spark"]) == 0
 
 
 def test_names_that_yaml_would_take_for_something_else_stay_names():

@@ -12,14 +12,11 @@ refuse.
 
 import argparse
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 from dgxlens.deploy import starter, survey
 from dgxlens.deploy.playbooks import DEFAULT_INVENTORY, inventory_entry
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import DEFAULTS, PROFILES
-
-_LOOKS_AT_ONCE = 32
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,30 +40,23 @@ def run(args: argparse.Namespace) -> int:
     if args.cluster and len(hosts) < 2:
         raise UserError("a cluster needs two hosts or more. Name them, or leave --cluster out.")
     starter.refuse_to_overwrite(DEFAULT_INVENTORY)
-
-    def look(name: str) -> tuple[str | None, str]:
-        try:
-            return args.profile or survey.profile_at(name, hosts[name]), ""
-        except survey.NotSeen as why:
-            return None, str(why)
-
-    with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:
-        seen = dict(zip(hosts, pool.map(look, hosts), strict=True))
-    profiles = {profile for profile, _ in seen.values()}
+    seen = dict.fromkeys(hosts, args.profile) if args.profile else survey.profiles_at(hosts)
+    profiles = set(seen.values())
     if args.cluster and len(profiles) > 1:
-        kinds = ", ".join(f"{name} is {kind or 'not known'}" for name, (kind, _) in seen.items())
+        kinds = ", ".join(f"{name} is {kind}" for name, kind in seen.items())
         raise UserError(
             f"a cluster's hosts must be of one kind: {kinds}. Say which with --profile."
         )
     together = {"vllm_cluster": next(iter(hosts))} if args.cluster else {}
     pins = {one: starter.pins_for(one, args.model, args.vllm_version) for one in profiles}
     entries = [
-        starter.Entry(name, hosts[name], {**pins[profile].variables, **together}, unseen)
-        for name, (profile, unseen) in seen.items()
+        starter.Entry(name, hosts[name], {**pins[profile].variables, **together})
+        for name, profile in seen.items()
     ]
     written = starter.write(DEFAULT_INVENTORY, entries)
     for entry in entries:
-        _tell(entry)
+        serves = f"{entry.pins['vllm_model']} on vLLM {entry.pins['vllm_version']}"
+        print(f"{entry.name} (profile {entry.pins['vllm_profile']}): {serves}", flush=True)
     for warnings in sorted({one.warnings for one in pins.values()} - {""}):
         print(warnings, file=sys.stderr)
     print(f"Wrote {', '.join(map(str, written))}. Next: dgxlens deploy")
@@ -81,16 +71,3 @@ def _by_name(words: list[str]) -> dict[str, dict[str, str]]:
         if hosts.setdefault(name, connection) != connection:
             raise UserError(f"{name} is given twice, in two ways. Name each in ~/.ssh/config.")
     return hosts
-
-
-def _tell(entry: starter.Entry) -> None:
-    kind = entry.pins.get("vllm_profile", "not known")
-    serves = f"{entry.pins['vllm_model']} on vLLM {entry.pins['vllm_version']}"
-    print(f"{entry.name} (profile {kind}): {serves}", flush=True)
-    if entry.unseen:
-        print(
-            f"  Could not tell what {entry.name} is: {entry.unseen}.\n"
-            "  It is pinned as a host with some NVIDIA GPU. Edit vllm_model, or remove ./inventory"
-            f" and run again with --profile {'|'.join(PROFILES)}.",
-            file=sys.stderr,
-        )

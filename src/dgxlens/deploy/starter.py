@@ -10,9 +10,6 @@ from dgxlens.deploy import gate
 from dgxlens.errors import UserError
 from dgxlens_lint.deployment import DEFAULTS, PROFILES, ServerSpec, VariableError, plan_for
 
-WHEN_UNKNOWN = "generic"
-"""Its model is small enough for a Spark, a DGX and most single GPUs."""
-
 _HOSTS = """\
 # The machines that `dgxlens deploy` provisions. Each needs SSH and sudo.
 # What is set for one host here wins over group_vars/gpu_hosts.yml.
@@ -56,8 +53,6 @@ class Entry(NamedTuple):
     name: str
     connection: Mapping[str, str]
     pins: Mapping[str, str]
-    unseen: str
-    """Why its profile is not known, if it is not."""
 
 
 class Pins(NamedTuple):
@@ -66,18 +61,17 @@ class Pins(NamedTuple):
     """The linter's, if the model or release that was asked for draws any."""
 
 
-def pins_for(profile: str | None, model: str | None, version: str | None) -> Pins:
-    """With no profile, none is pinned: the deploy then finds the host's, for its memory share."""
+def pins_for(profile: str, model: str | None, version: str | None) -> Pins:
     asked = {"vllm_model": model, "vllm_version": version}
     try:
         given = {name: value for name, value in asked.items() if value is not None}
-        plan = plan_for(given, profile or WHEN_UNKNOWN)
+        plan = plan_for(given, profile)
     except VariableError as error:
         raise UserError(str(error)) from None
     if "{" in plan.model:  # Ansible would take it for a template
         raise UserError(f"{plan.model!r} is not a model's name or folder.")
     pins = {
-        **({"vllm_profile": profile} if profile else {}),
+        "vllm_profile": profile,
         "vllm_version": plan.release,
         "vllm_image": plan.image,
         "vllm_model": plan.model,
@@ -137,11 +131,6 @@ def _host(entry: Entry, shared: Mapping[str, str]) -> str:
         for name, value in entry.connection.items()
     }
     text = _lines({entry.name: {**connection, **own}}).replace(": {}\n", ":\n")
-    if entry.unseen:
-        text = (
-            "# What kind of host this is could not be told: check that vllm_model suits it.\n"
-            + text
-        )
     return "".join(f"    {line}\n" for line in text.splitlines())
 
 

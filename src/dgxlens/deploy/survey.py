@@ -2,11 +2,15 @@
 
 import subprocess
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import cast
 
 from dgxlens.deploy.host import Host, profile_of
+from dgxlens.errors import UserError
+from dgxlens_lint.deployment import PROFILES
 
 PATIENCE_SECONDS = 30
+_LOOKS_AT_ONCE = 32
 
 # One line for each fact, so that a login's greeting does no harm.
 _SCRIPT = r"""
@@ -24,27 +28,47 @@ echo "system=$(uname -s)"
 
 
 class NotSeen(Exception):
-    """Says why the profile is not known."""
+    """Says why the profile is not known, and what to do about it."""
 
 
-def profile_at(name: str, connection: Mapping[str, str]) -> str:
-    """`connection` holds the host's `ansible_` variables."""
+def profiles_at(hosts: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    """`hosts` has each one's `ansible_` variables. A guess would pin the wrong image and model."""
+    with ThreadPoolExecutor(_LOOKS_AT_ONCE) as pool:
+        looks = {name: pool.submit(_profile_at, name, hosts[name]) for name in hosts}
+    if unseen := [
+        f"  {name}: {why}\n"
+        for name, look in looks.items()
+        if isinstance(why := look.exception(), NotSeen)
+    ]:
+        raise UserError(
+            f"could not tell what kind of host this is, so nothing was written.\n{''.join(unseen)}"
+            f"To ask no host, say which kind it is: --profile {'|'.join(PROFILES)}."
+        )
+    return {name: look.result() for name, look in looks.items()}
+
+
+def _profile_at(name: str, connection: Mapping[str, str]) -> str:
     facts = _facts(name, connection)
     gpus = [{"name": gpu} for gpu in facts.get("gpu", ()) if gpu]
     if facts["system"] != ["Linux"]:
-        raise NotSeen(f"it runs {facts['system'][0]}, and a host needs Linux")
+        raise NotSeen(f"it runs {facts['system'][0]}, and a host needs Linux.")
     if "card" in facts and not gpus:
-        raise NotSeen("it has an NVIDIA GPU or driver, but nvidia-smi names no GPU")
+        raise NotSeen("nvidia-smi names no GPU. Install or mend NVIDIA's driver, and reboot.")
     return profile_of(cast(Host, {"gpus": gpus, "driver_error": None, "is_dgx": "dgx" in facts}))
 
 
 def _facts(name: str, connection: Mapping[str, str]) -> dict[str, list[str]]:
-    command = ["sh"]
+    command, advice = ["sh"], ""
     if connection.get("ansible_connection") != "local":
-        options = ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=8"]
+        options = []
         for flag, variable in (("-l", "ansible_user"), ("-p", "ansible_port")):
             options += [flag, connection[variable]] if variable in connection else []
-        command = ["ssh", *options, "--", name, "sh"]
+        unattended = ["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=8"]
+        command = ["ssh", *unattended, *options, "--", name, "sh"]
+        advice = (
+            f"\n    `ssh {' '.join([*options, name])}` must log in and ask nothing. Run it once to"
+            " accept the host's key, and use ssh-copy-id if it wants a password."
+        )
     try:
         done = subprocess.run(
             command,
@@ -54,16 +78,16 @@ def _facts(name: str, connection: Mapping[str, str]) -> dict[str, list[str]]:
             timeout=PATIENCE_SECONDS,
         )
     except subprocess.TimeoutExpired:
-        raise NotSeen(f"no answer in {PATIENCE_SECONDS} s") from None
+        raise NotSeen(f"no answer in {PATIENCE_SECONDS} s.{advice}") from None
     except OSError as error:
-        raise NotSeen(f"cannot run {command[0]}: {error.strerror}") from None
+        raise NotSeen(f"cannot run {command[0]}: {error.strerror}.") from None
     facts: dict[str, list[str]] = {}
     for line in done.stdout.splitlines():
         fact, _, value = line.partition("=")
         facts.setdefault(fact, []).append(_printable(value))
     if "system" not in facts:
         complaints = done.stderr.strip().splitlines() or ["its shell gave no answer"]
-        raise NotSeen(_printable(complaints[-1]).rstrip("."))
+        raise NotSeen(f"{_printable(complaints[-1]).rstrip('.')}.{advice}")
     return facts
 
 
