@@ -14,6 +14,7 @@ from tests.installing import ROOT, SOURCES, Installation
 PLACES = {
     "src/": "",
     "lint/": "",
+    "docs/": "dgxlens/docs/",
     **{name: f"dgxlens/ansible/{name}" for name in ("roles/", "playbooks/", "ansible.cfg")},
 }
 LEAKY = """\
@@ -52,6 +53,16 @@ def test_the_wheel_carries_the_playbook_and_its_gate(wheel, tmp_path):
     )
     assert "error tool-calls-gated-on-reasoning" in done.stdout
     assert f"{tmp_path}/site/dgxlens/ansible/roles/vllm" in done.stdout
+
+
+def test_the_wheel_prints_its_own_manual(wheel, tmp_path):
+    wheel.extractall(tmp_path / "lib/site")
+    printed = subprocess.check_output(
+        [sys.executable, "-m", "dgxlens", "manual", "LeakOnTheWire"],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": str(tmp_path / "lib/site")},
+    )
+    assert printed.startswith(b"## LeakOnTheWire\n")
 
 
 def python_3_13():

@@ -16,6 +16,7 @@ def test_a_spark_gets_our_code_with_wheels_for_arm(tmp_path, monkeypatch):
     with tarfile.open(bundle.build("aarch64")) as archive:
         names = archive.getnames()
     assert {"dgxlens/__main__.py", "dgxlens_lint/knowledge/families.toml"} <= set(names)
+    assert names.count("dgxlens/docs/reference/alerts.md") == 1
     for path in (ROOT / "src/dgxlens/web/pages").glob("[st]*/**/*.*"):  # static and templates
         assert str(path.relative_to(ROOT / "src")) in names
     compiled = [name for name in names if ".cpython-" in name]

@@ -1,12 +1,11 @@
 import re
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from dgxlens import detect
+from dgxlens import detect, manual
 from dgxlens.detect import findings_in
 from dgxlens.detect.kinds import reasoning_leaked, tool_call_leaked
 from dgxlens.records import Choice, Exchange, Finding, Reply
@@ -81,12 +80,9 @@ def test_a_finding_outlives_a_failure_to_name_its_cause(monkeypatch):
     assert (finding.cause, errors) == (None, ["tool-call-leaked"])
 
 
-def test_the_kinds_are_those_that_the_manual_lists():
-    manual = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
-    listed = re.findall(r"^\| \[?`([a-z-]+)`[^|]*\| (\w+) \| (`wrong`|no) \|", manual, re.MULTILINE)
-    assert sorted(kind for kind, _, _ in listed) == sorted(detect.KINDS)
-    layers = {each.KIND: each.LAYER for each in (*detect.DETECTORS, *detect.OBSERVERS)}
-    layers |= {"stuck": "model", "cache-missed": "harness"}
-    for kind, layer, outcome in listed:
-        assert detect.spoil_the_reply([Finding(kind=kind)]) == (outcome != "no")
-        assert layers[kind] == layer
+def test_the_manual_says_rightly_which_kinds_make_a_reply_wrong():
+    page = manual.find("reference/findings").text
+    listed = re.findall(r"^\| \[([a-z-]+)\]\S* \| (yes|no) \|", page, re.MULTILINE)
+    assert sorted(kind for kind, _ in listed) == sorted(detect.KINDS)
+    for kind, spoils in listed:
+        assert detect.spoil_the_reply([Finding(kind=kind)]) == (spoils == "yes")

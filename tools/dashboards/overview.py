@@ -128,7 +128,7 @@ def _alerts() -> Panel:
     about = f'label_join({since}, "about", " ", {subjects})'
     return table(
         "Firing alerts",
-        "docs/alerts.md says what to do about each.",
+        "`dgxlens manual NAME` says what to do about each.",
         ["alertname", "about", "severity", "host", "server"],
         {"Since": Column(about, "dateTimeFromNow")},
         empty="None",

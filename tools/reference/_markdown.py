@@ -1,6 +1,19 @@
 """The pieces of Markdown that several pages need."""
 
+import re
+import textwrap
 from collections.abc import Iterable, Sequence
+
+
+def page(*blocks: str) -> str:
+    return "\n\n".join(block.strip() for block in blocks if block) + "\n"
+
+
+def paragraph(text: str, indent: str = "") -> str:
+    """Wrapped, because `dgxlens manual` prints it as it is, but never inside a command."""
+    joined = re.sub("`[^`]*`", lambda code: code[0].replace(" ", "\0"), " ".join(text.split()))
+    whole_words = {"break_long_words": False, "break_on_hyphens": False}
+    return textwrap.fill(joined, 100, subsequent_indent=indent, **whole_words).replace("\0", " ")
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -13,4 +13,4 @@
   vars:
     _prometheus_note: >-
       Nothing raises an alert until your Prometheus has the scrape config, tokens and rules in
-      {{ _prometheus_first | dgxlens_host_folder }}/prometheus. See docs/monitoring.md.
+      {{ _prometheus_first | dgxlens_host_folder }}/prometheus. See `dgxlens manual monitoring`.

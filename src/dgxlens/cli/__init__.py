@@ -26,6 +26,7 @@ GROUPS = {
         "deploy": "Set up vLLM, the sidecar and monitoring on your hosts",
         "status": "Show what runs on each host, its last verdict and any drift",
         "open": "Open the sidecar's page in a browser, logged in",
+        "manual": "Print a page of the manual, or explain an alert or a finding",
         "teardown": "Remove the services from the hosts, and keep their data",
     },
     "Connect agents": {

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import dgxlens
 import dgxlens_lint
+from dgxlens import manual
 from dgxlens.errors import UserError
 
 PYTHON = "3.13"
@@ -69,8 +70,9 @@ def _wheels(architecture: str, cache: Path) -> Path:
 def _own_files() -> Iterator[tuple[str, Path]]:
     for package in (dgxlens, dgxlens_lint):
         for inside, path in _files_in(Path(package.__path__[0]), f"{package.__name__}/"):
-            if not inside.startswith("dgxlens/ansible/"):
+            if not inside.startswith(("dgxlens/ansible/", "dgxlens/docs/")):
                 yield inside, path
+    yield from ((f"dgxlens/docs/{page}", path) for page, path in manual.files().items())
 
 
 def _files_in(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:

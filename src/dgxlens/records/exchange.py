@@ -16,11 +16,11 @@ DEFAULT_UPSTREAM = "default"
 
 
 class Outcome(StrEnum):
-    OK = "ok"
-    WRONG = "wrong"  # 2xx with a fault
-    UNJUDGED = "unjudged"  # a model's 2xx reply that could not be read or checked
-    FAILED = "failed"  # an error status, or no server to ask
-    ABANDONED = "abandoned"  # the client left
+    OK = "ok"  # the server answered, and nothing was wrong with the reply
+    WRONG = "wrong"  # the status is 2xx, and the reply has a fault
+    UNJUDGED = "unjudged"  # the status is 2xx, and the reply could not be read or checked
+    FAILED = "failed"  # the status is an error, or there was no server to ask
+    ABANDONED = "abandoned"  # the client left before the end
     INTERRUPTED = "interrupted"  # the stream or the sidecar died
     REFUSED = "refused"  # the sidecar turned it away
 

@@ -1,4 +1,11 @@
-"""`cache-missed`: an agent keeps losing the prefix cache at one place. It is only advice."""
+"""An agent keeps losing the prefix cache at one place.
+
+It takes two losses of 500 tokens or more within a day, and compactions and restarts do not count.
+This is only advice: it raises no alert and spends no budget.
+
+Most often the client changes an early part of its prompt. The finding then names the place and what
+to do about it. Otherwise the cause is in the server.
+"""
 
 from datetime import datetime, timedelta
 from operator import itemgetter

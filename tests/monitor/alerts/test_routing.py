@@ -181,14 +181,15 @@ def test_slack_gets_the_story_and_an_agents_name_can_neither_ping_nor_link(post)
         summary="On slack <!channel>\nfor https://example.org",
         description="Likely cause: <|tool_call> & more",
         link="https://slack:8002/exchanges/e1",
-        runbook="docs/alerts.md#leakonthewire",
+        runbook="dgxlens manual LeakOnTheWire",
     )
     shown = wait_until(lambda: post.slack(host))
     assert shown["title"] == "[critical] On slack &lt;!channel&gt; for https[:]//example.org"
     assert shown["title_link"] == "https://slack:8002/exchanges/e1"
     assert shown["text"].split("\n")[:2] == [
         "Likely cause: &lt;|tool_call&gt; &amp; more",
-        "<https://slack:8002/exchanges/e1|Open the page> Runbook: docs/alerts.md#leakonthewire",
+        "<https://slack:8002/exchanges/e1|Open the page>"
+        " Runbook: https://slack:8002/manual/LeakOnTheWire",
     ]
 
 
@@ -203,12 +204,24 @@ def test_slack_gets_the_story_and_an_agents_name_can_neither_ping_nor_link(post)
     ],
 )
 def test_a_link_that_could_not_open_gives_way_to_a_command(post, name, link, command):
-    host = post.fire([leak()], host=name, summary=f"On {name} ", link=link, runbook="docs")
+    by_hand = "dgxlens manual LeakOnTheWire"
+    host = post.fire([leak()], host=name, summary=f"On {name} ", link=link, runbook=by_hand)
     shown, (_, mail) = wait_until(lambda: post.slack(host)), wait_until(lambda: post.mail(host))
     assert f"Page: {command or link}" in mail.get_body(["plain"]).get_content().splitlines()
     assert shown.get("title_link") == (None if command else link)
     offered = f"Page: {command}" if command else f"<{link}|Open the page>"
-    assert f"{offered} Runbook" in shown["text"]
+    runbook = by_hand if command else f"{link.partition(':8002')[0]}:8002/manual/LeakOnTheWire"
+    assert f"{offered} Runbook: {runbook}" in shown["text"]
+    assert f"Runbook: {runbook}" in mail.get_body(["plain"]).get_content().splitlines()
+
+
+@pytest.mark.parametrize(
+    ("name", "link"), [("SidecarDown", {"link": "https://down:8002/"}), ("TargetMissing", {})]
+)
+def test_the_runbook_is_a_command_where_no_sidecar_can_serve_it(post, name, link):
+    host, by_hand = name.lower(), f"dgxlens manual {name}"
+    post.fire([alert(name)], host=host, summary=f"On {host} ", runbook=by_hand, **link)
+    assert f"Runbook: {by_hand}" in wait_until(lambda: post.slack(host))["text"]
 
 
 def test_email_logs_in_and_goes_to_each_address_as_plain_text_with_no_added_header(post):

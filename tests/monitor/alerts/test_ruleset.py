@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from dgxlens import manual
 from dgxlens.monitor.alerts import rule_files
 from dgxlens.monitor.alerts.ruleset import alerts_in, as_file, budget_groups, own_groups
 from tests.programs import promtool
@@ -15,7 +16,6 @@ CASES = {
     path.stem: yaml.safe_load(path.read_text()) for path in Path(__file__).parent.glob("cases/*")
 }
 ALERTS = {rule["alert"]: rule for rule in alerts_in(own_groups())}
-MANUAL = (ROOT / "docs/alerts.md").read_text()
 A_BUDGET = """
 agents:
   poet:
@@ -67,14 +67,10 @@ def test_every_alert_has_a_case_that_fires_and_one_that_stays_quiet(alert):
     assert seen == ({True} if alert == "DeadMansSwitch" else {True, False})
 
 
-def test_each_alert_has_its_section_in_the_runbook_and_no_section_is_left_over():
-    runbook = MANUAL.partition("\n## Runbook\n")[2]
-    sections = dict(re.findall(r"^### (\w+)\n\n(.+?)(?=^#|\Z)", runbook, re.MULTILINE | re.DOTALL))
-    assert set(sections) == set(ALERTS)
+def test_each_alert_names_its_own_section_of_the_manual():
     for name, alert in ALERTS.items():
-        assert alert["annotations"]["runbook"] == f"docs/alerts.md#{name.lower()}"
-        severity = alert["labels"]["severity"].replace("none", "sent to no person")
-        assert sections[name].lower().startswith(severity), name
+        topic = alert["annotations"]["runbook"].removeprefix("dgxlens manual ")
+        assert manual.find(topic).title == name
 
 
 def test_the_routing_names_only_alerts_that_exist(tmp_path):

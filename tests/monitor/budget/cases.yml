@@ -24,7 +24,7 @@ a never fires on a new agent's first finding, outlasts a restart, and ends:
             summary: "Never allowed, and seen for new on a: The server announces a tool call and delivers none"
             description: "Likely cause: A flag. Latest exchange, from new: dgxlens show f0-1 (or dgxlens open f0-1)"
             link: http://page/exchanges/f0-1
-            runbook: docs/budget.md#budgetneverbroken
+            runbook: dgxlens manual BudgetNeverBroken
 
 a leak speaks for the control tokens that it brings:
   by: [agent, kind]
@@ -81,7 +81,7 @@ the closest rule wins, and names and sentences stay text:
             summary: 'Never allowed, and seen for c++ "x"\1 on a.1: Says {{ .Oops }} "so"'
             description: "See: dgxlens budget"
             link: http://page/log?agent=c%2B%2B+%22x%22%5C1
-            runbook: docs/budget.md#budgetneverbroken
+            runbook: dgxlens manual BudgetNeverBroken
 
 a forbidden outcome or a failed report fires the first time:
   budget: |
@@ -278,4 +278,4 @@ late first tokens burn the budget, and the alert names the leading cause:
             summary: "slow on a is quickly using up its budget: The first token is late"
             description: "first-token:5s in 75% of its exchanges, where 5% is tolerated. The leading cause is computing again what could have been cached. See: dgxlens top"
             link: http://page/log?agent=slow
-            runbook: docs/budget.md#budgetburningfast
+            runbook: dgxlens manual BudgetBurningFast

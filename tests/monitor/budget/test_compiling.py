@@ -1,11 +1,13 @@
 """The compiled alerts, run by promtool. Samples and evaluations are a minute apart."""
 
+import re
 from pathlib import Path
 from textwrap import dedent
 
 import pytest
 import yaml
 
+from dgxlens import manual
 from dgxlens.monitor.budget import read_budget, rule_groups
 from dgxlens.monitor.budget.compiling import rule_file
 from dgxlens.monitor.budget.reading import parse_budget
@@ -13,7 +15,7 @@ from tests.programs import promtool
 
 HERE = Path(__file__).parent
 CASES = yaml.safe_load((HERE / "cases.yml").read_text())
-MANUAL = HERE.parents[2] / "docs"
+SOURCE = HERE.parents[2] / "src/dgxlens/monitor/budget"
 
 
 def compiled(case):
@@ -59,15 +61,17 @@ def test_every_kind_of_alert_fires_in_some_case_and_has_its_section_in_the_manua
     expected = str([case["firing"] for case in CASES.values()])
     for alert, runbook in runbooks.items():
         assert f'alertname="{alert}"' in expected
-        assert f"### {alert}\n" in (MANUAL / Path(runbook.partition("#")[0]).name).read_text()
+        assert manual.find(runbook.removeprefix("dgxlens manual ")).title == alert
+    assert set(runbooks) == set(yaml.safe_load((SOURCE / "runbook.yml").read_text()))
 
 
 def test_promtool_finds_nothing_to_say_of_the_shipped_budget_or_the_manuals(tmp_path):
     examples = [
         block.partition("```")[0]
-        for page in ("budget.md", "heartbeats.md")
-        for block in (MANUAL / page).read_text().split("```yaml")[1:]
+        for page in manual.contents().values()
+        for block in page.text.split("```yaml")[1:]
     ]
+    examples = [text for text in examples if re.search("^(agents|jobs):", text, re.MULTILINE)]
     assert examples
     budgets = [read_budget(None), *(parse_budget(text.encode(), "example") for text in examples)]
     for number, budget in enumerate(budgets):

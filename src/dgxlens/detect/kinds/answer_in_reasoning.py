@@ -1,4 +1,4 @@
-"""A finished reply with reasoning, no content and no call."""
+"""The reply finished with reasoning, but with no content and no call."""
 
 from dgxlens.detect.cause import Suspect, cause_of, family_serving, linted_settings, thinks
 from dgxlens.detect.replies import demanded_format, evidence_at, parsed_choices, says_nothing

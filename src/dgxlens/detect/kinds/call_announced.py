@@ -1,6 +1,7 @@
-"""In the middle of a task, a reply says what it will do next and stops without the call.
+"""After a tool's result, the reply says what it will do next and stops without the call.
 
-The agent takes that for its final answer, and quits. A colon at the end shows it in any language.
+The agent takes that for its final answer, and quits. It shows by words such as "Now let me open"
+or, in any language, by a colon at the end.
 """
 
 import re

@@ -1,7 +1,8 @@
-"""A special token in content, reasoning or a tool's name, or a tag that is left over.
+"""A control token stands in the content, the reasoning or a tool's name.
 
-A special token counts also as a part of a leaked call or thought. A tag such as </think> counts
-only where it is part of neither.
+A special token, such as `<turn|>`, `<pad>` or anything shaped like `<|eot_id|>`, counts also as a
+part of a leaked call or thought. A plain tag such as `</think>` counts only where it is part of
+neither, as in an empty thought.
 """
 
 import re

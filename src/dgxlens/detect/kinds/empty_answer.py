@@ -1,4 +1,8 @@
-"""A finished reply with nothing in it."""
+"""The reply finished with no content, no reasoning and no call.
+
+It does not count where the request asks for audio or offers a built-in tool of the Responses API,
+because the log does not decode such output.
+"""
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.replies import evidence_at, parsed_choices, says_nothing

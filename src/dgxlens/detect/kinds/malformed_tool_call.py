@@ -1,4 +1,12 @@
-"""A call that a client cannot run: no name or id, or arguments that are not what the tool takes."""
+"""The reply has a tool call that a client cannot run.
+
+The call has no name or, in a stream, no id. Or its arguments are not a JSON object, hold pieces of
+the model's markers, or break the tool's schema. Gemini's `MALFORMED_FUNCTION_CALL` counts too.
+
+Of a schema, only the keywords that describe a shape are checked, so a `pattern` is never run.
+Markers do not count in a call that writes a template, a test or a search for them. Where a wrapper
+hides the schema, the client's refusal gives the fault away one turn later.
+"""
 
 import json
 import re

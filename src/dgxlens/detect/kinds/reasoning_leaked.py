@@ -1,6 +1,14 @@
-"""Thinking in content: between its markers, before a lone closing one, or with none left.
+"""The model's thinking reached the client as content.
 
-An empty thought leaks control tokens but no thinking, so it is not a finding of this kind.
+It may stand between its markers, before a lone closing marker, or after a label whose markers were
+stripped, such as Gemma 4's `thought`. With no marker at all, as in "I will say that.It is half
+full", it counts only in a stream that follows a tool's result, with thinking on and no reasoning in
+the reply.
+
+An empty thought leaks control tokens but no thinking, so it is not a finding of this kind. Thinking
+with no marker is missed if it is not in English, ends in a line break or a call, or runs into an
+answer with an uncommon first word. So is a lone closing marker with a space before it, because talk
+about the marker looks the same.
 """
 
 import re

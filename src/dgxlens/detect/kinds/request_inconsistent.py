@@ -1,7 +1,8 @@
 """The request's own settings break a lint rule on this server.
 
-What the server gets wrong whatever a client sends is the linter's to say, once, and not this kind's
-on every exchange.
+For example, its thinking switch is misplaced, misnamed or not a boolean. A request that asks the
+template to keep earlier thinking, and sends none back, counts too. What the server gets wrong
+whatever a client sends does not count: `dgxlens lint` says that once.
 """
 
 import msgspec

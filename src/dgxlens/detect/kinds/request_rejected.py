@@ -1,4 +1,4 @@
-"""The server answered a request for a reply with a 4xx whose cause we know."""
+"""The server answered a request for a reply with a 4xx whose cause is known."""
 
 import re
 

@@ -1,7 +1,8 @@
-"""No first token, or no next one, within the limit.
+"""The first token, or the next one, did not come within the sidecar's `--stall-timeout`.
 
-A long prompt takes time to read, and a reply that is not streamed shows nothing until it is whole,
-so both get longer.
+A long prompt takes time to read, so the first token gets one second more for each 4 KB of request.
+A reply that is not streamed shows nothing until it is whole, so it gets five times the limit. A
+stall after the first token is missed if a gateway sends keep-alives during it.
 """
 
 from itertools import pairwise

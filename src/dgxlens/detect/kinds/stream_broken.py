@@ -1,4 +1,7 @@
-"""A stream with no `finish_reason`, with an error event, or cut short, but not by the client."""
+"""A stream had no `finish_reason`, had an error or an unreadable event, or was cut short.
+
+It does not count when the client is the one that left.
+"""
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.replies import ABORTED, evidence_at, evidence_at_end, was_served

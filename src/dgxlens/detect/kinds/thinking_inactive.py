@@ -1,6 +1,6 @@
-"""The server is deployed to think, or the request asks it to, and this agent's replies do not.
+"""Thinking should be on, by the deployment or the request, and this agent's replies have none.
 
-A model may skip the thought on an easy turn, so it takes several replies in a row.
+A model may skip the thought on an easy turn, so it takes ten replies in a row.
 """
 
 from dgxlens.detect.cause import Suspect, flags_are_known, linted_settings, thinks

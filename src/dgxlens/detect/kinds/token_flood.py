@@ -1,7 +1,12 @@
-"""One token, phrase or call repeated to the very end of a reply, or of an open stream so far.
+"""The reply repeats one token, phrase or call to its very end.
+
+That takes hundreds of repeats of a short unit, or at least eight that fill 1,000 characters. The
+same call eight times counts too, and so does a reply that was cut at the limit while it mixed a few
+fragments in no order.
 
 A long table, a rule of dashes and an array of zeros repeat too, but they end, or go on differently.
-A text that does not end in a loop costs one search.
+Repeats that the user asked for do not count, and nor do requests with `ignore_eos`. A loop in which
+something changes, such as a counter, is missed.
 """
 
 import re

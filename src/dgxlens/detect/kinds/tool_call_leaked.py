@@ -1,8 +1,13 @@
-"""A tool call as text in content or reasoning, with or without its markers.
+"""A tool call reached the client as text, with or without its markers, so the tool never ran.
 
 Unquoted text in the shape of a call is a leak when it shows two of three signs: it names a tool
 that the request offered, it opens or ends the reply, and nobody in the conversation brought such
-text up. An explanation of the format shows one at most, or has the call inside a sentence.
+text up. So a harness can ask for calls as text, but a leak that an agent has saved to its memory
+does not hide the next one. A reply that is nothing but one call to an offered tool counts even in a
+code fence, unless the request asked for JSON or an example.
+
+An explanation of the format does not count, and nor does a call that is drafted in the reasoning
+and then made. A leak in the middle of a sentence, or in a code block amid other text, is missed.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""`finish_reason` says that there are tool calls, and there are none."""
+"""The reply's `finish_reason` says that there are tool calls, and there are none."""
 
 from dgxlens.detect.cause import Suspect
 from dgxlens.detect.replies import evidence_at, parsed_choices

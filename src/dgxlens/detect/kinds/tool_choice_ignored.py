@@ -1,4 +1,4 @@
-"""A finished reply that breaks the request's `tool_choice`, as any of the APIs spells it."""
+"""The reply has no call where `tool_choice` demands one, or has a call that it rules out."""
 
 from typing import Any, NamedTuple
 

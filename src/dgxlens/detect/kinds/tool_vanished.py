@@ -1,7 +1,11 @@
 """A tool that this agent always offered is gone from its list. It is said once.
 
-A new conversation whose list shares nothing with the last one, as for a title, is another job. One
-that both gains and loses tools shows an agent that picks its tools for each task.
+The tool must have been in each of the agent's requests, and in at least five. One that joined later
+needs 50 in a row, and 500 are needed for an agent that picks its tools for each task.
+
+Heartbeats, summaries and sub-agents have other tools by design, and a new conversation with none of
+the usual tools is taken for another job. An agent that is known only by its client or its library
+is not judged, because that may be any number of programs.
 """
 
 from dgxlens.detect.cause import Suspect

@@ -1,7 +1,7 @@
-"""A reply that was cut at the token limit.
+"""The reply was cut at the token limit.
 
-Some vLLM releases close a call that the limit cut, and report `tool_calls` as if it were whole. A
-call that used up all the tokens gives that away.
+Some vLLM releases close a call that the limit cut, and report `tool_calls` as if it were whole. So
+a call that used up all the tokens counts too.
 """
 
 import re

@@ -1,7 +1,7 @@
-"""A call to a tool that is not among those that the request offers.
+"""The reply calls a tool that is not among those that the request offers.
 
-A request with no list at all is not judged: its tools are defined somewhere out of sight. Where a
-wrapper hides the list, the client's refusal gives the call away one turn later.
+A request with no list at all is not judged, because its tools are defined somewhere out of sight.
+Where a wrapper hides the list, the client's refusal gives the call away one turn later.
 """
 
 from dgxlens.detect.cause import Suspect

@@ -1,6 +1,8 @@
-"""A 2xx response that a client cannot use: no reply, an aborted one, or not in the form asked for.
+"""The response has a 2xx status, but a client cannot use it.
 
-A body that is past the log's own limits, or was not recorded, says nothing about the server.
+It is empty, unreadable or aborted, its answer breaks `response_format`, or its text is made of
+token pieces that were not decoded. A body that is past the log's own limits, or was not recorded,
+says nothing about the server and does not count.
 """
 
 import re

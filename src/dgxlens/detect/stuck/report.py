@@ -1,4 +1,15 @@
-"""A stuck course ▶ the finding that says its theme, since when, and at what cost."""
+"""The conversation keeps to one theme, and what comes back holds nothing new.
+
+That takes four such turns, after which the agent carries on as before. So one call that is repeated
+is flagged on its sixth turn. Each further turn has the finding, with the theme, when it began and
+the tokens that it has cost. A known client that compacts four times in a row, with only one call in
+between, is stuck too.
+
+Clocks, ids and counters in a result are not news. Work through a list, a result that changes and
+retries during an outage do not count. An outage is known by its status code or by its words in a
+few common languages, so one in other words is flagged. An agent that learns something new after
+every vain search is missed. If an agent repeats itself by design, use `dgxlens mute`.
+"""
 
 from collections import Counter
 

@@ -1,6 +1,6 @@
 """From metrics to a message on someone's phone.
 
-rules/*.yml    the alerts, one rule group a file; `ruleset` makes Prometheus's files of them
+rules/*.yml    the alerts with their runbooks; `ruleset` makes Prometheus's files of them
 routing.yml    how Alertmanager groups them and holds symptoms back
 message.tmpl   what Slack and email show
 routing        those two and the receivers ▶ Alertmanager's config

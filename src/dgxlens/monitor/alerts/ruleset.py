@@ -32,14 +32,20 @@ def rule_files(budgets: Mapping[Path | None, Sequence[str]] | None = None) -> di
     return {"alerts.yml": as_file(own_groups()), "budgets.yml": as_file(compiled)}
 
 
-def own_groups() -> list[Group]:
-    """Each alert gains `runbook`, and its `link` turns from a path into the page's URL."""
+def written_groups() -> list[Group]:
+    """As they stand in rules/, where each alert has a `runbook` for the manual."""
     folder = files(__package__) / "rules"
-    groups = [yaml.safe_load((folder / f"{name}.yml").read_text("utf-8")) for name in _GROUPS]
+    return [yaml.safe_load((folder / f"{name}.yml").read_text("utf-8")) for name in _GROUPS]
+
+
+def own_groups() -> list[Group]:
+    """Each alert's `runbook` turns into the way to it, and its `link` into the page's URL."""
+    groups = written_groups()
     for alert in alerts_in(groups):
+        del alert["runbook"]
         notes = alert["annotations"]
         notes["link"] = _WITH_PAGE + notes.get("link", "/") + "{{ end }}"
-        notes["runbook"] = f"docs/alerts.md#{alert['alert'].lower()}"
+        notes["runbook"] = f"dgxlens manual {alert['alert']}"
     return groups
 
 

@@ -4,6 +4,7 @@ A **rule** belongs to an agent or a **job**. It **tolerates** something at a rat
 is **never** allowed, and names the **detector** that watches for it.
 
     default.yml  the shipped budget, which a user's file adds to
+    runbook.yml  what the manual says of each alert
     fields       YAML ▶ values, with the line of each mistake
     reading      a file ▶ `Budget`, also the one that a running sidecar was given
     pausing      reads the rules that pause an agent

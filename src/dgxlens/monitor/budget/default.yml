@@ -1,6 +1,6 @@
 ---
 # The error budget of every agent. A file of your own adds to it, or replaces "*".
-# `dgxlens budget check FILE` checks one, and docs/budget.md describes every key.
+# `dgxlens budget check FILE` checks one, and `dgxlens budget --help` describes every key.
 format: 1
 window: 30d
 

@@ -66,11 +66,10 @@ class Scope:
         keep: str | None = None,
     ) -> list[PromRule]:
         """None at all if it is to be ignored."""
-        manual = "heartbeats" if name.startswith("Heartbeat") else "budget"
         annotations = {
             "summary": summary,
             "description": description,
-            "runbook": f"docs/{manual}.md#{name.lower()}",
+            "runbook": f"dgxlens manual {name}",
             **({"link": self.page + link} if self.page else {}),
         }
         rule = {

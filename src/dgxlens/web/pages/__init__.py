@@ -3,7 +3,7 @@
 A **view** calls operations with its visitor's rights, and turns the answers into a template's
 values. Whatever a template prints is escaped, and what cannot be seen in it is spelt out, unless it
 is `Markup` that `text` has made. The views are home, agents, log, exchange, wire, conversation,
-incidents, pauses and rehearsals; `frame` has the login form, errors, settings and static files.
+incidents, pauses, rehearsals and manual; `frame` has the login, errors, settings and static files.
 
     templates/  Jinja; parts/ holds what several share
     static/     the stylesheet, the script and the icon
@@ -24,6 +24,7 @@ from dgxlens.web.pages import (
     home,
     incidents,
     log,
+    manual,
     pauses,
     rehearsals,
     wire,
@@ -33,4 +34,4 @@ from dgxlens.web.pages.frame import error_page, login_form
 __all__ = ["ROUTES", "error_page", "login_form"]
 
 _VIEWS = home, agents, log, exchange, wire, conversation, incidents, pauses, rehearsals, frame
-ROUTES = [route for view in _VIEWS for route in view.ROUTES]
+ROUTES = [route for view in (*_VIEWS, manual) for route in view.ROUTES]

@@ -16,6 +16,12 @@ rules:
       description: >-
         A DGX Spark freezes when it runs out. Stop what else runs there, or lower
         vllm_gpu_memory_utilization.
+    runbook:
+      when: >-
+        Less than 8% of the host's memory has been available for 30 seconds. A DGX Spark's GPU
+        shares that memory, and the machine freezes when it runs out.
+      do: >-
+        Stop whatever else runs there now, and then lower `vllm_gpu_memory_utilization`.
 
   # A GPU at rest lowers its clock too, so only a busy one raises this, and rest does not end it.
   - alert: SparkClockStuckLow
@@ -36,6 +42,11 @@ rules:
       description: >-
         Tokens come at about half the usual rate. A reboot does not cure it: shut the Spark
         down and unplug its power for some minutes.
+    runbook:
+      when: >-
+        A DGX Spark's GPU has been busy and has stayed under 1,000 MHz for more than ten minutes.
+      do: >-
+        A reboot does not cure it. Shut the Spark down, and unplug its power for some minutes.
 
   - record: dgxlens:gpu_temperature:celsius
     expr: max by (host, gpu) (dgxlens_gpu_temperature_celsius or DCGM_FI_DEV_GPU_TEMP{job="gpu"})
@@ -55,6 +66,12 @@ rules:
     annotations:
       summary: 'GPU {{ $labels.gpu }} of {{ $labels.host }} is at {{ printf "%.0f" $value }} °C'
       description: It is slowing itself down, or soon will. Check the airflow and the room.
+    runbook:
+      when: >-
+        For three minutes a GPU has been at 90 °C or more, or has slowed itself down because of
+        heat.
+      do: >-
+        Check the airflow and the room, and look at `nvidia-smi -q -d TEMPERATURE,PERFORMANCE`.
 
   # DCGM shows only the last code, for ever, so there a new Xid is a change of that code.
   - record: dgxlens:gpu_recent_xid
@@ -80,6 +97,12 @@ rules:
         {{- range printf "dgxlens:gpu_recent_xid{host=%q,gpu=%q}" $labels.host $labels.gpu
         | query | sortByLabel "xid" }} {{ .Labels.xid }}{{ end }}
       description: "vLLM may have crashed or hung with it. See the kernel's words: journalctl -k -g Xid"
+    runbook:
+      when: >-
+        The driver reported an Xid error in the last 15 minutes.
+      do: >-
+        Read `journalctl -k -g Xid`, and look the code up in NVIDIA's catalogue. This alert holds
+        back those on vLLM, so check the server with `dgxlens status`.
 
   - alert: GpuMemoryErrors
     expr: |
@@ -91,6 +114,12 @@ rules:
     annotations:
       summary: "GPU {{ $labels.gpu }} of {{ $labels.host }} had a memory error that ECC could not correct"
       description: "Its results cannot be trusted until it is reset. See: nvidia-smi -q -d ECC,ROW_REMAPPER"
+    runbook:
+      when: >-
+        In the last ten minutes a GPU's memory had an error that ECC could not correct.
+      do: >-
+        Look at `nvidia-smi -q -d ECC,ROW_REMAPPER`. Stop vLLM and reset the GPU, or reboot. If the
+        error returns, have the GPU replaced.
 
   # dcgm-exporter drops a lost GPU's series without a word. The driver may come late at boot.
   - alert: GpuLost
@@ -109,6 +138,12 @@ rules:
     annotations:
       summary: "A GPU of {{ $labels.host }} does not answer its driver"
       description: "It fell off the bus, or the driver is not loaded. See on the host: nvidia-smi"
+    runbook:
+      when: >-
+        The driver or one of its GPUs has not answered for three minutes.
+      do: >-
+        Run `nvidia-smi`. If the driver was updated or the GPU fell off the bus, reboot. If the
+        command works, restart `dgxlens-gpu-exporter`.
 
   # Both a share and a size: a tenth of a 30 TB array is plenty, and so is half of a small /boot.
   - record: dgxlens:disk_free:bytes
@@ -129,6 +164,12 @@ rules:
     annotations:
       summary: &disk "{{ $labels.device }} on {{ $labels.host }} has {{ $value | humanize }}B free"
       description: "The next model or image may not fit. See what takes the room: docker system df"
+    runbook:
+      when: >-
+        For ten minutes a disk has had less than 10% and less than 100 GB free.
+      do: >-
+        Old images and model weights usually take the most room, and `docker system df` shows the
+        images. Keep the image and the weights that a rollback needs.
 
   - alert: DiskAlmostFull
     expr: dgxlens:disk_free:bytes < 5e9 and dgxlens:disk_free:ratio < 0.03
@@ -138,3 +179,9 @@ rules:
     annotations:
       summary: *disk
       description: "Recording and metrics stop when it is full. See what takes the room: docker system df"
+    runbook:
+      when: >-
+        For a minute a disk has had less than 3% and less than 5 GB free. When it is full, traffic
+        goes on, but recording and metrics stop.
+      do: >-
+        Free some room now, and then lower `wirelog_max_size` or `prometheus_retention_days`.

@@ -39,6 +39,15 @@ rules:
         $labels.host $labels.server $labels.agent $labels.kind $labels.cause | query -}}
         /exchanges/{{ . | first | label "exchange" | urlquery }}
         {{- else }}/log?finding={{ $labels.kind | urlquery }}{{ end }}
+    runbook:
+      when: >-
+        A tool call, thinking or a control token reached an agent as text in the last 15 minutes.
+        One reply is enough. When the alert ends, that means only that no leak was seen for 15
+        minutes.
+      do: >-
+        Run `dgxlens show ID` with the exchange that the message names, to see the evidence and the
+        fix. If a deploy came just before, run `dgxlens rollback`. To prove that your fix works,
+        begin with `dgxlens incident open ID`.
 
   - alert: AgentStuck
     expr: |
@@ -54,6 +63,13 @@ rules:
         Follow it: dgxlens trace {{ . | first | label "exchange" }}
         {{- else }}Find it: dgxlens log --since 1h --finding stuck{{ end }}
       link: /log?finding=stuck&agent={{ $labels.agent | urlquery }}
+    runbook:
+      when: >-
+        In the last 15 minutes a conversation had the finding [stuck](findings.md#stuck): it keeps
+        to one theme and finds nothing new.
+      do: >-
+        `dgxlens trace ID` shows where it began. Look first for a tool that keeps giving the same
+        error, such as an expired login. To stop the run, use `dgxlens pause`.
 
   - alert: AgentPaused
     expr: max by (host, server) (dgxlens_pauses{by="budget"}) > 0
@@ -63,6 +79,11 @@ rules:
       summary: "The budget has paused an agent or a conversation on {{ $labels.host }}"
       description: "Its requests are refused. See whose and why: dgxlens pause"
       link: /pauses
+    runbook:
+      when: >-
+        The error budget has paused an agent or a conversation, whose requests are now refused.
+      do: >-
+        `dgxlens pause` lists who is paused and why. Mend the cause, and then run `dgxlens resume`.
 
   # Only a key that once passed has this series, so no stranger can raise it.
   - alert: AgentLockedOut
@@ -77,6 +98,14 @@ rules:
         $labels.host $labels.server $labels.client | query | sortByLabel "agent" }}{{ .Labels.agent }}; {{ end -}}
         see the refusals: dgxlens log --since 1h --outcome refused
       link: /log?outcome=refused
+    runbook:
+      when: >-
+        An API key that used to pass was refused in the last 15 minutes. A key that never passed
+        raises nothing, and nor does one that was last used before a restore or by a client that is
+        not recorded.
+      do: >-
+        Give the new key to the agents that the message names. A deploy leaves it in the client
+        settings that it writes. The alert ends once they have come back with it.
 
   # A rollout that fails its verify takes itself back, and tells whoever ran it.
   - alert: VerifyFailed
@@ -93,6 +122,12 @@ rules:
         {{ with printf "dgxlens_verify_probe_failed{host=%q,server=%q} == 1" $labels.host $labels.server
         | query }}Probes that failed: {{ len . }}, such as {{ . | sortByLabel "probe" | first | label "probe" }}. {{ end -}}
         See the evidence: dgxlens status
+    runbook:
+      when: >-
+        The latest run of `dgxlens verify` failed, and no deploy is under way.
+      do: >-
+        `dgxlens status` shows the probes that failed, their cause, and anything that has changed
+        since the deploy. Deploy again to undo such a change, or run `dgxlens rollback`.
 
   # Since when a timer has been seen. A new one, or one that was off, first runs an interval later.
   - record: dgxlens:verify_scheduled:timestamp
@@ -117,3 +152,9 @@ rules:
     annotations:
       summary: "vLLM on {{ $labels.host }} has not passed a verify for two intervals"
       description: "A fault could go unseen until an agent meets it. Run one: dgxlens verify"
+    runbook:
+      when: >-
+        No verify has passed for two of its intervals and 30 minutes. A run that gave way to real
+        traffic or proved nothing does not count.
+      do: >-
+        Read `journalctl -u 'dgxlens-verify*'`, and run `dgxlens verify`.

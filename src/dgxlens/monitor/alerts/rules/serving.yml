@@ -50,6 +50,13 @@ rules:
     annotations:
       summary: "vLLM on {{ $labels.host }} is being restarted on purpose"
       description: This goes to no one. It holds back the alerts that a restart would cause.
+    runbook:
+      when: >-
+        vLLM is being restarted on purpose. In a deploy or a rollback this lasts from the drain to
+        the verdict. After a boot or a `systemctl restart` it lasts until vLLM first answers, for 50
+        minutes at most. A crash is not planned, and nor is a stop that no start follows.
+      do: >-
+        Nothing. It is there to hold back the alerts that a restart would cause.
 
   # Scrapes are 10 s apart and in no order, so `for` lets the sidecar's side of the story arrive.
   - alert: VllmDown
@@ -64,6 +71,13 @@ rules:
       description: >-
         Every request fails, and no restart is planned.
         See why on the host: journalctl -u 'dgxlens-vllm*' -n 100
+    runbook:
+      when: >-
+        vLLM has not answered for 20 seconds, and no restart is planned.
+      do: >-
+        Read `journalctl -u 'dgxlens-vllm*' -n 100`, and `journalctl -k -g oom` in case the kernel
+        killed it. systemd restarts a server that crashed, but one that was stopped needs `systemctl
+        start`. If new settings are at fault, run `dgxlens rollback`.
 
   # An engine that hangs while idle never counts a request as running, but the sidecar does.
   # A long prompt makes no token for minutes, but fills the cache.
@@ -89,6 +103,13 @@ rules:
       description: >-
         Requests have waited for three minutes and the engine has not moved.
         Save its log, then restart it: journalctl -u 'dgxlens-vllm*' -n 200
+    runbook:
+      when: >-
+        vLLM still gives its metrics, but requests have waited for three minutes while it made no
+        token and its cache did not change.
+      do: >-
+        Save the output of `journalctl -u 'dgxlens-vllm*' -n 200` and of `nvidia-smi`, and then
+        restart the unit.
 
   # The head tells of it until the ranks serve again, which may be within a few scrapes.
   - alert: RankDown
@@ -100,6 +121,13 @@ rules:
       description: >-
         The cluster serves nothing without it. Its head restarts every rank, and gives up after five
         failures in a row. See dgxlens status, and on that node: journalctl -u dgxlens-vllm -n 100
+    runbook:
+      when: >-
+        In a cluster, the rank on the named worker has exited, is paused or has gone silent. vLLM's
+        `/health` may still answer.
+      do: >-
+        The head restarts every rank by itself. If the alert stays, run `dgxlens status`, and read
+        `journalctl -u dgxlens-vllm -n 100` on that worker.
 
   - alert: RanksOnTcp
     expr: max by (host, node) (dgxlens_rank_fell_back{host!=""})
@@ -110,6 +138,13 @@ rules:
       description: >-
         Tokens come slowly, and nothing fails.
         See why on that node: journalctl -u dgxlens-vllm --grep NET/
+    runbook:
+      when: >-
+        The link between a cluster's hosts has RDMA devices, but NCCL's log says that it uses
+        sockets, so tokens come slowly.
+      do: >-
+        On the named host, look at `journalctl -u dgxlens-vllm --grep NET/` and `ibdev2netdev`. Once
+        the link is mended, restart `dgxlens-vllm` on the head.
 
   # A full cache alone is a cache well used. It hurts once requests queue or are evicted.
   # With no tokens at all it is VllmStalled.
@@ -129,6 +164,13 @@ rules:
       description: >-
         Requests queue or are evicted, so agents wait. Send fewer or shorter ones at once,
         or give the cache more memory.
+    runbook:
+      when: >-
+        For five minutes the KV cache has been over 90% full on average, while requests queue or are
+        evicted.
+      do: >-
+        `dgxlens top` shows who sends the most tokens. Run fewer agents at once, lower
+        `vllm_max_model_len`, or raise `vllm_gpu_memory_utilization`.
 
   - alert: SidecarDown
     expr: |
@@ -141,6 +183,13 @@ rules:
       description: >-
         Agents may be cut off, and no reply is being judged.
         See why on the host: journalctl -u 'dgxlens-wirelog*' -n 100
+    runbook:
+      when: >-
+        The sidecar's admin port has not answered for a minute.
+      do: >-
+        Agents may be cut off too, so try `/health` at the address that they use. Read `journalctl
+        -u 'dgxlens-wirelog*' -n 100`. The usual causes are a listen address that the host no longer
+        has and a port that is taken.
 
   # Only a Prometheus on another machine can see this. Five minutes let a reboot pass.
   - alert: HostDown
@@ -152,6 +201,13 @@ rules:
       description: >-
         The host is off, frozen or cut off, or its sidecar is down or refuses the scrape token.
         Try: dgxlens status
+    runbook:
+      when: >-
+        A monitoring host has reached nothing on this host for five minutes.
+      do: >-
+        If `dgxlens status` cannot reach the host either, it is off, frozen or cut off. If it can,
+        check the sidecar and the firewall on the admin port. After you change tokens or ports,
+        deploy the monitoring host too.
 
   # Restarts that are too quick for the alerts above, or that hide in the grace after a boot.
   - alert: ServiceRestarting
@@ -169,3 +225,9 @@ rules:
     annotations:
       summary: "{{ $labels.container }} on {{ $labels.host }} keeps exiting"
       description: "Three times or more in ten minutes. See why on the host: journalctl -u 'dgxlens-*' -n 200"
+    runbook:
+      when: >-
+        A container exited three times in ten minutes, each time too briefly to raise another alert.
+      do: >-
+        Read the journal of its unit. The dashboard "GPU and host" shows whether the kernel killed
+        it for lack of memory.
