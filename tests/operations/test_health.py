@@ -117,6 +117,26 @@ def test_it_is_wrong_when_every_request_is_refused_and_unsure_when_strangers_are
 
 
 @pytest.mark.parametrize("name", [None, "baker"])
+def test_a_mistyped_key_names_those_of_its_agents_that_have_had_no_answer_since(wirelog, ask, name):
+    slip = {**REFUSED, **bearing("godo"), "key_name": "laptop"}
+    for agent in ("butler", "baker"):
+        wirelog.send(agent=agent, key_name="laptop", **bearing("good"))
+    wirelog.send(agent="poet", key_name="desk", **bearing("other"))
+    wirelog.send(**slip, agent="newcomer")
+    assert ask() == ("fine", "")
+
+    wirelog.send(**slip, agent=name)
+    wirelog.send(agent="butler", key_name="laptop", **bearing("good"))
+    state, said = ask()
+    assert (state, "mistyped key of laptop" in said, "by baker." in said) == ("wrong", True, True)
+    series = Scrape(wirelog).by("locked_out_timestamp_seconds", "client", "agent")
+    assert list(series) == [("laptop", "baker")]
+
+    wirelog.send(agent="baker", key_name="laptop", **bearing("good"))
+    assert "mistyped" not in ask()[1]
+
+
+@pytest.mark.parametrize("name", [None, "baker"])
 def test_a_retired_key_names_its_client_and_those_left_behind_until_they_return(wirelog, ask, name):
     for agent in ("butler", "baker"):
         wirelog.send(agent=agent, key_name="laptop", **bearing("old"))
@@ -260,5 +280,5 @@ def test_a_rotated_key_becomes_an_alert_that_status_shows(tmp_path, capsys):
                 wait_until(lambda: "AgentLockedOut" in str(health_of(data).troubles), "the alert")
                 assert main(["status", "--data", str(data)]) == 1
     shown = capsys.readouterr().out
-    assert "AgentLockedOut is firing. A retired key of laptop is being refused on spark" in shown
+    assert "AgentLockedOut is firing. A retired or mistyped key of laptop is being" in shown
     assert "the agents that last used it: baker;" in shown

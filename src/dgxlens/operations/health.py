@@ -95,11 +95,12 @@ class Checkup:
 
     def _keys(self) -> None:
         for out in lock_outs(self._data.log, self._since):
+            state = "mistyped" if out.is_mistyped else "retired"
             self._trouble(
                 Topic.KEYS,
-                f"a retired key of {out.client} is still in use",
-                f"It was refused {self._ago(out.refused_at)}, and was last used by"
-                f" {_some(out.agents)}. Give them the new key.",
+                f"a {state} key of {out.client} is in use",
+                f"It was refused {self._ago(out.refused_at)}. The key was last used by"
+                f" {_some(out.agents)}. Give them the right one.",
                 _log(outcome=Outcome.REFUSED),
             )
 

@@ -1,4 +1,4 @@
-"""Who is locked out: a key that once passed is now refused. A stranger's key never passed.
+"""Who is locked out: a key that once passed is now refused, or mistyped. A stranger's never passed.
 
 Each key's last use and last refusal are kept among the counters, under its fingerprint.
 """
@@ -6,7 +6,7 @@ Each key's last use and last refusal are kept among the counters, under its fing
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from dgxlens.records import AgentRule, Exchange, Outcome
 from dgxlens.records.health import LockOut
@@ -18,13 +18,15 @@ from dgxlens.wire import header
 # These names are stored.
 KEY_USED = "key_used"  # the label is the fingerprint, a space, and the key's name
 KEY_REFUSED = "key_refused"  # the agent is empty unless it named itself, and had used that key
+KEY_MISTYPED = "key_mistyped"  # the label is the key's name; the agent is as above
 
+_MISTYPED_COUNTS_FOR = timedelta(hours=1)  # an agent that is only idle cannot show that it is well
 _FINGERPRINT = re.compile(r"fingerprint:(\w+)")
 _KEY_HEADERS = ("authorization", "x-api-key", "x-goog-api-key")
 
 
 def note_key(counters: Counters, exchange: Exchange, *, has_key: bool) -> None:
-    """`has_key` says that the relay knew the key, whose name is then the exchange's client."""
+    """`has_key` says that the relay knew the key, or which was meant. Its name is the client."""
     is_refused = exchange.outcome is Outcome.REFUSED
     is_use = has_key and not (is_refused or exchange.probe or is_own(exchange.agent))
     if not (is_use or (is_refused and exchange.status == 401)):
@@ -33,8 +35,11 @@ def note_key(counters: Counters, exchange: Exchange, *, has_key: bool) -> None:
     values = (value for name, value in exchange.request_headers if name.lower() in _KEY_HEADERS)
     ours = header(exchange.request_headers, "x-dgxlens-key")  # the others are then a provider's
     keys = set(_FINGERPRINT.findall(ours or " ".join(values)))
+    names_itself = exchange.agent_rule is not AgentRule.CLIENT
+    if is_refused and has_key:
+        agent = counters.agent_label(exchange.agent) if names_itself else ""
+        counters.raise_to(Series(KEY_MISTYPED, agent, label=exchange.client), at)
     if is_refused:
-        names_itself = exchange.agent_rule is not AgentRule.CLIENT
         for key in keys:
             if users := counters.agents_with(KEY_USED, key):
                 agent = exchange.agent if names_itself and exchange.agent in users else ""
@@ -46,6 +51,26 @@ def note_key(counters: Counters, exchange: Exchange, *, has_key: bool) -> None:
 
 def lock_outs(log: Log, since: datetime) -> Iterator[LockOut]:
     """Those with a refusal from then on. One ends when its agents have come back with any key."""
+    retired = list(_retired(log, since))
+    yield from retired
+    told = {out.client for out in retired}  # a new key may differ from the old by one character
+    lately = max(since, datetime.now(UTC) - _MISTYPED_COUNTS_FOR)
+    yield from (out for out in _mistyped(log, lately) if out.client not in told)
+
+
+def _mistyped(log: Log, since: datetime) -> Iterator[LockOut]:
+    """If it gave no name, it may be any of the key's agents that has had no answer since."""
+    slips = [slip for slip in log.counters(KEY_MISTYPED).items() if slip[1] >= since.timestamp()]
+    uses = sorted(log.counters(KEY_USED).items(), key=lambda use: use[1]) if slips else []
+    latest = {series.agent: (series.label.partition(" ")[2], at) for series, at in uses}
+    for slip, at in slips:
+        silent = (it for it, (client, used) in latest.items() if client == slip.label and used < at)
+        if agents := tuple(sorted(each for each in silent if slip.agent in ("", each))):
+            refused_at = datetime.fromtimestamp(at, UTC)
+            yield LockOut(client=slip.label, agents=agents, refused_at=refused_at, is_mistyped=True)
+
+
+def _retired(log: Log, since: datetime) -> Iterator[LockOut]:
     refusals: dict[str, dict[str, float]] = defaultdict(dict)
     for series, at in log.counters(KEY_REFUSED).items():
         if at >= since.timestamp():

@@ -63,11 +63,12 @@ class Unanswered(Struct, frozen=True, kw_only=True):
 
 
 class LockOut(Struct, frozen=True, kw_only=True):
-    """A key that once passed, and is now refused."""
+    """A key that once passed, and is now refused or mistyped."""
 
     client: str
     agents: tuple[str, ...]  # that last used it
     refused_at: datetime
+    is_mistyped: bool = False
 
 
 class Health(Struct, frozen=True, kw_only=True):

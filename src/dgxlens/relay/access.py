@@ -1,9 +1,11 @@
 """Who may pass, and whose traffic is recorded. Both follow the client and never the agent."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from ipaddress import ip_network
+from itertools import islice
 
 from dgxlens.relay.credentials import keys_offered
 from dgxlens.relay.errors import RelayError
@@ -11,6 +13,8 @@ from dgxlens.relay.forwarding import route
 from dgxlens.relay.framing import RequestHead, parse_request
 from dgxlens.relay.networks import Address, is_private
 from dgxlens.relay.settings import DEFAULT_UPSTREAM, OWN_CLIENT, Key, Settings
+
+_LONGEST_TYPED = 128
 
 
 @dataclass(slots=True)
@@ -20,7 +24,7 @@ class Arrival:
     address: Address
     head: bytes = b""
     request: RequestHead | None = None
-    key: Key | None = None
+    key: Key | None = None  # after a 401, the one that it mistyped
     target: str = ""  # without /agent/NAME and /upstream/NAME
     upstream: str = DEFAULT_UPSTREAM
     agent: str | None = None
@@ -92,6 +96,7 @@ class Access:
             message = f"{arrival.address} is a public address, which needs TLS (--tls-cert)."
             raise RelayError(403, "tls_required", message)
         if self._asks_for_key and arrival.key is None and not arrival.is_health_check:
+            arrival.key = self._mistyped_in(request)  # for the log alone: the reply is the same
             message = "send a valid API key, as 'Authorization: Bearer KEY' or in X-Dgxlens-Key."
             raise RelayError(401, "invalid_api_key", message)
         if upstream != arrival.upstream:
@@ -112,6 +117,24 @@ class Access:
     def _key_of(self, request: RequestHead) -> Key | None:
         known = (self._keys.get(_digest(secret)) for secret in keys_offered(request))
         return next(filter(None, known), None)
+
+    def _mistyped_in(self, request: RequestHead) -> Key | None:
+        """Only who has a key can come this close to it. A stranger's address or name is no sign."""
+        typed = (secret.strip("\"'") for secret in islice(keys_offered(request), 2))
+        near = (self._by_slip.get(slip) for secret in typed for slip in _slips(secret))
+        return next(filter(None, near), None)
+
+    @cached_property
+    def _by_slip(self) -> dict[str, Key]:
+        theirs = (key for key in self._keys.values() if key is not self._own)
+        return {slip: key for key in theirs for slip in _slips(key.secret)}
+
+
+def _slips(secret: str) -> Iterator[str]:
+    """Two texts share one if a character was dropped, added, changed, or swapped with the next."""
+    yield secret
+    if len(secret) <= _LONGEST_TYPED:
+        yield from (secret[:at] + secret[at + 1 :] for at in range(len(secret)))
 
 
 def _digest(secret: str) -> bytes:

@@ -136,7 +136,7 @@ def _locked_out(log: Log) -> Metric:
         latest |= {(out.client, agent): out.refused_at.timestamp() for agent in out.agents}
     gauge = GaugeMetricFamily(
         "dgxlens_locked_out_timestamp_seconds",
-        "When a client's retired key was last refused, for each agent that last used it.",
+        "When a client's retired or mistyped key was last refused, for each agent that used it.",
         labels=["client", "agent"],
     )
     for labels, at in list(latest.items())[-MAX_AGENTS:]:

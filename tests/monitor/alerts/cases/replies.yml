@@ -189,8 +189,8 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, host: spark, server: default, client: laptop}
             exp_annotations:
-              summary: A retired key of laptop is being refused on spark
-              description: "Give the new key to the agents that last used it: baker; butler; see the refusals: dgxlens log --since 1h --outcome refused"
+              summary: A retired or mistyped key of laptop is being refused on spark
+              description: "Give the right key to the agents that last used it: baker; butler; see the refusals: dgxlens log --since 1h --outcome refused"
               link: http://spark:8002/log?outcome=refused
       - {alertname: AgentLockedOut, eval_time: 18m}
 

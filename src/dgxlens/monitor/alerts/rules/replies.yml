@@ -91,9 +91,9 @@ rules:
     keep_firing_for: 1m
     labels: {severity: critical}
     annotations:
-      summary: "A retired key of {{ $labels.client }} is being refused on {{ $labels.host }}"
+      summary: "A retired or mistyped key of {{ $labels.client }} is being refused on {{ $labels.host }}"
       description: >-
-        Give the new key to the agents that last used it:
+        Give the right key to the agents that last used it:
         {{ range printf "last_over_time(dgxlens_locked_out_timestamp_seconds{host=%q,server=%q,client=%q}[2m])"
         $labels.host $labels.server $labels.client | query | sortByLabel "agent" }}{{ .Labels.agent }}; {{ end -}}
         see the refusals: dgxlens log --since 1h --outcome refused
