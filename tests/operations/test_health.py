@@ -15,6 +15,7 @@ from dgxlens.datadir.state import SidecarAddress
 from dgxlens.deploy.status import merge
 from dgxlens.monitor import firing
 from dgxlens.monitor.alerts import rule_files
+from dgxlens.monitor.budget import read_budget
 from dgxlens.operations.dispatch import Nothing
 from dgxlens.operations.findings import add_mute
 from dgxlens.operations.health import get_health
@@ -25,6 +26,7 @@ from dgxlens.spool import Ending
 from dgxlens.verify.here import record
 from tests import real_prometheus
 from tests.monitor.alerts.running import alertmanager
+from tests.recorder import test_cost
 from tests.recorder.upstream import serving
 from tests.recorder.wirelog import HELLO
 from tests.sidecar.running import Sidecar, wait_until
@@ -171,6 +173,26 @@ def test_a_mute_clears_what_was_found_before_it_for_that_agent_alone(wirelog, as
         mute = Mute(kind="empty-answer", agent=agent, reason="known", until=until)
         LocalClient(wirelog.data).call(add_mute, mute)
     assert ask() == ("fine", "")
+
+
+@pytest.mark.parametrize(
+    ("rules", "model", "is_said"),
+    [
+        ('{"*": {dollars_a_day: 20}}', "no-such-model", True),
+        ('{"*": {dollars_a_day: 20}}', test_cost.SONNET, False),
+        ('{"*": {dollars_a_day: 20}, ops: {tokens_a_day: 5M}}', "no-such-model", False),
+    ],
+)
+def test_a_limit_in_dollars_does_not_pass_what_has_no_price(
+    wirelog, ask, capsys, rules, model, is_said
+):
+    (file := wirelog.data / "budget.yml").write_text(f"pause: {rules}")
+    DataDir(wirelog.data).reserve_names(read_budget(file))
+    test_cost.send(wirelog, model, agent="ops", **test_cost.ANTHROPIC)
+    state, said = ask()
+    assert (state, "What ops spent today" in said) == ("unsure" if is_said else "fine", is_said)
+    assert main(["budget", "show", str(file), "--data", str(wirelog.data)]) == is_said
+    assert ("For ops, dollars_a_day leaves out 1 exchange" in capsys.readouterr().out) == is_said
 
 
 def test_an_unjudged_reply_is_neither_good_nor_bad(wirelog, ask):

@@ -61,7 +61,7 @@ from dgxlens.errors import UserError
 from dgxlens.monitor.budget import read_budget
 from dgxlens.monitor.budget.compiling import rule_file
 from dgxlens.monitor.budget.fields import spelt
-from dgxlens.monitor.budget.pausing import in_words
+from dgxlens.monitor.budget.pausing import GIVE_PRICES, in_words
 from dgxlens.monitor.budget.reading import left_out_of, rules_of, shipped_text
 from dgxlens.monitor.budget.spending import heard_anywhere, spending
 from dgxlens.monitor.heartbeats import described
@@ -130,6 +130,7 @@ def _show(args: argparse.Namespace, zone: tzinfo | None) -> int:
                 say(paint(line(f"== {name}"), BOLD))
             print_spending(spent, zone, every_rule=args.all)
         amiss |= any(item.is_exceeded or item.silent for item in spent.items)
+        amiss |= bool(spent.unpriced)
         amiss |= args.strict and bool(spent.unwatched)
     return fleet.exit_status or int(amiss)
 
@@ -158,6 +159,9 @@ def print_spending(spent: Spending, zone: tzinfo | None, *, every_rule: bool) ->
             list(map(_row, listed)),
             [RED if item.is_exceeded else YELLOW if item.silent else None for item in listed],
         )
+    for agent, count in spent.unpriced.items():
+        left_out = f"dollars_a_day leaves out {counted(count, 'exchange')} of unknown cost today"
+        say(paint(line(f"For {agent}, {left_out}. {GIVE_PRICES}"), YELLOW))
     _print_unwatched(spent.unwatched)
     if hidden := len(spent.items) - len(listed):
         rules = counted(hidden, "other rule" if listed else "rule")
@@ -202,6 +206,7 @@ def _verdict(spent: Spending) -> str:
     exceeded = sum(item.is_exceeded for item in spent.items)
     silent = sum(item.silent for item in spent.items)
     verdict = f"{counted(exceeded, 'rule')} exceeded" if exceeded else "no rule is exceeded"
+    verdict += ", and dollars_a_day cannot be checked" * bool(spent.unpriced)
     return f"{verdict}, and {silent:,} with a silent detector" if silent else verdict
 
 

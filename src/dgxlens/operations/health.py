@@ -11,6 +11,8 @@ from dgxlens.errors import UserError
 from dgxlens.incidents import book
 from dgxlens.incidents.sightings import incident_of
 from dgxlens.monitor import firing
+from dgxlens.monitor.budget.pausing import GIVE_PRICES
+from dgxlens.monitor.budget.spending import unpriced_today
 from dgxlens.monitor.heartbeats import heartbeats
 from dgxlens.operations.dispatch import Caller, Nothing, Right, operation
 from dgxlens.recorder.lockouts import lock_outs
@@ -110,6 +112,11 @@ class Checkup:
             told = _some(f"{each.subject} (by {each.by})" for each in pauses)
             detail = f"Requests are refused from {told}. See `dgxlens pause`."
             self._trouble(Topic.PAUSES, counted(len(pauses), "pause"), detail, "/pauses")
+        rules = self._data.reserved.read().pause_rules
+        if unpriced := unpriced_today(self._data.log, rules, self._now):
+            title = f"dollars_a_day leaves out {counted(sum(unpriced.values()), 'exchange')}"
+            detail = f"What {_some(unpriced)} spent today is not known. {GIVE_PRICES}"
+            self._doubt(Topic.PAUSES, title, detail, "/agents")
 
     def _agents(self) -> None:
         rows = self._data.log.agents(self._since, None, buckets=1, limit=10**6)

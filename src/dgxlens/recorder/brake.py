@@ -15,7 +15,7 @@ from dgxlens.errors import UserError
 from dgxlens.recorder.intake import Intake
 from dgxlens.recorder.reserved import Reserved
 from dgxlens.records import Entry, Query
-from dgxlens.records.budget import Rule
+from dgxlens.records.budget import pause_rule_for
 from dgxlens.records.own import is_own
 from dgxlens.records.pause import BY_THE_BUDGET, Pause, PauseRule, Target
 from dgxlens.relay.brake import SENDERS, Senders
@@ -39,17 +39,13 @@ class Brake:
         self._tried: dict[tuple[str, int], int] = {}  # how many records each had then
         self._ended: list[tuple[Entry, PauseRule]] = []
         self._complaint = ""
-        self._said_unpriced = False
 
     def note(self, entry: Entry | None) -> None:
-        """Of an exchange that has been stored. Of the rules, the first that fits counts."""
-        if entry and not is_own(entry.agent):
-            rules = self._reserved.names.pause_rules
-            fitting = (
-                rule for rule in rules if Rule(what="", agent=rule.agent).is_for(entry.agent)
-            )
-            if rule := next(fitting, None):
-                self._ended.append((entry, rule))
+        """Of an exchange that has been stored."""
+        if not entry or is_own(entry.agent):
+            return
+        if rule := pause_rule_for(entry.agent, self._reserved.names.pause_rules):
+            self._ended.append((entry, rule))
 
     def step(self) -> None:
         """Call it after each batch. A file that cannot be used must not stop the recording."""
@@ -126,9 +122,6 @@ class Brake:
             loads = reading.loads(Query(agent=agent), [since, midnight])
         tokens = sum(load.prompt_tokens + load.completion_tokens for load in loads)
         dollars = sum(load.cost_usd or 0 for load in loads)
-        if rule.dollars_a_day and any(load.unpriced for load in loads) and not self._said_unpriced:
-            log.warning("dollars_a_day leaves out exchanges of unknown cost; see `dgxlens top`")
-            self._said_unpriced = True
         for what, used, most in (
             ("tokens", tokens, rule.tokens_a_day),
             ("dollars", dollars, rule.dollars_a_day),

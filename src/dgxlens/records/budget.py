@@ -1,7 +1,7 @@
 """The error budget as it is declared, and what has been spent of it."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from enum import StrEnum
 
@@ -64,6 +64,11 @@ class Rule(Struct, frozen=True, kw_only=True):
 
     def is_for(self, agent: str) -> bool:
         return re.fullmatch(self.agent_pattern, agent) is not None
+
+
+def pause_rule_for(agent: str, rules: Iterable[PauseRule]) -> PauseRule | None:
+    """The first that fits."""
+    return next((rule for rule in rules if Rule(what="", agent=rule.agent).is_for(agent)), None)
 
 
 def checks_in(rules: Collection[Rule]) -> frozenset[str]:
@@ -153,3 +158,4 @@ class Spending(Struct, frozen=True, kw_only=True):
     unwatched: tuple[Unwatched, ...]
     idle: tuple[str, ...]  # agents that the budget names, and that sent nothing
     faults: dict[str, int]  # exchanges on which a detector raised, ever, by its name
+    unpriced: dict[str, int] = {}  # by agent: today's exchanges that `dollars_a_day` cannot count

@@ -9,6 +9,7 @@ from dgxlens.monitor.budget.fields import Field, spelt
 from dgxlens.records.pause import PauseRule
 
 UNTIL_RESUMED = "until-resumed"
+GIVE_PRICES = "Give the prices of their models in wirelog_prices or --prices."
 
 
 def read_pause_rule(agent: str, field: Field) -> PauseRule:

@@ -1,7 +1,7 @@
 """`Budget` and the log ▶ what is spent. It needs no Prometheus, and counts exactly."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -23,9 +23,19 @@ from dgxlens.monitor.budget.reading import (
 from dgxlens.monitor.budget.silence_alerts import TIME_TO_REPORT
 from dgxlens.monitor.heartbeats import described, heartbeat_of
 from dgxlens.recorder.metrics import FAULTS
-from dgxlens.records import Coverage, Outcome
-from dgxlens.records.budget import Budget, Detector, Item, Job, Rule, Source, Spending
+from dgxlens.records import Coverage, Outcome, Query
+from dgxlens.records.budget import (
+    Budget,
+    Detector,
+    Item,
+    Job,
+    Rule,
+    Source,
+    Spending,
+    pause_rule_for,
+)
 from dgxlens.records.heartbeat import Ending
+from dgxlens.records.pause import PauseRule
 from dgxlens.store import Log
 from dgxlens.store.spending import Events
 
@@ -69,7 +79,19 @@ def spending(data: DataDir, file: Path | None = None, now: datetime | None = Non
         unwatched=tuple(budget.unwatched),
         idle=tuple(sorted(budget.named_agents.difference(agents))),
         faults={series.label: round(count) for series, count in counters.items()},
+        unpriced=unpriced_today(log, budget.pauses, now),
     )
+
+
+def unpriced_today(log: Log, rules: Sequence[PauseRule], now: datetime) -> dict[str, int]:
+    """For each agent that has a `dollars_a_day`, the exchanges whose cost is not known."""
+    midnight = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    loads = log.loads(Query(hide_own=True), [midnight, now]) if rules else []
+    return {
+        load.agent: load.unpriced
+        for load in loads
+        if load.unpriced and (rule := pause_rule_for(load.agent, rules)) and rule.dollars_a_day
+    }
 
 
 def heard_anywhere(by_host: Mapping[str, Spending]) -> dict[str, Spending]:
