@@ -2,6 +2,7 @@ import json
 import os
 import pty
 import subprocess
+import time
 
 from dgxlens.cli import main
 from dgxlens.records.own import VERIFY
@@ -45,6 +46,13 @@ def test_a_wait_for_a_provider_is_no_share_of_the_servers_time(wirelog, capsys):
 
     assert shares() == {"local": 1, "cloud": 0}
     assert shares("--upstream=anthropic") == {"cloud": 1}
+
+
+def test_each_day_has_its_own_first_token_times(wirelog, capsys):
+    wirelog.send(agent="stock", started_at=time.time() - 86400)
+    with_a_clock(wirelog)
+    lines = printed(wirelog, capsys, "top", "--daily", "--since=3d", "--format=json").splitlines()
+    assert [json.loads(line)["first_token_ms"] for line in lines] == [None, 2100]
 
 
 def test_on_a_terminal_it_follows_the_traffic(wirelog):

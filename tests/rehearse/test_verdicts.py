@@ -1,12 +1,11 @@
 """`dgxlens rehearse --against`, on a log that the recorder wrote."""
 
 import json
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
+from dgxlens.spool import Ending
 from tests.rehearse.dice import ANSWER, Habits, question, record
 from tests.wire.traffic import LEAK, system
 
@@ -162,13 +161,13 @@ def test_only_the_agents_whole_requests_to_this_upstream_are_sent(wirelog, serve
     record(wirelog, tagged("unsent"), "old", started_at=time.time() - 8 * 86400)
     record(wirelog, tagged("unsent", previous_response_id="r1"), "stateful")
     record(wirelog, tagged("unsent", tools=[{"type": "web_search"}]), "searcher")
-    record(wirelog, tagged("unsent"), "cloud")
-    wirelog.stop()
-    with closing(sqlite3.connect(wirelog.data / "log.sqlite")) as db, db:
-        db.execute("UPDATE exchanges SET upstream = 'anthropic' WHERE agent = 'cloud'")
+    for agent in ("cloud", "ops"):
+        record(wirelog, tagged("unsent"), agent, upstream_name="anthropic")
+    wirelog.send(b"", b"{}", status=401, ending=Ending.REFUSED, upstream_name="anthropic")
     report = rehearse()
     assert by_agent(report) == {"ops": "same"}
-    assert sorted(report["not_rehearsed"]) == ["private", "searcher", "stateful"]
+    assert sorted(report["not_rehearsed"]) == ["cloud", "private", "searcher", "stateful"]
+    assert "further upstreams" in report["not_rehearsed"]["cloud"]
     assert "not stored whole" in report["not_rehearsed"]["private"]
     assert "unsent" not in json.dumps(server.asked + server.counted)
 

@@ -16,6 +16,8 @@ Some clients act on an error's words, so keep "rate limit", "billing" and
 
 import argparse
 from datetime import UTC, datetime
+from ipaddress import ip_address
+from itertools import islice
 
 from msgspec.structs import asdict
 
@@ -29,6 +31,8 @@ from dgxlens.records.pause import PauseRequest, Target
 from dgxlens.records.times import moment_of
 from dgxlens.store import Order
 from dgxlens.text.terminal import as_json, clock, line, note, say
+
+_LATEST = 50  # exchanges, which show whether callers have keys
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -58,10 +62,26 @@ def run(args: argparse.Namespace) -> int:
     with sources.opened(args) as fleet:
         if order:
             fleet.call(add_pause, order)
-            whose = Query(agent=order.agent, client=order.client, conversation=order.conversation)
-            if not any(fleet.entries(whose, Order.NEWEST, 1)):
-                note(line(f"warning: the log has nothing of {order.subject} so far"))
+            _warn_of_a_typo(fleet, order)
         return show(fleet, args)
+
+
+def _warn_of_a_typo(fleet: Fleet, target: Target) -> None:
+    whose = Query(agent=target.agent, client=target.client, conversation=target.conversation)
+    if any(fleet.entries(whose, Order.NEWEST, 1)):
+        return
+    latest = islice(fleet.entries(Query(hide_own=True), Order.NEWEST, _LATEST), _LATEST)
+    if _is_an_address(target.client) and not all(_is_an_address(it.client) for _, it in latest):
+        note("this holds for every key that is used from there. The log has only the keys' names.")
+    else:
+        note(line(f"warning: the log has nothing of {target.subject} so far"))
+
+
+def _is_an_address(client: str | None) -> bool:
+    try:
+        return bool(ip_address(client or ""))
+    except ValueError:
+        return False
 
 
 def show(fleet: Fleet, args: argparse.Namespace) -> int:

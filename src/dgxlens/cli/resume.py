@@ -10,6 +10,7 @@ from dgxlens.cli import pause, sources
 from dgxlens.errors import UserError
 from dgxlens.operations.dispatch import Nothing
 from dgxlens.operations.pauses import list_pauses, remove_pause
+from dgxlens.text.terminal import line, note, say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,4 +30,6 @@ def run(args: argparse.Namespace) -> int:
         for sidecar in having:
             with fleet.excusing(sidecar):
                 sidecar.call(remove_pause, target)
+                whose = f"{sidecar.name}: " if fleet.several else ""
+                (say if args.format == "text" else note)(line(f"{whose}resumed {target.subject}"))
         return pause.show(fleet, args)

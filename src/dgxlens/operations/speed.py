@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -23,6 +24,7 @@ class LoadsRequest(Struct):
     agent: str | None = None
     upstream: str | None = None
     daily: bool = False  # one for each agent and day, in UTC as the budget has them
+    first_tokens: bool = True  # without them a long window is far quicker
 
 
 class Loads(Struct):
@@ -35,9 +37,12 @@ def list_loads(data: DataDir, caller: Caller, request: LoadsRequest) -> Loads:
     since = request.since or (request.until or datetime.now(UTC)) - timedelta(days=1)
     agent, upstream = request.agent, request.upstream
     query = Query(agent=agent, upstream=upstream, hide_own=not is_own(agent or ""))
+    edges = [since, request.until or _FOR_EVER]
     if request.daily:
-        return Loads(data.log.loads(query, _days(since, request.until or datetime.now(UTC))))
-    return Loads(data.log.loads_with_waits(query, since, request.until or _FOR_EVER))
+        edges = _days(since, request.until or datetime.now(UTC))
+    if not request.first_tokens:
+        return Loads(data.log.loads(query, edges))
+    return Loads([it for span in pairwise(edges) for it in data.log.loads_with_waits(query, *span)])
 
 
 def _days(since: datetime, until: datetime) -> list[datetime]:

@@ -54,6 +54,7 @@ class Candidates(Struct, frozen=True, kw_only=True):
     since: datetime
     drawn: tuple[Entry, ...] = ()  # at random, from each agent in turn
     longest: tuple[Entry, ...] = ()  # the longest prompt of each agent, route and kind of turn
+    others: dict[str, str] = {}  # agents that a model has served, and why they have no candidate
     server_caches: bool = False  # the upstream's own metrics show that it has reused prompts
 
 

@@ -30,6 +30,8 @@ _LOOKED_AT = 1000  # for tools that the first did not call
 _MOST_COVERING = 60
 _MOST_BYTES = 64 * 2**20
 _ON_THE_SERVER = ("previous_response_id", "conversation", "background")
+_ELSEWHERE = "all its requests went to further upstreams"
+_NO_CONVERSATION = "its requests are of a kind that is not rehearsed, such as embeddings"
 _OF_THE_REPLY = [detector.KIND for detector in DETECTORS]
 
 
@@ -73,7 +75,20 @@ def candidates(data: DataDir, asked: SampleRequest) -> Candidates:
     with suppress(UserError):  # a backup has no server
         server_caches = bool(has_reused(ModelEndpoint.at(data.address.read().upstream_url)))
     assert query.since
-    return Candidates(since=query.since, drawn=drawn, longest=longest, server_caches=server_caches)
+    here, anywhere = (_served(data, query.since, asked, at) for at in (DEFAULT_UPSTREAM, None))
+    others = {
+        agent: _NO_CONVERSATION if agent in here else _ELSEWHERE
+        for agent in sorted(anywhere - {entry.agent for entry in (*drawn, *longest)})
+    }
+    return Candidates(
+        since=query.since, drawn=drawn, longest=longest, others=others, server_caches=server_caches
+    )
+
+
+def _served(data: DataDir, since: datetime, asked: SampleRequest, upstream: str | None) -> set[str]:
+    query = Query(agent=asked.agent, upstream=upstream, hide_own=True)
+    loads = data.log.loads(query, [since, datetime.now(UTC)])
+    return {load.agent for load in loads if load.prompt_tokens or load.unpriced}
 
 
 class Sample:
@@ -89,7 +104,7 @@ class Sample:
         covering = [case for case in covering if case.logged.id not in first]
         self.cases = [*drawn[:REQUIRED], *covering, *drawn[REQUIRED:]]
         agents = {case.agent for case in self.cases}
-        self.not_rehearsed = {
+        self.not_rehearsed = among.others | {
             entry.agent: self._skipped.get(entry.agent, "the sample had no room for it")
             for entry in (*among.longest, *among.drawn)
             if entry.agent not in agents

@@ -23,11 +23,8 @@ def get_agents(request: Request) -> Response:
     since = moment_of(typed, visit.now, visit.zone)
     with sidecar_for(request) as sidecar:
         loads = sidecar.call(list_loads, LoadsRequest(since)).loads
-        days = (
-            by_day(sidecar.call(list_loads, LoadsRequest(since, daily=True)).loads)
-            if cost(*loads)
-            else {}
-        )
+        daily = LoadsRequest(since, daily=True, first_tokens=False)
+        days = by_day(sidecar.call(list_loads, daily).loads) if cost(*loads) else {}
         advice = sidecar.call(list_patterns, Query(since=since, finding=CACHE_MISSED)).patterns
         coverage = sidecar.coverage(since, None)
     return render(
