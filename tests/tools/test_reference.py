@@ -1,6 +1,11 @@
 """docs/reference/ says what the code says."""
 
+from datetime import timedelta
+
+import pytest
+
 from tools import reference
+from tools.reference import limits
 
 
 def test_each_page_is_current_and_none_is_written_by_hand():
@@ -8,3 +13,25 @@ def test_each_page_is_current_and_none_is_written_by_hand():
     assert set(reference.FOLDER.iterdir()) == set(wanted), "run `make generated`"
     stale = [path.name for path, text in wanted.items() if path.read_text() != text]
     assert stale == [], "run `make generated`"
+
+
+@pytest.mark.parametrize(
+    ("value", "kind", "text"),
+    [
+        (1_000_000, None, "1,000,000"),
+        (0.95, None, "0.95"),
+        (64 << 20, "bytes", "64 MiB"),
+        (20 * 10**9, "bytes", "20 GB"),
+        ((1 << 20) + 1, "bytes", "1,048,577 bytes"),
+        (0.5, "seconds", "0.5 seconds"),
+        (3600, "seconds", "1 hour"),
+        (110 * 60, "seconds", "110 minutes"),
+        (timedelta(days=7), None, "7 days"),
+    ],
+)
+def test_a_limit_is_spelt_in_its_largest_whole_unit(value, kind, text):
+    assert limits.spelt(value, kind) == text
+
+
+def test_every_limit_is_filled_in():
+    assert "{" not in limits.text()
