@@ -72,7 +72,7 @@ def test_the_window_goes_to_standard_error_with_what_it_lacks(wirelog, local):
 
 def test_a_kind_that_nothing_looks_for_is_not_reported_as_absent(local):
     mistyped = local("log", "--finding", "tool-cal-leaked")
-    assert (mistyped.status, "nothing looks for tool-cal-leaked" in mistyped.err) == (2, True)
+    assert (mistyped.status, "tool-cal-leaked is no kind" in mistyped.err) == (2, True)
     assert "nothing looks" not in local("log", "--finding", "TOOL_CALL_LEAKED").err
 
 

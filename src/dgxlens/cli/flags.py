@@ -12,7 +12,6 @@ from dgxlens.records.phrases import kind_named as kind_named
 from dgxlens.records.replay import Change
 from dgxlens.records.times import EXAMPLES, moment_of, zone_named
 from dgxlens.replay.changes import setting_from
-from dgxlens.store.selection import ANY_FINDING
 
 
 def add_arguments(
@@ -86,14 +85,6 @@ def query_of(args: argparse.Namespace) -> Query:
         grep=getattr(args, "grep", None),
         hide_own=getattr(args, "hide_own", False),
     )
-
-
-def refuse_an_unknown_kind(query: Query) -> None:
-    if query.finding not in (None, ANY_FINDING):
-        from dgxlens.detect import KINDS  # slow to import, and needed only here
-
-        if query.finding not in KINDS:
-            raise UserError(f"nothing looks for {query.finding}. The kinds are: {', '.join(KINDS)}")
 
 
 def given_text(typed: str) -> str:

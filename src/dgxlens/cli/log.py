@@ -58,6 +58,7 @@ from dgxlens.cli.answers import PAGE, Answer
 from dgxlens.client import SidecarClient
 from dgxlens.client.fleet import Fleet
 from dgxlens.errors import UserError
+from dgxlens.operations.findings import refuse_an_unknown_kind
 from dgxlens.operations.storage import CheckRequest, check_store
 from dgxlens.records import Entry, Query
 from dgxlens.records.own import is_own
@@ -122,7 +123,7 @@ def _list(fleet: Fleet, query: Query, args: argparse.Namespace) -> None:
     if not query.agent and 2 * sum(is_own(entry.agent) for _, entry in sample) > len(sample):
         note("most of these are dgxlens's own probes and replays; --hide-own leaves them out")
     if not sample:
-        flags.refuse_an_unknown_kind(query)  # or a typo in a script would look like health
+        refuse_an_unknown_kind(query)  # or a typo in a script would look like health
         note("no exchange matches")
     answer.say_what_it_covers()
     already = set(listed)

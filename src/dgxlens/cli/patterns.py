@@ -20,7 +20,7 @@ from msgspec.structs import replace
 from dgxlens.cli import flags, sources
 from dgxlens.cli.answers import Answer
 from dgxlens.client.fleet import Fleet
-from dgxlens.operations.findings import list_patterns
+from dgxlens.operations.findings import list_patterns, refuse_an_unknown_kind
 from dgxlens.records import Pattern, Query, Trend
 from dgxlens.store.patterns import merged
 from dgxlens.text.terminal import (
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
             for row in [as_json(pattern)] if args.format == "json" else _rows(pattern, zone):
                 say(row)
         if not patterns:
-            flags.refuse_an_unknown_kind(query)
+            refuse_an_unknown_kind(query)
             note("no finding matches")
         Answer(fleet, query, zone).say_what_it_covers()
         return fleet.exit_status

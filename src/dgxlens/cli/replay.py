@@ -46,6 +46,7 @@ from dgxlens.client.fleet import Fleet
 from dgxlens.detect import KINDS
 from dgxlens.errors import NotFound, UserError
 from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.findings import refuse_an_unknown_kind
 from dgxlens.operations.replays import (
     UnpinRequest,
     add_pin,
@@ -174,7 +175,7 @@ def run(args: argparse.Namespace) -> int:
 def _query_of(args: argparse.Namespace) -> Query | None:
     """None for a single exchange."""
     query = flags.query_of(args)
-    flags.refuse_an_unknown_kind(query)
+    refuse_an_unknown_kind(query)
     if args.id is not None and split_id(args.id):
         if replace(query, finding=None) != Query():
             raise UserError("an id names one exchange. Leave the filters out, or the id.")

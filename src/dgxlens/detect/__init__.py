@@ -41,6 +41,7 @@ from dgxlens.detect.kinds import (
     unknown_tool,
     unusable_reply,
 )
+from dgxlens.errors import UserError
 from dgxlens.records import Cause, Exchange, Finding, Layer
 from dgxlens.records.exchange import DEFAULT_UPSTREAM
 from dgxlens.records.finding import CACHE_MISSED
@@ -132,6 +133,11 @@ def findings_in(
         if finding:  # kept even if its cause could not be worked out
             findings.append(finding)
     return _with_one_fix(findings)
+
+
+def require_a_kind(name: str) -> None:
+    if name not in KINDS:
+        raise UserError(f"{name} is no kind of finding. The kinds are: {', '.join(KINDS)}")
 
 
 def spoil_the_reply(findings: Iterable[Finding]) -> bool:

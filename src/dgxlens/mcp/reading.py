@@ -10,8 +10,7 @@ from msgspec import Meta
 from dgxlens.client import SidecarClient
 from dgxlens.client.fleet import Fleet
 from dgxlens.client.storyline import Storyline
-from dgxlens.detect import KINDS
-from dgxlens.errors import NotFound, UserError
+from dgxlens.errors import NotFound
 from dgxlens.mcp.answers import Answer
 from dgxlens.mcp.tools import ExchangeId, Paged, Time, moment, tool
 from dgxlens.operations import conversations, exchanges, findings, incidents
@@ -67,8 +66,6 @@ class _Search(Paged, kw_only=True):
 @tool(exchanges.list_exchanges)
 def search(sidecar: SidecarClient, asked: _Search) -> Answer:
     """List exchanges (a request and its reply), the newest first."""
-    if asked.finding not in ("", "any", *KINDS):
-        raise UserError(f"that is no kind of finding. The kinds are: {', '.join(KINDS)}")
     query = Query(
         since=moment(asked.since),
         until=moment(asked.until),
@@ -78,6 +75,7 @@ def search(sidecar: SidecarClient, asked: _Search) -> Answer:
         grep=asked.text or None,
         hide_own=not asked.agent,
     )
+    findings.refuse_an_unknown_kind(query)
     fleet, end = Fleet([sidecar]), asked.skip + _ENTRIES
     every = fleet.entries(query, Order.NEWEST, min(end + 1, exchanges.LARGEST_PAGE))
     found = [entry for _, entry in islice(every, asked.skip, end + 1)]

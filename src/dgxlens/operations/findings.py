@@ -9,6 +9,7 @@ from dgxlens.datadir import DataDir
 from dgxlens.errors import UserError
 from dgxlens.operations.dispatch import Caller, Nothing, Right, operation
 from dgxlens.records import Mute, Pattern, Query, Rescanned
+from dgxlens.store.selection import ANY_FINDING
 
 MOST_MUTES = 1000
 
@@ -45,10 +46,9 @@ def list_mutes(data: DataDir, caller: Caller, request: Nothing) -> MutesInForce:
 @operation("PUT /mutes", Right.OPERATE)
 def add_mute(data: DataDir, caller: Caller, request: Mute) -> MutesInForce:
     """Keep a kind of finding from alerting for an agent."""
-    from dgxlens.detect import KINDS
+    from dgxlens.detect import require_a_kind
 
-    if request.kind not in KINDS:
-        raise UserError(f"{request.kind} is no kind of finding. The kinds are: {', '.join(KINDS)}")
+    require_a_kind(request.kind)
     if not _in_force([request]):
         raise UserError("a mute must end in the future.")
 
@@ -86,3 +86,10 @@ def _in_force(mutes: list[Mute]) -> list[Mute]:
 
 def _others(mutes: list[Mute], this: Mute | UnmuteRequest) -> list[Mute]:
     return [mute for mute in _in_force(mutes) if (mute.kind, mute.agent) != (this.kind, this.agent)]
+
+
+def refuse_an_unknown_kind(query: Query) -> None:
+    if query.finding and query.finding != ANY_FINDING:
+        from dgxlens.detect import require_a_kind  # slow to import
+
+        require_a_kind(query.finding)

@@ -1,9 +1,10 @@
 """What was said, in one shape for chat, completions, responses, messages and Gemini."""
 
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from dgxlens.records.speed import Timing
 
@@ -20,6 +21,13 @@ class ToolCall(Struct, frozen=True, kw_only=True):
     id: str = ""
     name: str = ""
     arguments: str = ""  # as the model wrote them, so perhaps not JSON
+
+    def tidied(self, *, sort: bool = False) -> str:
+        """The arguments, without the spacing and escapes that a client may change."""
+        with suppress(ValueError, RecursionError):
+            parsed = json.decode(self.arguments)
+            return json.encode(parsed, order="sorted" if sort else None).decode()
+        return self.arguments
 
 
 class Tool(Struct, frozen=True, kw_only=True):

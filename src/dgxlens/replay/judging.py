@@ -7,10 +7,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from dgxlens.detect import KINDS, spoil_the_reply
+from dgxlens.detect import require_a_kind, spoil_the_reply
 from dgxlens.detect.cause import flags_are_known
 from dgxlens.detect.replies import ABORTED
-from dgxlens.errors import UserError
 from dgxlens.recorder.judge import ANSWERED
 from dgxlens.records import Api, Entry, Exchange, Finding, Outcome, Query
 from dgxlens.records.replay import Odds, Presence, Rate, Tally, Try
@@ -33,8 +32,7 @@ _SAMPLE = 1000
 def kinds_to_seek(original: Entry, wanted: str | None = None) -> tuple[str, ...]:
     if wanted is None:
         return tuple(dict.fromkeys(each.kind for each in original.findings if not each.is_advice))
-    if wanted not in KINDS:
-        raise UserError(f"nothing looks for {wanted}. The kinds are: {', '.join(KINDS)}")
+    require_a_kind(wanted)
     return (wanted,)
 
 

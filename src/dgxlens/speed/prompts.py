@@ -1,7 +1,6 @@
 """A request as the prefix cache sees it, and where two of them first differ."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import compress, count, zip_longest
 from operator import ne
 from typing import NamedTuple
@@ -138,16 +137,10 @@ def _switches(prompt: Prompt) -> dict[str, object]:
 
 def _written(message: Message, *, thoughts: bool) -> str:
     """What templates make of it: no ids, no outer space, and arguments as they were parsed."""
-    calls = (f"{call.name} {_tidied(call.arguments)}" for call in message.calls)
+    calls = (f"{call.name} {call.tidied()}" for call in message.calls)
     attached = (f"[{each.kind} {each.checksum}]" for each in message.attachments)
     said = message.reasoning.strip() * thoughts, message.content.strip(), *attached, *calls
     return "\n".join([f"[{message.role}]", *filter(None, said)])
-
-
-def _tidied(arguments: str) -> str:
-    with suppress(ValueError, RecursionError):
-        return _encode(msgspec.json.decode(arguments)).decode()
-    return arguments
 
 
 def _in_tools(was: Sequence[Tool], now: Sequence[Tool]) -> Difference:

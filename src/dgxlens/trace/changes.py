@@ -2,10 +2,8 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Sequence
-from contextlib import suppress
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -104,12 +102,6 @@ def _text(message: Message) -> str:
 
 def _said(message: Message) -> Hashable:
     """Blind to what clients change as they send a reply back: spacing, ids and reasoning."""
-    calls = tuple((call.name, _tidied(call.arguments)) for call in message.calls)
+    calls = tuple((call.name, call.tidied(sort=True)) for call in message.calls)
     attached = () if message.role == "assistant" else message.attachments
     return message.role, " ".join(message.content.split()), calls, attached
-
-
-def _tidied(arguments: str) -> str:
-    with suppress(ValueError, RecursionError):
-        return msgspec.json.encode(msgspec.json.decode(arguments), order="sorted").decode()
-    return arguments

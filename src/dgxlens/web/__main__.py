@@ -68,7 +68,7 @@ def main() -> int:
 
 
 def _pass_the_budget_on(folder: Path) -> None:
-    """The recorder obeys its pause rules and cannot read it, and perhaps nobody scrapes."""
+    """The recorder heeds its names and its pause rules, and cannot read it."""
     data = DataDir(folder)
     while True:
         time.sleep(_BUDGET_SECONDS)

@@ -39,7 +39,6 @@ def _budget(data: DataDir) -> Iterator[Metric]:
         budget = live_budget(data)
     yield GaugeMetricFamily("dgxlens_budget_loaded", "1 while it can be read.", int(bool(budget)))
     if budget:
-        data.reserve_names(budget)
         yield _unwatched(budget)
         with suppress(StoreError):  # dgxlens_recording_problem says that
             yield from _spent(_lately(data, budget))
