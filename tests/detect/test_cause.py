@@ -1,7 +1,7 @@
 import pytest
 
 from dgxlens.detect import DETECTORS, OBSERVERS, findings_in
-from dgxlens.records import Deployment
+from dgxlens.records import Cause, Deployment, Reply
 from dgxlens_lint import gate
 from tests.detect.exchanges import (
     BOTH_PARSERS,
@@ -111,3 +111,18 @@ def test_the_linter_runs_once_for_like_exchanges(monkeypatch):
         deployment = deployed("0.19.0", f"{BOTH_PARSERS} --max-num-seqs 77")
         assert cause_in(GEMMA_CALL, deployment=deployment, settings={"seed": seed}).rule
     assert len(runs) == 1
+
+
+def test_a_providers_finding_keeps_only_the_advice_that_its_client_can_follow():
+    def cause_at(upstream, exchange):
+        exchange.upstream = upstream
+        return findings_in(exchange)[0].cause
+
+    too_long = exchange_of()
+    too_long.status, too_long.reply = 400, Reply(error="prompt is too long")
+    ours, theirs = (cause_at(upstream, too_long) for upstream in ("default", "claude"))
+    assert type(ours) is type(theirs) is Cause  # as the store gives it back, for a rescan
+    assert (ours.flag, "--max-model-len" in ours.fix) == ("--max-model-len", True)
+    assert (theirs.summary, theirs.flag, theirs.rule) == (ours.summary, None, None)
+    assert theirs.fix == "give the client the model's context limit, so that it compacts in time"
+    assert cause_at("claude", exchange_of(GEMMA_THOUGHT)).summary.startswith("It comes from claude")

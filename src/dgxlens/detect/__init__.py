@@ -18,7 +18,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from dgxlens.detect.cause import Suspect, cause_of, for_a_provider
+from dgxlens.detect.cause import Suspect, cause_of, for_its_upstream
 from dgxlens.detect.context import Context, Habits
 from dgxlens.detect.kinds import (
     answer_in_reasoning,
@@ -43,10 +43,9 @@ from dgxlens.detect.kinds import (
 )
 from dgxlens.errors import UserError
 from dgxlens.records import Cause, Exchange, Finding, Layer
-from dgxlens.records.exchange import DEFAULT_UPSTREAM
 from dgxlens.records.finding import CACHE_MISSED
 
-__all__ = ["KINDS", "Context", "Habits", "findings_in", "spoil_the_reply"]
+__all__ = ["KINDS", "Context", "Habits", "findings_in", "require_a_kind", "spoil_the_reply"]
 
 
 class Kind(Protocol):
@@ -122,10 +121,8 @@ def findings_in(
             if kind.KIND in kinds and (finding := find()):
                 finding = replace(finding, layer=finding.layer or kind.LAYER)
                 finding = finding if finding.cause else _explained(finding, exchange, kind)
-                if finding.cause and exchange.upstream != DEFAULT_UPSTREAM:
-                    finding = replace(
-                        finding, cause=for_a_provider(finding.cause, exchange.upstream)
-                    )
+                cause = finding.cause and for_its_upstream(finding.cause, exchange.upstream)
+                finding = replace(finding, cause=cause)
         except Exception as error:
             if on_error is None:
                 raise

@@ -3,7 +3,6 @@
 The linter is asked once for each deployment and set of request settings, not once an exchange.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dgxlens.records import Cause, Deployment, Exchange
+from dgxlens.records.exchange import DEFAULT_UPSTREAM
 from dgxlens_lint import gate
 from dgxlens_lint.findings import Report
 from dgxlens_lint.knowledge import Family, family_of
@@ -21,10 +21,12 @@ _LINTED_SETTINGS = {"chat_template_kwargs", "skip_special_tokens", "reasoning_ef
 _LINTED_SETTINGS |= {"chatTemplateKwargs", "extra_body", "enable_thinking"}  # a misplaced switch
 _LONGEST_SETTING = 2000
 _REMEMBERED = 256
-# What only the one who runs vLLM could look at or change.
-_OF_VLLM = re.compile(
-    r"vLLM|parser|tokenizer|template|engine|release|dgxlens lint|server's (?:log|flags)|--[a-z]"
-)
+
+
+class OnAnyServer(Cause, frozen=True, kw_only=True):
+    """A cause that the client can mend. Any other is for the one who runs vLLM."""
+
+    fix_elsewhere: str | None = None  # if `fix` also speaks of vLLM
 
 
 class Suspect(NamedTuple):
@@ -45,7 +47,7 @@ class _Setup(Struct, frozen=True):
 
 def cause_of(exchange: Exchange, suspects: Sequence[Suspect], usually: Cause) -> Cause:
     """The first suspect that the linter confirms, or else the usual cause, marked as a guess."""
-    if not suspects:
+    if not suspects or exchange.upstream != DEFAULT_UPSTREAM:
         return usually
     if not flags_are_known(exchange):
         return unconfirmed(usually)
@@ -63,14 +65,16 @@ def cause_of(exchange: Exchange, suspects: Sequence[Suspect], usually: Cause) ->
     return _guess(usually, f"no lint rule explains it from the server's flags.{unchecked}")
 
 
-def for_a_provider(cause: Cause, upstream: str) -> Cause:
-    """A further upstream is someone else's server, so only advice for the client holds."""
-    if _OF_VLLM.search(cause.summary):
-        cause = Cause(summary=f"It comes from {upstream}, which dgxlens cannot see into.")
-    if not cause.fix or _OF_VLLM.search(cause.fix):
-        fix = f"replay it to see whether it repeats, and look in the manual of {upstream}"
-        return Cause(summary=cause.summary, fix=fix)
-    return Cause(summary=cause.summary, fix=cause.fix)
+def for_its_upstream(cause: Cause, upstream: str) -> Cause:
+    """A further upstream is someone else's server, so no flag, lint rule or word on vLLM holds."""
+    if upstream == DEFAULT_UPSTREAM:
+        return Cause(summary=cause.summary, flag=cause.flag, rule=cause.rule, fix=cause.fix)
+    if isinstance(cause, OnAnyServer):
+        return Cause(summary=cause.summary, fix=cause.fix_elsewhere or cause.fix)
+    return Cause(
+        summary=f"It comes from {upstream}, which dgxlens cannot see into.",
+        fix=f"replay it to see whether it repeats, and look in the manual of {upstream}",
+    )
 
 
 def unconfirmed(cause: Cause) -> Cause:

@@ -1,6 +1,13 @@
 """The reply finished with reasoning, but with no content and no call."""
 
-from dgxlens.detect.cause import Suspect, cause_of, family_serving, linted_settings, thinks
+from dgxlens.detect.cause import (
+    OnAnyServer,
+    Suspect,
+    cause_of,
+    family_serving,
+    linted_settings,
+    thinks,
+)
 from dgxlens.detect.replies import demanded_format, evidence_at, parsed_choices, says_nothing
 from dgxlens.records import Cause, Exchange, Finding, Layer, Request
 
@@ -27,7 +34,7 @@ _SWITCHED_OFF = Cause(
     flag="--reasoning-parser",
     fix="use the model's own reasoning parser, or none while thinking is off",
 )
-_ONLY_THOUGHT = Cause(
+_ONLY_THOUGHT = OnAnyServer(
     summary="The model ended its turn inside its thought. It has no thinking switch to set.",
     fix="have the client ask again, and send earlier reasoning back with each tool result",
 )

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dgxlens.detect import markers
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import OnAnyServer, Suspect
 from dgxlens.detect.kinds.request_inconsistent import REASONING_DROPPED
 from dgxlens.detect.quoting import TEMPLATE_CODE, brought_up
 from dgxlens.detect.replies import (
@@ -42,12 +42,12 @@ USUALLY = Cause(
     fix="send the request again without streaming: if the call is sound then, upgrade vLLM",
 )
 
-_GUESSED = Cause(
+_GUESSED = OnAnyServer(
     summary="The tool is behind a wrapper, so the model wrote the call without seeing its schema.",
     flag="tools",
     fix="have the client offer this tool directly, or name its arguments in the agent's prompt",
 )
-_UNPARSED = Cause(
+_UNPARSED = OnAnyServer(
     summary="The model wrote a call that is not well formed, most often one with a long or "
     "deeply nested argument.",
     flag="tools",

@@ -7,7 +7,7 @@ whatever a client sends does not count: `dgxlens lint` says that once.
 
 import msgspec
 
-from dgxlens.detect.cause import Suspect, flags_are_known, lint, linted_settings
+from dgxlens.detect.cause import OnAnyServer, Suspect, flags_are_known, lint, linted_settings
 from dgxlens.detect.context import Context
 from dgxlens.detect.replies import evidence_at, was_served
 from dgxlens.records import Api, Cause, Exchange, Finding, Layer
@@ -18,7 +18,7 @@ LAYER = Layer.HARNESS
 SUSPECTS: list[Suspect] = []
 USUALLY = Cause(summary="The client's settings do not suit the server.")
 
-REASONING_DROPPED = Cause(
+REASONING_DROPPED = OnAnyServer(
     summary="The client leaves the reasoning out of the history. A model that was trained with it "
     "there loses its plan, and may then write empty arguments.",
     flag="messages",

@@ -3,7 +3,7 @@
 A model may skip the thought on an easy turn, so it takes ten replies in a row.
 """
 
-from dgxlens.detect.cause import Suspect, flags_are_known, linted_settings, thinks
+from dgxlens.detect.cause import OnAnyServer, Suspect, flags_are_known, linted_settings, thinks
 from dgxlens.detect.context import Context
 from dgxlens.detect.kinds import reasoning_leaked
 from dgxlens.detect.replies import evidence_at, parsed_choices
@@ -23,7 +23,7 @@ USUALLY = Cause(
     fix="run `dgxlens lint` on the server's config together with the client's",
 )
 
-_NOT_ASKED_FOR = Cause(
+_NOT_ASKED_FOR = OnAnyServer(
     summary="This agent's requests turn thinking off, or lack the switch that turns it on.",
     flag="chat_template_kwargs",
     fix="mend the agent's settings or, if they are meant so, mute this kind for it",

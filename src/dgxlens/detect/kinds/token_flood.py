@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import OnAnyServer, Suspect
 from dgxlens.detect.replies import brief, demanded_format, evidence_at, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
@@ -32,13 +32,13 @@ USUALLY = Cause(
     fix="send a short request alone, and sample as the model's card says",
 )
 
-_HELD_TO_A_SCHEMA = Cause(
+_HELD_TO_A_SCHEMA = OnAnyServer(
     summary="The model is held to a schema that it does not know how to end, such as a strict "
     "tool with no arguments.",
     flag="tools",
     fix="send the request without `strict` or `response_format`, or give the tool an argument",
 )
-_CALLS_WITHOUT_END = Cause(
+_CALLS_WITHOUT_END = OnAnyServer(
     summary="The model does not end its turn after a call, and a client would run each copy.",
     flag="parallel_tool_calls",
     fix="send parallel_tool_calls false, and sample as the model's card says",

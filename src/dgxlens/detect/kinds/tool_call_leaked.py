@@ -19,7 +19,7 @@ from itertools import chain
 import msgspec
 
 from dgxlens.detect import markers
-from dgxlens.detect.cause import Suspect, flags_are_known, unconfirmed
+from dgxlens.detect.cause import OnAnyServer, Suspect, flags_are_known, unconfirmed
 from dgxlens.detect.quoting import Quotes, brought_up, is_inside_a_sentence
 from dgxlens.detect.replies import demanded_format, evidence_at, parsed_choices, recent_question
 from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
@@ -56,7 +56,7 @@ _ASKS_TO_SEE = re.compile(r"(?i)\b(?:json|example|format|look like|(?:not|n't) (
 _SENTENCE_ENDS = (".", "!", "?", "\N{IDEOGRAPHIC FULL STOP}")
 _NAME = re.compile(r"(?<![\w -])[\w-]+(?:\.[\w-]+)*")
 
-_FORBIDDEN_BY_REQUEST = Cause(
+_FORBIDDEN_BY_REQUEST = OnAnyServer(
     summary='The request offers tools with tool_choice "none". The model sees them and can still '
     "write a call, which the server then does not parse.",
     flag="tool_choice",

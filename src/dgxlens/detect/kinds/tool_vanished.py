@@ -8,17 +8,17 @@ the usual tools is taken for another job. An agent that is known only by its cli
 is not judged, because that may be any number of programs.
 """
 
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import OnAnyServer, Suspect
 from dgxlens.detect.context import Context
 from dgxlens.detect.replies import brief, evidence_at, was_served
 from dgxlens.known_clients.senders import sender_of
 from dgxlens.known_clients.table import CLIENTS
-from dgxlens.records import AgentRule, Cause, Exchange, Finding, Layer, TurnKind
+from dgxlens.records import AgentRule, Exchange, Finding, Layer, TurnKind
 
 KIND = "tool-vanished"
 LAYER = Layer.TOOL
 SUSPECTS: list[Suspect] = []
-USUALLY = Cause(
+USUALLY = OnAnyServer(
     summary="The agent's harness no longer lists it: its plugin or MCP server failed to start, a "
     "credential ran out, or a policy changed.",
     flag="tools",

@@ -6,14 +6,14 @@ a call that used up all the tokens counts too.
 
 import re
 
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import OnAnyServer, Suspect
 from dgxlens.detect.replies import evidence_at_end, parsed_choices, says_nothing, token_limit
-from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
+from dgxlens.records import Choice, Exchange, Finding, Layer, Request
 
 KIND = "truncated"
 LAYER = Layer.HARNESS
 SUSPECTS: list[Suspect] = []
-USUALLY = Cause(
+USUALLY = OnAnyServer(
     summary="The request's token limit, or what the prompt left of the context, was too small. "
     "Reasoning counts against it.",
     flag="max_tokens",

@@ -4,7 +4,7 @@ A request with no list at all is not judged, because its tools are defined somew
 Where a wrapper hides the list, the client's refusal gives the call away one turn later.
 """
 
-from dgxlens.detect.cause import Suspect
+from dgxlens.detect.cause import OnAnyServer, Suspect
 from dgxlens.detect.markers import SPECIAL_TOKEN
 from dgxlens.detect.replies import (
     brief,
@@ -20,7 +20,7 @@ from dgxlens.records import Cause, Exchange, Finding, Layer, Request, ToolCall
 KIND = "unknown-tool"
 LAYER = Layer.MODEL
 SUSPECTS: list[Suspect] = []
-USUALLY = Cause(
+USUALLY = OnAnyServer(
     summary="The model made the name up, or took it from a prompt, a memory or an earlier turn "
     "that names a tool which is no longer offered.",
     flag="tools",
