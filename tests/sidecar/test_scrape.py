@@ -15,7 +15,7 @@ from tests.sidecar.running import PATIENCE, Sidecar, wait_until
 from tests.web.invented import STATED, inventions
 from tests.wire import traffic
 
-MANUAL = Path(__file__).parents[2] / "docs/metrics.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/metrics.md"
 LOST = traffic.whole("").replace(b'"stop"', b'"tool_calls"')
 BUDGET = """
 agents: {ops: {never: [{detector: "report:read-back"}]}}
@@ -61,7 +61,7 @@ def test_promtool_finds_nothing_to_say_and_the_manual_lists_every_metric(tmp_pat
         wait_until(lambda: any("last_failed_report" in name for name in sidecar.metrics()))
         text = checked_scrape(sidecar)
     listed = set(re.findall(r"`(\w+)`", MANUAL.read_text()))
-    assert set(re.findall(r"^# TYPE dgxlens_(\w+)", text, re.MULTILINE)) - listed == set()
+    assert set(re.findall(r"^# TYPE (\w+)", text, re.MULTILINE)) - listed == set()
     assert not re.search(r"^dgxlens_metrics_source_failed.* 1\.0$", text, re.MULTILINE)
 
 

@@ -1,11 +1,12 @@
 """docs/reference/ says what the code says."""
 
+import re
 from datetime import timedelta
 
 import pytest
 
 from tools import reference
-from tools.reference import limits
+from tools.reference import api, limits, metrics
 
 
 def test_each_page_is_current_and_none_is_written_by_hand():
@@ -35,3 +36,16 @@ def test_a_limit_is_spelt_in_its_largest_whole_unit(value, kind, text):
 
 def test_every_limit_is_filled_in():
     assert "{" not in limits.text()
+
+
+def test_the_api_page_has_each_error_that_the_admin_port_gives_and_no_other():
+    source = "".join(path.read_text() for path in (reference.ROOT / "src/dgxlens/web").glob("*.py"))
+    given = set(re.findall(r'\(\s*(\d{3}),\s+"([a-z-]+)"', source)) | {("404", "no-such-route")}
+    assert set(re.findall(r"^\| (\d{3}) \| `(.+?)`", api.text(), re.MULTILINE)) == given
+
+
+def test_the_metrics_that_the_host_writes_by_hand_are_those_on_the_page():
+    writers = ("src/dgxlens/deploy/rollout/ranks.py", "roles/wirelog/templates/backup.service.j2")
+    source = "".join((reference.ROOT / path).read_text() for path in writers)
+    listed = re.findall(r"`(dgxlens_(?:rank|backup)_\w+)`", metrics.text())
+    assert set(listed) == set(re.findall(r"(dgxlens_\w+){", source))

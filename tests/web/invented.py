@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.wire import traffic
 
-_MANUAL = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+_MANUAL = (Path(__file__).parents[2] / "docs/reference/metrics.md").read_text()
 STATED = int(re.search(r"at most \*\*([0-9,]+) series", _MANUAL)[1].replace(",", ""))
 
 

@@ -200,7 +200,9 @@ def _readings(gpus: list[_Gpu]) -> Iterator[Metric]:
 
     throttled = _gauge("throttled", "1 while the GPU runs slowly for this reason.", "reason")
     ecc = CounterMetricFamily(
-        "dgxlens_gpu_ecc_errors", "Since the driver was loaded.", labels=[*_LABELS, "type"]
+        "dgxlens_gpu_ecc_errors",
+        "Memory errors since the driver was loaded.",
+        labels=[*_LABELS, "type"],
     )
     for split, read_all in ((throttled, _throttling), (ecc, _ecc_errors)):
         for labels, values in _given(read_all, gpus):

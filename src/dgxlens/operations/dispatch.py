@@ -31,12 +31,12 @@ _NAMING = ("exchange", "subject", "name", "finding", "agent", "sent_to")
 
 
 class Right(StrEnum):
-    SCRAPE = "scrape"  # /metrics and /scrape/JOB
-    REPORT = "report"  # heartbeat pings and reported outcomes
-    WATCH = "watch"  # findings and figures, without what they quote
-    READ = "read"  # all queries
-    OPERATE = "operate"  # replay, verify, incidents, mutes
-    ADMIN = "admin"  # erase, rescan, check, backup, restore
+    SCRAPE = "scrape"  # reading /metrics and /scrape/JOB
+    REPORT = "report"  # sending heartbeats and reports
+    WATCH = "watch"  # seeing findings and figures, without what they quote
+    READ = "read"  # the page and all queries, and so every prompt
+    OPERATE = "operate"  # replays, verify, incidents, mutes and pauses
+    ADMIN = "admin"  # erasing, rescanning, checking, backing up and restoring
 
 
 HOLDERS = {

@@ -45,7 +45,7 @@ class Attachment(Struct, frozen=True, kw_only=True):
 
 
 class Message(Struct, frozen=True, kw_only=True):
-    role: str  # system, developer, user, assistant or tool
+    role: str  # `system`, `developer`, `user`, `assistant` or `tool`
     content: str = ""  # a part that is not text stands as its type in brackets: [image_url]
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()

@@ -23,7 +23,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     """The text that gives a fault away, and its place."""
 
     text: str
-    field: str = "content"  # content, reasoning, calls, or a field of the request
+    field: str = "content"  # `content`, `reasoning`, `calls`, or a field of the request
     offset: int = 0  # characters into that field, its chunks joined
     choice: int = 0
 
@@ -56,15 +56,15 @@ class Circle(Struct, frozen=True, kw_only=True):
 
 class Finding(Struct, frozen=True, kw_only=True):
     kind: str
-    message: str = ""
+    message: str = ""  # what was seen
     evidence: Evidence | None = None
     cause: Cause | None = None
-    layer: Layer | None = None
+    layer: Layer | None = None  # where to look for the fault
     signature: str = ""  # what like findings have in common, beside their kind and cause
     pattern: str = ""  # the name of their group; the store sets this and `onset`
-    onset: Onset | None = None
+    onset: Onset | None = None  # when its pattern first showed under this deploy
     muted: str | None = None  # the reason, if its kind was muted for the agent
-    circle: Circle | None = None  # for `stuck`
+    circle: Circle | None = None  # only for `stuck`
 
     @property
     def is_advice(self) -> bool:

@@ -8,12 +8,12 @@ from msgspec import Struct
 
 
 class State(StrEnum):
-    WAITING = "waiting"  # newly declared, and not yet due
-    OK = "ok"
+    WAITING = "waiting"  # it is newly declared, and not yet due
+    OK = "ok"  # it has run, and is not overdue
     MISSED = "missed"  # it has run before, and is overdue
-    FAILED = "failed"  # its latest run
+    FAILED = "failed"  # its latest run failed
     OVERRUN = "overrun"  # a run is taking too long, or the latest did
-    NEVER = "never"  # overdue, and it has not run at all
+    NEVER = "never"  # it is overdue, and has not run at all
 
 
 class Signal(StrEnum):

@@ -34,10 +34,10 @@ class Step(StrEnum):
 
 
 class State(StrEnum):
-    OPEN = "open"
-    FIXED = "fixed"  # on proof, and in no other way
-    UNPROVEN = "unproven"  # believed to be over; it reopens as a fixed one does
-    DISMISSED = "dismissed"  # no fault, or one to live with; it stays closed
+    OPEN = "open"  # it is being worked on
+    FIXED = "fixed"  # a rerun proved the fix; nothing else closes it as fixed
+    UNPROVEN = "unproven"  # it is believed to be over, and reopens as a fixed one does
+    DISMISSED = "dismissed"  # it is no fault, or one to live with, and stays closed
 
 
 class Signal(Struct, frozen=True, kw_only=True):
@@ -131,7 +131,7 @@ class Round(Struct, frozen=True, kw_only=True):
 class Event(Struct, frozen=True, kw_only=True):
     at: datetime
     by: str
-    what: str  # opened, entered, noted, refused, closed or reopened
+    what: str  # `opened`, `entered`, `noted`, `refused`, `closed` or `reopened`
     text: str = ""
 
 
@@ -145,15 +145,15 @@ class Incident(Struct, frozen=True, kw_only=True):
     layer: Layer | None = None  # where the fault lies, as now believed
     first_suspect: Layer | None = None
     first_suspect_wrong: bool | None = None  # known once it is closed
-    caught_by: str
+    caught_by: str  # what or who noticed it
     began_at: datetime
     detected_at: datetime
     ended_at: datetime | None = None  # when the fix took effect
     watched_from: datetime | None = None  # a sighting from then on reopens it
-    reopened: int = 0
+    reopened: int = 0  # how many times
     verdict: Verification | None = None  # on the last try to close it as fixed
     rounds: tuple[Round, ...] = ()
-    events: tuple[Event, ...] = ()
+    events: tuple[Event, ...] = ()  # its timeline
     warning: str | None = None  # what could not be checked as it was read
 
 

@@ -91,7 +91,9 @@ def _recording(health: recorder_lock.Health, data: DataDir) -> Iterator[Metric]:
         "dgxlens_recording_healthy", "1 while traffic reaches the log.", int(not health.problems)
     )
     problems = GaugeMetricFamily(
-        "dgxlens_recording_problem", "1 for each reason why it does not.", labels=["problem"]
+        "dgxlens_recording_problem",
+        "1 for each reason why traffic does not reach the log.",
+        labels=["problem"],
     )
     for problem in health.problems:
         problems.add_metric([problem], 1)
@@ -99,20 +101,26 @@ def _recording(health: recorder_lock.Health, data: DataDir) -> Iterator[Metric]:
     if health.lag_seconds is not None:
         yield GaugeMetricFamily(
             "dgxlens_recorder_lag_seconds",
-            "Since the recorder was last at the spool's end.",
+            "The time since the recorder last caught up with the traffic.",
             health.lag_seconds,
         )
     with suppress(OSError):
         size, _, free = shutil.disk_usage(data.path)
-        yield GaugeMetricFamily("dgxlens_data_free_bytes", "On the data folder's disk.", free)
-        yield GaugeMetricFamily("dgxlens_data_size_bytes", "The size of that disk.", size)
+        yield GaugeMetricFamily(
+            "dgxlens_data_free_bytes", "Free room on the data folder's disk.", free
+        )
+        yield GaugeMetricFamily(
+            "dgxlens_data_size_bytes", "The size of the data folder's disk.", size
+        )
     backlog = health.spool.backlog_bytes
-    yield GaugeMetricFamily("dgxlens_spool_bytes", "What waits for the recorder.", backlog)
+    yield GaugeMetricFamily("dgxlens_spool_bytes", "Traffic that waits for the recorder.", backlog)
     with suppress(OSError):
         size = data.store_size()
         yield GaugeMetricFamily("dgxlens_store_bytes", "The size of the store's file.", size)
     damaged = len(stores_set_aside(data.path, DAMAGED))
-    yield GaugeMetricFamily("dgxlens_damaged_stores", "Stores that were set aside.", damaged)
+    yield GaugeMetricFamily(
+        "dgxlens_damaged_stores", "Damaged stores that were set aside.", damaged
+    )
     build = GaugeMetricFamily("dgxlens_build_info", "The sidecar's version.", labels=["version"])
     build.add_metric([__version__], 1)
     yield build
@@ -120,14 +128,20 @@ def _recording(health: recorder_lock.Health, data: DataDir) -> Iterator[Metric]:
 
 def _relay(health: recorder_lock.Health) -> Iterator[Metric]:
     if status := health.spool.status:
-        yield GaugeMetricFamily("dgxlens_connections", "Open from clients.", status.connections)
         yield GaugeMetricFamily(
-            "dgxlens_open_exchanges", "Under way at vLLM.", status.at_the_server
+            "dgxlens_connections", "Open connections from clients.", status.connections
         )
-        yield GaugeMetricFamily("dgxlens_held_requests", "Waiting for a restart.", status.held)
+        yield GaugeMetricFamily(
+            "dgxlens_open_exchanges", "Exchanges that vLLM has now.", status.at_the_server
+        )
+        yield GaugeMetricFamily(
+            "dgxlens_held_requests", "Requests that wait for a planned restart.", status.held
+        )
         yield CounterMetricFamily(
             "dgxlens_dropped_exchanges",
-            "Relayed, and spooled in part or not at all.",
+            "Exchanges that were passed on, but recorded only in part or not at all.",
             status.dropped,
         )
-        yield CounterMetricFamily("dgxlens_refused_requests", "Turned away.", status.refused)
+        yield CounterMetricFamily(
+            "dgxlens_refused_requests", "Requests that the sidecar turned away.", status.refused
+        )

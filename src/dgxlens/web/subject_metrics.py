@@ -27,9 +27,9 @@ from dgxlens.store import StoreError
 _SHARE_OF_A_CORE = 0.02  # counting a month may cost the scrapes this much
 _OF_ITEMS = {
     "tolerated_ratio": "The share of exchanges or runs that a rule tolerates.",
-    "bad_events": "Those in the budget's window that spent it.",
-    "spent_ratio": "Of what is tolerated in that window. 1 is all of it.",
-    "never_broken_events": "How often what is never allowed took place in that window.",
+    "bad_events": "The exchanges or runs in the budget's window that broke a rule.",
+    "spent_ratio": "How much of what a rule tolerates is spent. 1 is all of it.",
+    "never_broken_events": "How often in the budget's window what is never allowed took place.",
 }
 
 
@@ -37,7 +37,9 @@ def _budget(data: DataDir) -> Iterator[Metric]:
     budget = None
     with suppress(UserError):
         budget = live_budget(data)
-    yield GaugeMetricFamily("dgxlens_budget_loaded", "1 while it can be read.", int(bool(budget)))
+    yield GaugeMetricFamily(
+        "dgxlens_budget_loaded", "1 while the budget's file can be read.", int(bool(budget))
+    )
     if budget:
         yield _unwatched(budget)
         with suppress(StoreError):  # dgxlens_recording_problem says that
@@ -84,7 +86,7 @@ def _spent(spent: Spending) -> Iterator[Metric]:
     )
     burn = GaugeMetricFamily(
         "dgxlens_budget_burn_rate",
-        "At 1 the budget lasts exactly its window. Left out at 0.",
+        "How fast a budget is spent. At 1 it lasts exactly its window, and 0 is left out.",
         labels=[*labels, "window"],
     )
     for item in spent.items:
@@ -99,13 +101,15 @@ def _spent(spent: Spending) -> Iterator[Metric]:
                 burn.add_metric([*whose, window], speed)
     yield from (rate, bad, share, broken, burn)
     yield GaugeMetricFamily(
-        "dgxlens_budget_covered_ratio", "The share of the window that the log holds.", spent.covered
+        "dgxlens_budget_covered_ratio",
+        "The share of the budget's window that the log holds.",
+        spent.covered,
     )
 
 
 def _pauses(data: DataDir) -> Iterator[Metric]:
     pauses, name = data.pauses.in_force(), "dgxlens_pauses"
-    family = GaugeMetricFamily(name, "In force, by who ordered them.", labels=["by"])
+    family = GaugeMetricFamily(name, "Pauses in force, by who ordered them.", labels=["by"])
     of_the_budget = sum(pause.by == BY_THE_BUDGET for pause in pauses)
     family.add_metric(["budget"], of_the_budget)
     family.add_metric(["operator"], len(pauses) - of_the_budget)
@@ -128,7 +132,11 @@ def _deploys(data: DataDir) -> Iterator[Metric]:
         ended.add_metric([result], deploy.finished_at.timestamp())
     yield ended
     if history.live:
-        yield InfoMetricFamily("dgxlens_deployment", "What is live.", _labels(history.live))
+        yield InfoMetricFamily(
+            "dgxlens_deployment",
+            "The release and the settings that are live.",
+            _labels(history.live),
+        )
     if history.verify_interval_seconds:
         yield GaugeMetricFamily(
             "dgxlens_verify_interval_seconds",
@@ -162,14 +170,16 @@ def _heartbeats(data: DataDir) -> Iterator[Metric]:
         "dgxlens_heartbeat_state", "1 for the state that a job is in.", labels=["name", "state"]
     )
     due = GaugeMetricFamily(
-        "dgxlens_heartbeat_due_timestamp_seconds", "When its next run is due.", labels=["name"]
+        "dgxlens_heartbeat_due_timestamp_seconds", "When a job's next run is due.", labels=["name"]
     )
     last = GaugeMetricFamily(
         "dgxlens_heartbeat_last_timestamp_seconds",
-        "When each kind of event last took place.",
+        "When a job last had a beat, a success, a failure or an overrun.",
         labels=["name", "event"],
     )
-    runs = CounterMetricFamily("dgxlens_heartbeat_runs", "Runs ended.", labels=["name", "result"])
+    runs = CounterMetricFamily(
+        "dgxlens_heartbeat_runs", "A job's runs that have ended.", labels=["name", "result"]
+    )
     for job in _readable(data):
         for state in State:
             states.add_metric([job.name, state], state is job.state)
@@ -211,27 +221,31 @@ def _otlp(data: DataDir) -> Iterator[Metric]:
         "dgxlens_otlp_healthy", "1 while traces reach their receiver.", int(state.healthy)
     )
     yield GaugeMetricFamily(
-        "dgxlens_otlp_lag_seconds", "Since the oldest unsent exchange ended.", state.lag_seconds
+        "dgxlens_otlp_lag_seconds",
+        "The age of the oldest exchange that is not yet sent.",
+        state.lag_seconds,
     )
     yield GaugeMetricFamily(
-        "dgxlens_otlp_backlog_exchanges", "In the log, and not looked at yet.", state.backlog
+        "dgxlens_otlp_backlog_exchanges", "Exchanges that wait to be sent.", state.backlog
     )
     yield CounterMetricFamily(
-        "dgxlens_otlp_exported_exchanges", "Taken by the receiver.", counts.exported
+        "dgxlens_otlp_exported_exchanges", "Exchanges that the receiver took.", counts.exported
     )
     skipped = CounterMetricFamily(
-        "dgxlens_otlp_skipped_exchanges", "Given up for good.", labels=["reason"]
+        "dgxlens_otlp_skipped_exchanges", "Exchanges that will never be sent.", labels=["reason"]
     )
     for reason in ("expired", "refused", "unreadable"):
         skipped.add_metric([reason], counts.skipped.get(reason, 0))
     yield skipped
     yield CounterMetricFamily(
         "dgxlens_otlp_rejected_spans",
-        "Dropped by a receiver that took their request.",
+        "Spans that the receiver dropped although it took their request.",
         counts.rejected_spans,
     )
     yield CounterMetricFamily(
-        "dgxlens_otlp_failures", "Attempts that failed, and were made again.", counts.failures
+        "dgxlens_otlp_failures",
+        "Attempts to send that failed, and were made again.",
+        counts.failures,
     )
 
 
@@ -247,7 +261,9 @@ def _verify(data: DataDir) -> Iterator[Metric]:
         result.add_metric([each], int(verdict.result is each))
     yield result
     failed = GaugeMetricFamily(
-        "dgxlens_verify_probe_failed", "1 for each probe that failed it.", labels=["probe"]
+        "dgxlens_verify_probe_failed",
+        "1 for each probe that failed in the latest verdict.",
+        labels=["probe"],
     )
     for probe in verdict.having(Result.FAIL):
         failed.add_metric([probe.name], 1)
@@ -260,7 +276,7 @@ def _verify(data: DataDir) -> Iterator[Metric]:
     if past.last_pass:
         yield GaugeMetricFamily(
             "dgxlens_verify_last_pass_timestamp_seconds",
-            "When they last passed.",
+            "When the probes last passed.",
             past.last_pass.timestamp(),
         )
 

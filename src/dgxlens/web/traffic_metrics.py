@@ -27,24 +27,28 @@ _LOCKED_OUT_FOR = timedelta(days=1)
 _Totals = Mapping[str, list[tuple[Series, float]]]  # by the name that they are stored under
 
 _COUNTERS = {
-    metrics.EXCHANGES: ("exchanges", "Exchanges recorded, but for probes.", ["outcome"]),
-    metrics.FINDINGS: ("findings", "Findings on the wire.", ["kind"]),
-    metrics.TOKENS: ("tokens", "Tokens. The cached ones are part of the prompt.", ["type"]),
+    metrics.EXCHANGES: ("exchanges", "Exchanges that asked something of a model.", ["outcome"]),
+    metrics.FINDINGS: ("findings", "Findings, the muted ones too.", ["kind"]),
+    metrics.TOKENS: (
+        "tokens",
+        "Tokens, estimated where a reply has no counts. Cached ones are part of the prompt.",
+        ["type"],
+    ),
     metrics.SECONDS: ("spent_seconds", "Where the time of exchanges went.", ["phase"]),
     metrics.WITHOUT_USAGE: ("exchanges_without_usage", "Replies that gave no token counts.", []),
     metrics.COST: ("cost_usd", "Dollars, for the exchanges that have a price.", []),
     metrics.UNPRICED: ("unpriced_exchanges", "Exchanges whose cost is not known.", []),
-    TOOL_CALLS: ("tool_calls", "Calls in replies.", ["tool"]),
+    TOOL_CALLS: ("tool_calls", "Tool calls. A tool that was not offered is _unknown.", ["tool"]),
 }
 _HISTOGRAMS = {
     histograms.FIRST_TOKEN: (
         "time_to_first_token_seconds",
-        "Of streams, and of the whole replies that the server timed.",
+        "The wait for the first token, of streams and of whole replies that the server timed.",
     ),
-    histograms.TOKEN_GAP: ("token_gap_seconds", "Between the chunks of a streamed reply."),
+    histograms.TOKEN_GAP: ("token_gap_seconds", "The time between two chunks of a stream."),
     histograms.DURATION: (
         "exchange_duration_seconds",
-        "From a request to its reply's end.",
+        "The time from a request to the end of its reply.",
     ),
     histograms.CONTEXT: ("context_tokens", "The size of prompts."),
 }
@@ -101,7 +105,7 @@ def _last_findings(totals: _Totals, muted: set[tuple[str, str]]) -> Iterator[Met
     )
     info = GaugeMetricFamily(
         "dgxlens_last_finding_info",
-        "The same time, with that finding's likely cause and its exchange.",
+        "When an agent last had a finding of a kind, with its likely cause and its exchange.",
         labels=["agent", "kind", "name", "cause", "rule", "exchange"],
     )
     hidden = set(muted)
@@ -121,7 +125,7 @@ def _last_findings(totals: _Totals, muted: set[tuple[str, str]]) -> Iterator[Met
 def _last_outcomes(totals: _Totals) -> Metric:
     times = GaugeMetricFamily(
         "dgxlens_last_outcome_timestamp_seconds",
-        "When an agent last had an exchange that was not ok.",
+        "When an agent last had an exchange that was neither ok nor refused.",
         labels=["agent", "outcome"],
     )
     for series, at in totals[metrics.LAST_OUTCOME]:
@@ -170,7 +174,9 @@ def _reports(totals: _Totals) -> Iterator[Metric]:
         info.add_metric([series.agent, check, seen.name, seen.exchange], at)
     yield from (counts, times, info)
     unmatched = sum(count for _, count in totals[metrics.UNMATCHED_REPORTS])
-    yield CounterMetricFamily("dgxlens_unmatched_reports", "Of no known exchange.", unmatched)
+    yield CounterMetricFamily(
+        "dgxlens_unmatched_reports", "Reports that named no known exchange.", unmatched
+    )
 
 
 def _stuck(log: Log, agents: set[str], muted: set[tuple[str, str]]) -> Metric:
@@ -179,7 +185,9 @@ def _stuck(log: Log, agents: set[str], muted: set[tuple[str, str]]) -> Metric:
         if (latest.agent, "stuck") not in muted:
             counts[latest.agent if latest.agent in agents else OTHER] += 1
     gauge = GaugeMetricFamily(
-        "dgxlens_stuck_conversations", "Live ones whose latest turn circles.", labels=["agent"]
+        "dgxlens_stuck_conversations",
+        "Conversations whose latest turn is stuck, and under 15 minutes old.",
+        labels=["agent"],
     )
     for agent, count in sorted(counts.items()):
         gauge.add_metric([agent], count)

@@ -83,12 +83,8 @@ def test_the_routing_names_only_alerts_that_exist(tmp_path):
 
 
 def test_the_rules_read_only_metrics_that_dgxlens_has():
-    folders = [ROOT / "src/dgxlens", ROOT / "roles/exporters"]
-    source = "".join(path.read_text() for folder in folders for path in folder.rglob("*.py"))
-    source += (ROOT / "roles/wirelog/templates/backup.service.j2").read_text()
-    for metric in set(re.findall(r"dgxlens_(\w+)", as_file(own_groups()))):
-        stem = re.sub(r"^(gpu|container)_|_total$", "", metric)
-        assert re.search(rf"""["'_]{stem}(_total)?\b""", source), metric
+    listed = set(re.findall(r"`(dgxlens[_:][\w:]+)`", manual.find("reference/metrics").text))
+    assert set(re.findall(r"dgxlens[_:][\w:]+", "".join(rule_files().values()))) <= listed
 
 
 def test_with_the_budget_loaded_a_leak_is_one_alert_and_a_tolerated_one_is_none(tmp_path):

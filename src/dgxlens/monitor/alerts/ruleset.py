@@ -33,16 +33,17 @@ def rule_files(budgets: Mapping[Path | None, Sequence[str]] | None = None) -> di
 
 
 def written_groups() -> list[Group]:
-    """As they stand in rules/, where each alert has a `runbook` for the manual."""
+    """As they stand in rules/, with each alert's `runbook` and each series' `meaning`."""
     folder = files(__package__) / "rules"
     return [yaml.safe_load((folder / f"{name}.yml").read_text("utf-8")) for name in _GROUPS]
 
 
 def own_groups() -> list[Group]:
-    """Each alert's `runbook` turns into the way to it, and its `link` into the page's URL."""
+    """For Prometheus. An alert says how to open its runbook, and its `link` becomes a URL."""
     groups = written_groups()
+    for rule in (rule for group in groups for rule in group["rules"]):
+        del rule["runbook" if "alert" in rule else "meaning"]  # those are for the manual
     for alert in alerts_in(groups):
-        del alert["runbook"]
         notes = alert["annotations"]
         notes["link"] = _WITH_PAGE + notes.get("link", "/") + "{{ end }}"
         notes["runbook"] = f"dgxlens manual {alert['alert']}"

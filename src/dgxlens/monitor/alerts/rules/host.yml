@@ -49,6 +49,7 @@ rules:
         A reboot does not cure it. Shut the Spark down, and unplug its power for some minutes.
 
   - record: dgxlens:gpu_temperature:celsius
+    meaning: Each GPU's temperature, from either exporter.
     expr: max by (host, gpu) (dgxlens_gpu_temperature_celsius or DCGM_FI_DEV_GPU_TEMP{job="gpu"})
 
   # In DCGM's mask, 32 and 64 are the two thermal reasons.
@@ -75,6 +76,7 @@ rules:
 
   # DCGM shows only the last code, for ever, so there a new Xid is a change of that code.
   - record: dgxlens:gpu_recent_xid
+    meaning: 1 for each Xid that a GPU reported in the last 15 minutes.
     expr: |
       group by (host, gpu, xid) (
         time() - last_over_time(dgxlens_gpu_last_xid_timestamp_seconds[15m]) < 900
@@ -147,6 +149,7 @@ rules:
 
   # Both a share and a size: a tenth of a 30 TB array is plenty, and so is half of a small /boot.
   - record: dgxlens:disk_free:bytes
+    meaning: The free room on each local disk that can be written.
     expr: |
       min by (host, device) (
         node_filesystem_avail_bytes{job="node", host!="", fstype!~"tmpfs|ramfs|squashfs|vfat|nfs.*|fuse.*"}
@@ -154,6 +157,7 @@ rules:
       )
 
   - record: dgxlens:disk_free:ratio
+    meaning: The free share of each local disk that can be written.
     expr: dgxlens:disk_free:bytes / min by (host, device) (node_filesystem_size_bytes{job="node"})
 
   - alert: DiskFillingUp

@@ -4,6 +4,7 @@ interval: 5s
 rules:
   # A mute must outlast a restart of the sidecar, as the findings below do.
   - record: dgxlens:muted
+    meaning: When each mute ends, also while its sidecar is down.
     expr: |
       dgxlens_muted_until_timestamp_seconds
       or (
@@ -100,11 +101,11 @@ rules:
       link: /log?outcome=refused
     runbook:
       when: >-
-        An API key that used to pass was refused in the last 15 minutes. A key that never passed
-        raises nothing, and nor does one that was last used before a restore or by a client that is
-        not recorded.
+        In the last 15 minutes the sidecar refused an API key that used to pass, or one that is a
+        slip away from a real key. A stranger's key raises nothing, and nor does one that was last
+        used before a restore or by a client that is not recorded.
       do: >-
-        Give the new key to the agents that the message names. A deploy leaves it in the client
+        Give the right key to the agents that the message names. A deploy leaves it in the client
         settings that it writes. The alert ends once they have come back with it.
 
   # A rollout that fails its verify takes itself back, and tells whoever ran it.
@@ -129,8 +130,9 @@ rules:
         `dgxlens status` shows the probes that failed, their cause, and anything that has changed
         since the deploy. Deploy again to undo such a change, or run `dgxlens rollback`.
 
-  # Since when a timer has been seen. A new one, or one that was off, first runs an interval later.
+  # A new timer, or one that was off, first runs an interval later.
   - record: dgxlens:verify_scheduled:timestamp
+    meaning: Since when a server has had a verify timer.
     expr: |
       last_over_time(dgxlens:verify_scheduled:timestamp[15m])
       and on (host, server) last_over_time(dgxlens_verify_interval_seconds[15m])

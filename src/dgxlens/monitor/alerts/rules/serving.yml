@@ -2,8 +2,8 @@
 name: dgxlens-serving
 interval: 5s
 rules:
-  # When each vLLM was last started on purpose, while it may still be loading its model.
   - record: dgxlens:vllm_planned_start:timestamp
+    meaning: When a vLLM that may still be loading was started on purpose.
     expr: |
       max by (host, server) (
         # The host booted.
@@ -29,6 +29,7 @@ rules:
 
   # The grace ends with vLLM's first answer: a crash after that is no longer part of the start.
   - record: dgxlens:vllm_restarting
+    meaning: 1 while a vLLM is being restarted on purpose.
     expr: |
       group by (host, server) (
         last_over_time(dgxlens_deploy_in_progress[1m]) == 1
@@ -42,6 +43,7 @@ rules:
       )
 
   - record: dgxlens:host_unreachable
+    meaning: It is there while no scrape of a host succeeds.
     expr: max by (host) (up{job=~"vllm|wirelog|node|gpu|prometheus|alertmanager", host!=""}) == 0
 
   - alert: PlannedRestart
