@@ -28,7 +28,8 @@ OF_THE_HOST: dict[str, dict[str, Any]] = {
         "default": "",
         "type": "str",
         "description": "Hosts that share this name [serve one model together](../hosts.md). The"
-        " first in the inventory is the head.",
+        " first in the inventory is the head. Their settings may differ only in `vllm_environment`"
+        " and `vllm_gpus`.",
     },
     "vllm_instances": {
         "default": [],
@@ -36,7 +37,8 @@ OF_THE_HOST: dict[str, dict[str, Any]] = {
         "elements": "dict",
         "no_log": True,
         "description": "[Several servers on one host](../hosts.md), each with a `name`"
-        " and the variables in which it differs.",
+        " and the variables in which it differs. Each needs its own `vllm_port`, `wirelog_port` and"
+        " `wirelog_admin_port`, and either its own `vllm_gpus` or a share of the memory.",
     },
 }
 OTHER_INPUTS = {

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from tools import reference
-from tools.reference import api, limits, metrics
+from tools.reference import api, commands, limits, metrics
 
 
 def test_each_page_is_current_and_none_is_written_by_hand():
@@ -49,3 +49,14 @@ def test_the_metrics_that_the_host_writes_by_hand_are_those_on_the_page():
     source = "".join((reference.ROOT / path).read_text() for path in writers)
     listed = re.findall(r"`(dgxlens_(?:rank|backup)_\w+)`", metrics.text())
     assert set(listed) == set(re.findall(r"(dgxlens_\w+){", source))
+
+
+def test_the_commands_page_is_the_same_in_any_terminal(monkeypatch):
+    usual = commands.text()
+    for name, value in {
+        "COLUMNS": "30",
+        "FORCE_COLOR": "1",
+        "DGXLENS_MEMORY_PATTERNS": "x",
+    }.items():
+        monkeypatch.setenv(name, value)
+    assert commands.text() == usual

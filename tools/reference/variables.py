@@ -1,18 +1,34 @@
 """The variables of the Ansible roles, with their defaults."""
 
+import inspect
 import json
 
 import yaml
 
+from dgxlens.deploy.preflight import CHECKS
+from dgxlens_lint.deployment import PROFILES, weights_gb
 from tools.reference import ROOT
+from tools.reference._markdown import table
 
 ROLES = ("vllm", "wirelog", "preflight", "exporters", "prometheus", "alertmanager", "grafana")
 OPENING = """\
 # Role variables
 
 Set them in `inventory/group_vars/gpu_hosts.yml`, for one host in the inventory, or for one run with
-`-e`. Keep secrets in Ansible Vault or the environment, never after `-e`. `make generated` writes
-this page from each role's `meta/argument_specs.yml`.
+`-e`. Keep secrets in Ansible Vault or the environment, never after `-e`.
+"""
+_PROFILES = """\
+## Profiles
+
+`spark` is chosen for a GB10, `dgx` for any other DGX, `generic` for any other NVIDIA GPU, and `cpu`
+for a host with none. A profile gives these defaults.
+"""
+_CHECKS = """\
+## Preflight's checks
+
+A deploy reports all of a host's problems, each with its fix, before it changes anything. It
+installs Docker and NVIDIA's container toolkit where they are missing, and never a driver. A further
+check, `token`, never fails: it notes a download without a Hugging Face token.
 """
 COMPUTED = {
     "vllm_hf_token": "`$HF_TOKEN`",
@@ -25,7 +41,30 @@ COMPUTED = {
 
 
 def text() -> str:
-    return "\n".join([OPENING, *map(_section, ROLES)])
+    return "\n".join([OPENING, *map(_section, ROLES), _PROFILES, _profiles(), _CHECKS, _checks()])
+
+
+def _profiles() -> str:
+    rows = [
+        (
+            f"`{name}`",
+            f"`{one.repository}`",
+            f"`{one.model}`",
+            f"{weights_gb(one.model)} GB",
+            str(one.memory_share or ""),
+            " ".join(f"`{flag} {value}`" for flag, value in one.flags),
+        )
+        for name, one in PROFILES.items()
+    ]
+    return table(
+        ("Profile", "Image", "Model", "Weights, about", "Memory share", "Flags for that model"),
+        rows,
+    )
+
+
+def _checks() -> str:
+    rows = [(f"`{name}`", inspect.getdoc(check).splitlines()[0]) for name, check in CHECKS.items()]
+    return table(("Check", "It fails when"), rows)
 
 
 def _section(role: str) -> str:

@@ -205,6 +205,7 @@ def _speed_flags(spec: ServerSpec, family: Family | None, image: str) -> Iterato
     release, given = Release(tagged or spec.version), _flag_names(spec.extra_args)
     if release.is_from(_TIMES_REQUESTS_SINCE) and "--disable-log-stats" not in given:
         yield _Flag("--enable-per-request-metrics", True, "vllm_version")
+    # By default a sliding window resumes far before a change, and OpenClaw makes one every turn.
     # It was measured for Gemma 4's window alone. Unlike a number, None suits any kind of layer.
     is_gemma = family is not None and family.name == "gemma-4"
     if is_gemma and release.is_from(_RETAINS_SPARSELY_SINCE) and _RETENTION not in given:

@@ -1,4 +1,19 @@
-"""The kinds of host, and what suits each."""
+"""The kinds of host, and what suits each.
+
+The Spark's profile has not run on one. Each of its parts is reported to work on a GB10, though not
+this very combination:
+
+- The arm64 image of 0.31.0 serves Gemma 4 with both its parsers in sebkuepers/Ongiini, and another
+  family's NVFP4 experts in defnotean/pseudobrain.
+- vllm-project/recipes marks the model and both flags as verified on a Spark, and an owner ran it
+  with the default kernels (eugr/spark-vllm-docker#238). The recipe's share of 0.8 and its loader,
+  fastsafetensors, are not taken, so as to leave the host more memory.
+- An older release may not do: 0.24.0 cannot load this model (vllm#48238), and 0.27.1 no Gemma 4
+  (vllm#53836).
+
+Against it stands that the recipe moved to a community image a month before 0.31.0, when the nightly
+build failed there (recipes#916). NVIDIA's own guide names vllm/vllm-openai:gemma4-cu130.
+"""
 
 from typing import NamedTuple
 
@@ -10,7 +25,7 @@ class Profile(NamedTuple):
     templates_since: str
     """The first release whose image is known to hold Gemma 4's chat template."""
     flags: tuple[tuple[str, int], ...] = ()
-    """What that model is reported to work with there. docs/spark.md names the reports."""
+    """What that model is reported to work with there."""
 
 
 PROFILES = {

@@ -42,13 +42,15 @@ class ServerSpec(NamedTuple):
         str,
         Setting(
             read.one_of(AUTO, *PROFILES),
-            "`spark`, `dgx`, `generic` or `cpu`. `auto` chooses from the host's facts.",
+            "The [kind of host](#profiles). `auto` chooses from the host's facts.",
         ),
     ] = AUTO
     version: Annotated[
         str,
         PlanSetting(
-            read.release, "The vLLM release. With `vllm_image`, the release inside that image."
+            read.release,
+            "The vLLM release. With `vllm_image`, the release inside that image. The default is the"
+            " newest that measured clean and is also reported to work on real hardware.",
         ),
     ] = "0.31.0"
     image: Annotated[
@@ -58,7 +60,8 @@ class ServerSpec(NamedTuple):
         str,
         PlanSetting(
             read.name,
-            "A Hugging Face id, or an absolute path on the host. `auto` is the profile's.",
+            "A Hugging Face id, or an absolute path on the host. `auto` is the profile's. The"
+            " parsers follow from the model's name, so keep that in a folder's name.",
         ),
     ] = AUTO
     model_revision: Annotated[
@@ -131,13 +134,21 @@ class ServerSpec(NamedTuple):
     max_model_len: Annotated[
         str | None, PlanSetting(read.optional_name, "`auto` is the longest context that fits.")
     ] = AUTO
-    port: Annotated[int, PlanSetting(read.port, "vLLM's port, on loopback.")] = 8000
+    port: Annotated[
+        int,
+        PlanSetting(
+            read.port,
+            "vLLM's port, on loopback. A rollback does not restore it, so change it in a deploy of"
+            " its own.",
+        ),
+    ] = 8000
     extra_args: Annotated[
         tuple[str, ...],
         PlanSetting(
             read.arguments,
             "More arguments for `vllm serve`, as a list or one string. They come last and are"
-            " linted with the rest.",
+            " linted with the rest. A flag that the sidecar or the client settings rely on, such"
+            " as `--port` or `--api-key`, is refused, with the variable to use instead.",
         ),
     ] = ()
     environment: Annotated[
@@ -155,7 +166,8 @@ class ServerSpec(NamedTuple):
         str,
         Setting(
             read.one_of("enforce", "report"),
-            "`enforce` [takes a bad deploy back](../upgrade.md); `report` leaves it in place.",
+            "`enforce` [takes a bad deploy back](../upgrade.md); `report` leaves it in place,"
+            " as when you reproduce a fault on purpose.",
         ),
     ] = "enforce"
     rehearse: Annotated[
@@ -169,7 +181,9 @@ class ServerSpec(NamedTuple):
     verify_interval: Annotated[
         int,
         Setting(
-            read.seconds, "Seconds between two verifies on the host's timer. 0 removes the timer."
+            read.seconds,
+            "Seconds between two verifies on the host's timer, which gives way to real traffic and"
+            " rolls nothing back. 0 removes the timer, as for a server that takes no chat.",
         ),
     ] = 3600
     drain_timeout: Annotated[
@@ -187,7 +201,8 @@ class ServerSpec(NamedTuple):
         Setting(
             read.text,
             "The name of a hand-started container on `vllm_port`. The deploy replaces it, and keeps"
-            " it as the rollback target.",
+            " it, stopped, as the rollback target. One that was started with `--rm` is refused."
+            " Stop any unit of your own that would restart it.",
         ),
     ] = ""
     lint_waivers: Annotated[

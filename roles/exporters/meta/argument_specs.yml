@@ -19,7 +19,7 @@ argument_specs:
       exporters_node_collectors:
         type: list
         elements: str
-        description: The node exporter's collectors. Leave out `cpufreq`, which hangs it on a Spark.
+        description: The node exporter's collectors. Leave out `cpufreq`, which hangs it on a Spark (node_exporter#3791).
       exporters_textfile_directory:
         type: str
         description: >-

@@ -7,8 +7,7 @@ argument_specs:
         type: list
         elements: str
         description: >-
-          Checks to leave out, of `os`, `driver`, `docker`, `ports`, `disk`, `memory`, `token` and
-          `servers`.
+          The [checks](#preflights-checks) to leave out.
       preflight_may_restart_docker:
         type: bool
         description: >-
@@ -29,7 +28,8 @@ argument_specs:
       preflight_registry:
         type: str
         description: >-
-          Your own registry, as `HOST[:PORT][/PATH]`. Images that name no registry are pulled from it.
+          Your own registry, as `HOST[:PORT][/PATH]`. Images that name no registry are pulled from it,
+          under their usual paths, such as `vllm/vllm-openai` and `library/python`.
       preflight_registry_username:
         type: str
         description: The login for that registry, if it asks for one.

@@ -17,16 +17,18 @@ argument_specs:
           in front.
       vllm_profile:
         type: str
-        description: '`spark`, `dgx`, `generic` or `cpu`. `auto` chooses from the host''s facts.'
+        description: The [kind of host](#profiles). `auto` chooses from the host's facts.
       vllm_version:
         type: str
-        description: The vLLM release. With `vllm_image`, the release inside that image.
+        description: The vLLM release. With `vllm_image`, the release inside that image. The
+          default is the newest that measured clean and is also reported to work on real hardware.
       vllm_image:
         type: str
         description: '`auto` is the official image of that release.'
       vllm_model:
         type: str
         description: A Hugging Face id, or an absolute path on the host. `auto` is the profile's.
+          The parsers follow from the model's name, so keep that in a folder's name.
       vllm_model_revision:
         type: raw
         description: A commit or tag of the model on Hugging Face. `auto` is its main branch.
@@ -70,11 +72,13 @@ argument_specs:
         description: '`auto` is the longest context that fits.'
       vllm_port:
         type: int
-        description: vLLM's port, on loopback.
+        description: vLLM's port, on loopback. A rollback does not restore it, so change it
+          in a deploy of its own.
       vllm_extra_args:
         type: raw
         description: More arguments for `vllm serve`, as a list or one string. They come last
-          and are linted with the rest.
+          and are linted with the rest. A flag that the sidecar or the client settings rely
+          on, such as `--port` or `--api-key`, is refused, with the variable to use instead.
       vllm_environment:
         type: raw
         no_log: true
@@ -85,14 +89,16 @@ argument_specs:
       vllm_verify:
         type: str
         description: '`enforce` [takes a bad deploy back](../upgrade.md); `report` leaves it
-          in place.'
+          in place, as when you reproduce a fault on purpose.'
       vllm_rehearse:
         type: str
         description: '`enforce` takes back a deploy that [does worse on the recorded traffic](../upgrade.md);
           `report` leaves it in place; `off` sends nothing.'
       vllm_verify_interval:
         type: int
-        description: Seconds between two verifies on the host's timer. 0 removes the timer.
+        description: Seconds between two verifies on the host's timer, which gives way to real
+          traffic and rolls nothing back. 0 removes the timer, as for a server that takes no
+          chat.
       vllm_drain_timeout:
         type: int
         description: Seconds that open requests get to end before a restart.
@@ -103,7 +109,8 @@ argument_specs:
       vllm_take_over:
         type: str
         description: The name of a hand-started container on `vllm_port`. The deploy replaces
-          it, and keeps it as the rollback target.
+          it, and keeps it, stopped, as the rollback target. One that was started with `--rm`
+          is refused. Stop any unit of your own that would restart it.
       vllm_lint_waivers:
         type: raw
         description: 'Rules that the gate lets pass, each as `{rule: ID, reason: TEXT}`.'
@@ -131,13 +138,15 @@ argument_specs:
       vllm_cluster:
         type: str
         description: Hosts that share this name [serve one model together](../hosts.md). The
-          first in the inventory is the head.
+          first in the inventory is the head. Their settings may differ only in `vllm_environment`
+          and `vllm_gpus`.
       vllm_instances:
         type: list
         elements: dict
         no_log: true
         description: '[Several servers on one host](../hosts.md), each with a `name` and the
-          variables in which it differs.'
+          variables in which it differs. Each needs its own `vllm_port`, `wirelog_port` and
+          `wirelog_admin_port`, and either its own `vllm_gpus` or a share of the memory.'
       preflight_registry:
         type: str
         description: The preflight role's.

@@ -44,7 +44,8 @@ argument_specs:
       wirelog_rotate:
         type: raw
         description: >-
-          For one run, after `-e`: the [generated secrets](../security.md) to replace, or `all`.
+          For one run, after `-e`: the [generated secrets](../security.md) to replace, such as
+          `api-key` or `read-token`, or `all`.
       wirelog_upstream_key:
         type: str
         no_log: true
@@ -52,13 +53,13 @@ argument_specs:
       wirelog_upstreams:
         type: dict
         no_log: true
-        description: "[Further upstreams](../agents.md) by name, each with `url` and optionally `key`."
+        description: "[Further upstreams](../agents.md) by name, each with `url` and optionally `key`. Without a `key`, agents send the provider's key as usual, and their own in `X-Dgxlens-Key`."
       wirelog_upstream_ca:
         type: str
         description: A PEM file on the controller with more certificates to trust for those.
       wirelog_prices:
         type: dict
-        description: "[Your own prices](../agents.md), by upstream."
+        description: "Your own prices by upstream, [as in the file of `--prices`](commands.md#proxy)."
       wirelog_allowed_networks:
         type: list
         elements: str
@@ -80,10 +81,10 @@ argument_specs:
       wirelog_no_bodies:
         type: list
         elements: str
-        description: Clients that are logged without their prompts and replies.
+        description: Clients that are logged without their prompts and replies. No detector sees those.
       wirelog_retention_days:
         type: int
-        description: How long exchanges are kept.
+        description: How long exchanges are kept. 0 is no limit.
       wirelog_max_size:
         type: str
         description: The most disk that the log may take.
@@ -98,7 +99,7 @@ argument_specs:
         description: How many of those it keeps.
       wirelog_budget:
         type: str
-        description: Your [error budget](../alerts.md), a file on the controller. Empty is the shipped one.
+        description: Your [error budget](commands.md#budget), a file on the controller. Empty is the shipped one.
       wirelog_otlp_url:
         type: str
         description: An OTLP/HTTP receiver, to which exchanges go as [traces](../monitoring.md).

@@ -44,7 +44,7 @@ hear from it. `when_silent` is the severity of a missed run, and `never` and
 
 Nothing is paused by default. Under `pause`, `stuck` pauses a conversation that
 circles, and the two amounts pause the agent until midnight UTC. An exchange of
-unknown cost counts no dollars, so give `tokens_a_day` too.
+unknown cost counts no dollars, and `show` then says so and exits 1.
 """
 
 import argparse

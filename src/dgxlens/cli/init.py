@@ -3,9 +3,9 @@
 It asks each host over SSH what kind it is, and writes three commented files
 into ./inventory: `hosts.yml`, `group_vars/gpu_hosts.yml` with the pinned
 release, image and model, and `group_vars/all.yml` with the receivers of alerts.
-A host that does not answer is pinned as `generic`, and the command says so. It
-never changes an inventory that is there, and writes nothing that a deploy would
-refuse.
+If a host does not answer it writes nothing, unless `--profile` says what the
+hosts are. It never changes an inventory that is there, and writes nothing that
+a deploy would refuse.
 
     dgxlens init ops@spark && dgxlens deploy
 """

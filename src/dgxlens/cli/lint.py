@@ -70,9 +70,10 @@ own folder:
     reason = "development follows latest"
 
 `--accept` writes `.dgxlens-lint-accepted.json`. An accepted finding may move
-within its file, and is new again when its line changes. `--fix` keeps comments,
-layout and encoding, and does not edit the role's variables. `--diff` stars out
-keys, and exits 1 if there is an edit to make.
+within its file, and is new again when its line or the settings behind it
+change. `--fix` keeps comments, layout and encoding, and does not edit the
+role's variables. `--diff` stars out keys, and exits 1 if there is an edit to
+make.
 
 The JSON has `findings`, each with `rule`, `severity`, `message`, `fix`, `path`,
 `line` and `column`; `unchecked`, each with `reason`, `path` and `line`; and

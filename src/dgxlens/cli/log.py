@@ -3,18 +3,7 @@
 It lists the latest exchanges, the oldest of them first, and ends on standard
 error with the window that the log really covers and the gaps in it. `--check`
 exits 1 if it finds damage, which the recorder then repairs.
-
-Each exchange has one outcome:
-
-- `ok`: a whole reply with no fault.
-- `wrong`: a reply with a good status and a fault, or an open stream that floods
-  or stalls.
-- `unjudged`: a model's reply with a good status that could not be read or
-  checked. It counts as neither good nor bad.
-- `failed`: an error, or no server to ask.
-- `abandoned`: the client left first.
-- `interrupted`: the stream broke off or carried an error, or the sidecar died.
-- `refused`: the sidecar turned the request away.
+`dgxlens manual findings` explains the outcomes and the kinds of finding.
 
 The client is the name of the API key, or else the address. The agent is named
 by the first of these rules that gives a name, and `agent_rule` says which:

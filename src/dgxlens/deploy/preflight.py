@@ -119,6 +119,7 @@ def unchecked(host: Host, needs: Needs, skip: Sequence[str] = ()) -> list[str]:
 
 
 def _os(host: Host, _: Needs) -> Iterator[Problem]:
+    """The system or the architecture is not supported, or systemd does not run."""
     name, version = host["distribution"], host["distribution_version"]
     # Debian's testing and unstable carry no number.
     if name not in _OLDEST_SYSTEMS or (version and _major(version) < _OLDEST_SYSTEMS[name]):
@@ -132,6 +133,7 @@ def _os(host: Host, _: Needs) -> Iterator[Problem]:
 
 
 def _driver(host: Host, needs: Needs) -> Iterator[Problem]:
+    """A GPU has no working driver, or one that is too old for the image."""
     for plan in needs.plans.values():
         if plan.profile != "cpu":
             yield from _driver_for(plan, host)
@@ -155,6 +157,7 @@ def _driver_for(plan: Plan, host: Host) -> Iterator[Problem]:
 
 
 def _docker(host: Host, needs: Needs) -> Iterator[Problem]:
+    """Docker does not answer or is a snap, or installing the toolkit would stop containers."""
     docker = host["docker"]
     if docker["error"]:
         yield Problem(
@@ -176,6 +179,7 @@ def _docker(host: Host, needs: Needs) -> Iterator[Problem]:
 
 
 def _ports(host: Host, needs: Needs) -> Iterator[Problem]:
+    """A port is taken or set twice, or no interface has `wirelog_listen_address`."""
     claimed: dict[int, str] = {}
     for variable, (port, container) in needs.ports.items():
         holder = listener_on(host, port)
@@ -205,6 +209,7 @@ def _makes_way(container: str, needs: Needs) -> set[str]:
 
 
 def _disk(host: Host, needs: Needs) -> Iterator[Problem]:
+    """There is no room for the data, or for an image or weights that are yet to be fetched."""
     wanted: Counter[str] = Counter({"/var/lib/dgxlens": _WORKING_ROOM_GB})
     for image in {plan.image for plan in needs.plans.values()}:
         if image not in host["docker"]["images"] and "@" not in image:
@@ -228,6 +233,7 @@ def _disk(host: Host, needs: Needs) -> Iterator[Problem]:
 
 
 def _memory(host: Host, needs: Needs) -> Iterator[Problem]:
+    """The weights exceed vLLM's share, it is not free, or on a Spark their size is unknown."""
     for name, plan in needs.plans.items():
         weights = _size_of_weights(host, needs, name)
         if weights is None and plan.profile == "spark":
@@ -298,7 +304,10 @@ def _without_a_token(host: Host, needs: Needs) -> Iterator[str]:
 
 
 def _servers(host: Host, needs: Needs) -> Iterator[Problem]:
-    """A server is never removed unasked: the inventory may simply be the wrong one."""
+    """A server is installed that the inventory does not name.
+
+    It is never removed unasked: the inventory may simply be the wrong one.
+    """
     was_a_worker = "dgxlens-cluster.service" in host["units"] and not any(
         unit.startswith("dgxlens-wirelog") for unit in host["units"]
     )
