@@ -2,9 +2,10 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 
 from dgxlens.datadir import DataDir
 from dgxlens.records import Entry, Finding, Pattern, Query
@@ -14,6 +15,7 @@ from dgxlens.store import Log, Order
 
 MOST_KEPT = 1000  # of an incident's exchanges, beside its first and its originals
 _PAGE = 200
+_extent = attrgetter("first_seen", "last_seen", "count")
 
 
 def signal_of(finding: Finding, agent: str | None) -> Signal:
@@ -30,10 +32,19 @@ def covers(signal: Signal, other: Signal) -> bool:
     return signal.kind == other.kind and is_as_wide
 
 
-def incident_of(pattern: Pattern, incidents: Iterable[Incident]) -> Incident | None:
-    """The one that speaks for all of the pattern, and not for one of its agents alone."""
+def incident_of(
+    pattern: Pattern, incidents: Sequence[Incident], among: Iterable[Pattern] = ()
+) -> Incident | None:
+    """The one that speaks for all of the pattern, and not for one of its agents alone.
+
+    A fix is proven by a rerun with no fault of any kind. So it also speaks for a pattern that came
+    with its own `among` these, as a leak brings its tokens along.
+    """
     signal = signal_of(pattern.finding, pattern.agents[0] if len(pattern.agents) == 1 else None)
-    return next((each for each in incidents if each.signal and covers(each.signal, signal)), None)
+    own = (each for each in incidents if each.signal and covers(each.signal, signal))
+    theirs = (incident_of(each, incidents) for each in among if _extent(each) == _extent(pattern))
+    fixed = (each for each in theirs if each and each.state is State.FIXED)
+    return next(chain(own, fixed), None) if incidents else None
 
 
 def sightings(

@@ -145,9 +145,7 @@ class Checkup:
 
     def _patterns(self) -> None:
         every = self._data.log.patterns(Query(since=self._since))
-        fixed = [each for each in every if self._state_of(each) is incident.State.FIXED]
-        others = (each for each in every if not any(_came_with(each, it) for it in fixed))
-        if live := list(filter(self._is_live, others)):
+        if live := [each for each in every if self._is_live(each, every)]:
             new = sum(each.trend is Trend.NEW for each in live)
             which = "" if not new else " (new)" if new == len(live) else f" ({new:,} new)"
             seen = (f"{each.kind} for {self._heard(each)[0]}" for each in live)
@@ -233,17 +231,14 @@ class Checkup:
     def _heard(self, pattern: Pattern) -> list[str]:
         return [agent for agent in pattern.agents if (agent, pattern.kind) not in self._muted]
 
-    def _is_live(self, pattern: Pattern) -> bool:
+    def _is_live(self, pattern: Pattern, among: Iterable[Pattern]) -> bool:
         """A stuck conversation is counted by itself. A fixed incident reopens if it must."""
-        is_settled = self._state_of(pattern) in (incident.State.FIXED, incident.State.DISMISSED)
+        worked = incident_of(pattern, self._listing.incidents, among)
+        is_settled = worked and worked.state in (incident.State.FIXED, incident.State.DISMISSED)
         is_news = bool(self._heard(pattern)) and pattern.muted < pattern.count
         return (
             is_news and not is_settled and not (pattern.finding.circle or pattern.finding.is_advice)
         )
-
-    def _state_of(self, pattern: Pattern) -> incident.State | None:
-        worked = incident_of(pattern, self._listing.incidents)
-        return worked.state if worked else None
 
     def _whose(self, unanswered: list[Unanswered]) -> str:
         told = (
@@ -264,12 +259,6 @@ class Checkup:
     def _unread(self, topic: Topic, why: str) -> None:
         if not any(doubt.detail == why for doubt in self._doubts):
             self._doubt(topic, f"the {topic} could not be checked", why)
-
-
-def _came_with(pattern: Pattern, fixed: Pattern) -> bool:
-    """As a leak brings its tokens along. A fix is proven by a rerun with no fault of any kind."""
-    ends = ((each.first_seen, each.last_seen, each.count) for each in (pattern, fixed))
-    return len(set(ends)) == 1
 
 
 def _is_trouble(these: Unanswered, lately: datetime) -> bool:

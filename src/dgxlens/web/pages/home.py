@@ -62,7 +62,7 @@ class Survey:
         )
 
     def incident_of(self, pattern: Pattern) -> Incident | None:
-        return incident_of(pattern, self._incidents)
+        return incident_of(pattern, self._incidents, self.patterns.value or ())
 
     def _worst_first(self, row: AgentRow) -> tuple[int, int]:
         return -row.wrong - sum(each.count for each in self.unanswered[row.agent]), -row.total
