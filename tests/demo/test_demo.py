@@ -98,11 +98,15 @@ def test_it_tells_the_whole_story_in_80_columns(scratch, monkeypatch):
         "The time is 09:02.",
         "keep this line the same",
         "One changing line",
+        "research runs   cite 7        $0.06",
+        "this agent is paused",
+        "the agent research is paused by the budget",
         "+   --max-model-len 4096",
         "PASS",
         "$ dgxlens rehearse",
         "status: 400",
         "WORSE",
+        "Not rehearsed: research",
         "-   --max-model-len 4096",
     ]
     rest = printed
@@ -120,6 +124,28 @@ def on_the_path(tmp_path_factory, monkeypatch):
     return folder
 
 
+VIEWS = {  # by the links that lead there from Home
+    (): ["ops", "git push", "sync-inventory", "1 pause", "cache-missed"],
+    ("/agents",): ["Cost by day", "$0.16", "What would make it faster", "The time is 09:03."],
+    ("/agents", "/exchanges/"): ["Where the time went", "prompt-changed", "The first change"],
+    ("/conversations/",): ["Circling began", "cached"],
+    ("/pauses",): ["research", "dollars for the day"],
+    ("/rehearsals", "/rehearsals/"): ["Rehearsal: worse", "stock", "was not rehearsed"],
+    ("/incidents", "/incidents/"): ["Proven", "Round 1"],
+}
+
+
+def missing_from_the_views(browser, home):
+    missing = []
+    for links, texts in VIEWS.items():
+        page = home
+        for start in links:
+            path = re.search(f'href="({start}[^"]*)"', page.text)[1]
+            page = browser.get(home.url.join(path))
+        missing += [(links, text) for text in texts if text not in page.text]
+    return missing
+
+
 def test_with_prometheus_the_alert_fires_and_all_that_it_invites_works(on_the_path, scratch):
     (on_the_path / "prometheus").symlink_to(program("prometheus"))
     with demo() as process:
@@ -127,6 +153,7 @@ def test_with_prometheus_the_alert_fires_and_all_that_it_invites_works(on_the_pa
         assert len(left_in(scratch)) > 2, "the folder and its processes should be in sight"
         with httpx.Client(follow_redirects=True, trust_env=False, timeout=60) as browser:
             home = browser.get(re.search(r"http\S+/login\S+", printed)[0])
+            assert missing_from_the_views(browser, home) == []
             rules = browser.get(re.search(r"(http\S+)/alerts", printed)[1] + "/api/v1/rules")
         url, model, key, context = settings_in(printed)
         with openai.OpenAI(
@@ -151,10 +178,10 @@ def test_with_prometheus_the_alert_fires_and_all_that_it_invites_works(on_the_pa
         group["name"] for group in rules.json()["data"]["groups"]
     }
     assert (home.status_code, home.url.path) == (200, "/")
-    assert [each for each in ("ops", "git push", "sync-inventory") if each not in home.text] == []
+    assert home.text.count("incident fixed") == 2  # the leak, and the tokens that came with it
     assert (served.id, served.max_model_len) == (model, int(context))
     assert reply.choices[0].message.content == "The disk is half full."
-    assert tried.returncode == 0, tried.stderr
+    assert (tried.returncode, "rules exceeded" in tried.stdout) == (1, True), tried.stderr
     assert '"content":"The disk is half full."' in tried.stdout
     assert "Finding tool-call-leaked" in tried.stdout
 

@@ -3,7 +3,7 @@
 story     the chapters, and the checks that each of them came true
 configs   the incident's config, a wrong fix and the right one
 agents    small clients that do their work through the sidecar
-rig       the simulated server behind the real sidecar
+rig       the simulated servers behind the real sidecar
 alerting  Prometheus with the real rules, where there is one
 shell     runs a command in sight
 stage     the temporary folder and the processes, all gone at the end

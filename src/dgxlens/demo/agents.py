@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from dgxlens.demo import StoryBroke
+from dgxlens.demo.configs import CLOUD
 from dgxlens.records import Choice, Exchange, ToolCall
 from dgxlens.wire import decode
 
@@ -31,6 +32,7 @@ class Agent:
     earlier: tuple[tuple[str, str], ...] = ()  # its conversation so far, by role and content
     retries: int = 0
     has_a_clock: bool = False  # at the top of its system prompt
+    upstream: str = "default"
 
     def work(self, client: httpx.Client, model: str) -> Iterator[Choice]:
         """Yield each of the model's replies, until one calls no tool."""
@@ -52,7 +54,7 @@ class Agent:
 
     def _ask(self, client: httpx.Client, body: dict[str, Any]) -> Choice:
         try:
-            response = client.post(CHAT, json=body, headers={"X-Dgxlens-Agent": self.name})
+            response = client.post(f"/agent/{self.name}/upstream/{self.upstream}{CHAT}", json=body)
         except httpx.TransportError as error:
             raise StoryBroke(f"agent {self.name} could not reach the sidecar: {error}") from None
         head = Exchange(path=CHAT, response_headers=tuple(response.headers.items()))
@@ -112,6 +114,15 @@ DAWDLER = Agent(
     outputs={"count 7": "12 left", "count 8": "3 left", "count 9": "none left"},
     earlier=(("system", f"You keep the stock.\n{_SHELVES}"),),
     has_a_clock=True,
+)
+_PAPERS = "\n".join(f"Paper {n} cites paper {n * 53 % 601}." for n in range(600))
+SPENDER = Agent(
+    "research",
+    "Run `cite 7`, then `cite 8`, then `cite 9`.",
+    streams=True,
+    outputs={"cite 7": "371", "cite 8": "424", "cite 9": "477"},
+    earlier=(("system", f"You survey the field.\n{_PAPERS}"),),
+    upstream=CLOUD,
 )
 CIRCLER = Agent(
     "release",

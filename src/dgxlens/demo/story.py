@@ -8,14 +8,14 @@ from dataclasses import replace
 import msgspec
 
 from dgxlens.demo import alerting, expect
-from dgxlens.demo.agents import AGENTS, CIRCLER, DAWDLER, command_of
-from dgxlens.demo.configs import FIXED, INCIDENT, MODEL, UPGRADE, WRONG_FIX
+from dgxlens.demo.agents import AGENTS, CIRCLER, DAWDLER, SPENDER, command_of
+from dgxlens.demo.configs import DOLLARS_A_DAY, FIXED, INCIDENT, MODEL, UPGRADE, WRONG_FIX
 from dgxlens.demo.rig import DATA, SCRIPT, Rig
 from dgxlens.demo.screen import Screen
 from dgxlens.demo.shell import Shell
 from dgxlens.demo.stage import Stage
 from dgxlens.records import Choice, Entry
-from dgxlens.records.phrases import took
+from dgxlens.records.phrases import cost, took
 from dgxlens.sim.flags import CONTEXT_TOKENS
 
 RULE = "tool-calls-gated-on-reasoning"
@@ -52,6 +52,7 @@ class Story:
         self._a_wrong_fix_is_refused()
         self._the_right_fix_is_proven()
         self._a_slow_agent_is_sped_up()
+        self._a_bill_is_stopped()
         self._an_upgrade_is_refused()
         return self._rig.relay
 
@@ -164,8 +165,23 @@ class Story:
             f"{took(slow.first_token_ms or 0)}."
         )
 
+    def _a_bill_is_stopped(self) -> None:
+        self._screen.heading("9. A cloud bill stops at its budget")
+        self._screen.say(
+            "The research agent calls a cloud model through the same sidecar, and may spend "
+            f"${DOLLARS_A_DAY} a day. The provider is simulated too, and its prices are made up."
+        )
+        turns = self._rig.work(SPENDER)
+        expect(all(entry.cost_usd for _, entry in turns), "each turn has its price")
+        rows = (f"{entry.agent} {_gist(reply):<20} {cost(entry)}" for reply, entry in turns)
+        self._screen.output("\n".join(rows), apart=True)
+        refusal = self._rig.refusal_of(SPENDER)
+        expect("dollars" in refusal, "the budget has paused it")
+        self._screen.output(f"{SPENDER.name} reads  {refusal}")
+        self._show("dgxlens", "pause", *DATA)
+
     def _an_upgrade_is_refused(self) -> None:
-        self._screen.heading("9. An upgrade passes verify, and fails its rehearsal")
+        self._screen.heading("10. An upgrade passes verify, and fails its rehearsal")
         self._rig.restart_with(UPGRADE)
         self._show(*_VERIFY, "--strict", only=("PASS",))
         rehearsed = self._show(*_REHEARSE, status=1, only=_OF_REHEARSE)
@@ -209,6 +225,7 @@ class Story:
             f"  -d {shlex.quote(msgspec.json.encode(question).decode())}",
             shlex.join(["dgxlens", "show", self._leak.id, *DATA]),
             shlex.join(["dgxlens", "incident", "export", self._incident, *DATA]),
+            shlex.join(["dgxlens", "budget", *DATA]),
         )
         self._screen.say("Ctrl-C stops it all and removes that folder.")
 
