@@ -14,6 +14,7 @@ from tests.sim.replies import REASONING, TOOL
 INCIDENT = [*REASONING, *TOOL]
 WRONG_FIX = [*INCIDENT, "--default-chat-template-kwargs", '{"enable_thinking": false}']
 RIGHT_FIX = TOOL
+KEY = {"Authorization": "Bearer the-agents-own-key"}
 
 
 @contextlib.contextmanager
@@ -31,23 +32,22 @@ def simulator(release, *flags, port):
 class Host:
     """A sidecar as the roles set it up: with keys, and a file that says what is deployed."""
 
-    def __init__(self, serve, folder, stack):
+    def __init__(self, serve, folder, stack, *flags):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self._port = probe.getsockname()[1]
         self._serve, self._file = serve, folder / "deployment.json"
         self._server = stack.enter_context(contextlib.ExitStack())
         self.deploy(INCIDENT)
         (folder / "keys").write_text("agents the-agents-own-key\n")
-        flags = ["--deployment", self._file, "--keys", folder / "keys"]
-        upstream = f"http://127.0.0.1:{self._port}"
-        self.sidecar = stack.enter_context(Sidecar(upstream, folder / "data", *flags))
+        flags += ("--deployment", self._file, "--keys", folder / "keys")
+        self.server_url = f"http://127.0.0.1:{self._port}"
+        self.sidecar = stack.enter_context(Sidecar(self.server_url, folder / "data", *flags))
         wait_until(self.sidecar.healthy, "the recorder")
 
     def leak(self):
         """Returns the id of the agent's exchange."""
         request = forty_messages(model=real_vllm.SERVED_NAME)
-        key = {"Authorization": "Bearer the-agents-own-key"}
-        return Agent("ops", self.sidecar).send(request, headers=key)
+        return Agent("ops", self.sidecar).send(request, headers=KEY)
 
     def deploy(self, flags):
         self._server.close()

@@ -1,10 +1,11 @@
 import re
-from pathlib import Path
+import textwrap
 
 import pytest
 from msgspec.structs import replace
 
 from dgxlens import spool
+from dgxlens.cli import trace
 from tests.detect.stuck.runs import answer, call, together
 from tests.web.admin import TOKEN, admin_port
 from tests.wire import dialects, traffic
@@ -152,9 +153,9 @@ def test_the_admin_port_gives_the_same_answers(local, dgxlens, wirelog, monkeypa
 def test_the_patterns_of_the_docs_work_however_they_are_saved(
     local, wirelog, tmp_path, monkeypatch, encoding
 ):
-    page = (Path(__file__).parents[2] / "docs/trace.md").read_text()
+    example = textwrap.dedent(re.search(r"(?s)\n    \[\[memory.*?\n(?=\S)", trace.__doc__)[0])
     file = tmp_path / "memories.toml"
-    file.write_text(re.search(r"(?s)```toml\n(.*?)```", page)[1], encoding, newline="\r\n")
+    file.write_text(example, encoding, newline="\r\n")
     ids = send(wirelog, task="<notes>\n- Likes tea\n</notes>")
     assert local("trace", "--memory", "tea", "--format", "json").ids == []
     monkeypatch.setenv("DGXLENS_MEMORY_PATTERNS", str(file))

@@ -135,7 +135,7 @@ def test_a_key_is_not_taken_for_a_reference_to_the_environment():
 
 def test_every_template_is_written_by_the_role_and_named_in_the_manual():
     tasks = (TEMPLATES.parents[1] / "tasks/client_settings.yml").read_text()
-    manual = (TEMPLATES.parents[3] / "docs/clients.md").read_text()
+    manual = (TEMPLATES.parents[3] / "docs/agents.md").read_text()
     for path in TEMPLATES.iterdir():
         assert f"clients/{path.name}" in tasks
         assert f"`{path.stem}`" in manual

@@ -16,7 +16,7 @@ from tests.monitor.alerts.running import started
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     site = Site(tmp_path_factory.mktemp("site"))
-    manual = (ROOT / "docs/install.md").read_text()
+    manual = (ROOT / "docs/monitoring.md").read_text()
     [play] = re.findall(r"```yaml\n(- name: Serve a model.*?)```", manual, re.S)
     (site.folder / "play.yml").write_text(play.replace("dgxlens.dgxlens.", ""))
     site.play(site.folder / "play.yml")

@@ -63,7 +63,9 @@ def test_init_and_deploy_work_in_a_new_environment(tmp_path, source, box):
 def test_the_collection_works_in_the_playbooks_that_the_manual_shows(tmp_path, box):
     user = Installation(tmp_path, "wheel")
     succeed(user, "ansible-galaxy", "collection", "install", "-p", "collections", build(tmp_path))
-    shown = re.findall(r"```yaml\n(- name: .*?)```", (ROOT / "docs/install.md").read_text(), re.S)
+    shown = re.findall(
+        r"```yaml\n(- name: .*?)```", (ROOT / "docs/monitoring.md").read_text(), re.S
+    )
     for name, text in zip(("whole.yml", "roles.yml"), shown, strict=True):
         (user.home / name).write_text(text)
     play = "ansible-playbook", "-i", WORK / "inventory-5.yml"
