@@ -14,7 +14,7 @@ For the roles, to which `filters` hands them:
 
 For the commands:
 
-    playbooks  runs Ansible; `revisit` does so on the hosts that were deployed from here
+    playbooks  runs Ansible in the `foreground`; `revisit` does so on hosts deployed from here
     hosts      those hosts, and how each is reached, through a `tunnel`
     starter    the inventory of `dgxlens init`, after `survey` has taken a first look
     status/    what `dgxlens status` gathers

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 import dgxlens
+from dgxlens.deploy import foreground
 from dgxlens.errors import UserError
 
 _PACKAGE = Path(dgxlens.__path__[0])
@@ -61,7 +62,7 @@ def _exit_status(command: Sequence[str], output: IO[str] | None) -> int:
         environment = _environment() | {"DGXLENS_UNVERIFIED_FILE": str(unverified)}
         if not (output or _has_a_config() or any(map(_WANTS_DETAIL.fullmatch, command))):
             environment.setdefault("ANSIBLE_STDOUT_CALLBACK", "dgxlens_steps")
-        status = subprocess.call(command, env=environment, stdout=output)
+        status = foreground.run(command, environment, output)
         return 2 if unverified.exists() else {0: 0, _TASK_FAILED: 1}.get(status, 2)
 
 
