@@ -68,6 +68,7 @@ def test_the_master_port_answers_on_the_link_alone(pair):
     knock = "timeout 3 bash -c '</dev/tcp/{}/29501' && echo open || echo closed"
     assert worker.run(knock.format("10.183.0.3")) == "open"
     assert worker.run(knock.format("10.182.0.3")) == "closed"
+    assert worker.run(f"runuser -u nobody -- {knock.format('10.183.0.3')}") == "closed"
 
 
 def test_status_and_prometheus_show_both_nodes(pair):

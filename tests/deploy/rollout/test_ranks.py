@@ -20,6 +20,8 @@ class Node(Host):
     log, process_state, tick = "", "S", None
 
     def run(self, *words, **options):
+        if words == ("systemctl", "enable", "--now", cluster.UNIT):
+            self.rules = (self.paths.units / f"{cluster.UNIT}.service").read_text()
         if words[:2] == ("docker", "top"):
             return Done(0, f"PID S\n7 S\n8 {self.process_state}\n")
         if any(word.startswith("--grep") for word in words):
@@ -100,6 +102,12 @@ def pair(tmp_path, monkeypatch):
     pair = Pair(tmp_path)
     assert pair.deploy(environment="NCCL_IB_HCA=roce0")["result"] == "passed"
     return pair
+
+
+def test_a_deploy_closes_the_ranks_ports_again_after_the_firewall_is_flushed(pair):
+    pair.head.rules = ""
+    assert pair.join("head")["changed"]
+    assert "OUTPUT -d 10.0.0.1,10.0.0.2 -p tcp --syn --dport 32768:60999" in pair.head.rules
 
 
 def test_the_same_deploy_again_and_a_restart_of_the_keepers_disturb_nothing(pair):

@@ -25,6 +25,7 @@ UNIT = "dgxlens-cluster"
 FAULTS = ("exited", "paused", "silent")
 _LABEL = "--label=dgxlens.rank="
 _HEARD_WITHIN = 30
+_PICKED_PORTS = "32768:60999"  # what Linux gives a rank that asks for any port
 
 _SERVICE = """\
 # Written by dgxlens. The next deploy overwrites it.
@@ -207,6 +208,8 @@ def _install(machine: Machine, paths: HostPaths, node: Node, check: bool) -> boo
     }
     installed = as_json([*files.values(), _checksums(Path(sys.argv[0]))])
     is_current = all(read(path) == text for path, text in files.items())
+    if node.has_firewall:  # a reload of the host's own may have flushed the rules
+        is_current &= f"--comment {UNIT} " in machine.run("iptables", "-w", "-S").output
     if is_current and read(paths.state / "joined") == installed and machine.is_active(UNIT):
         return False
     if not check:
@@ -227,11 +230,30 @@ def _checksums(program: Path) -> dict[str, int]:
 
 
 def _firewall(node: Node) -> Iterator[str]:
-    """The ranks' ports take anyone's word. The master port is bound on every interface."""
-    elsewhere = f"! -i {node.interface} -m addrtype ! --src-type LOCAL -m comment --comment {UNIT}"
-    master = f"-p tcp --dport {node.master_port}"
-    rules = [("iptables", f"-d {node.addresses[node.rank]}"), ("iptables", master)]
-    rules += [("ip6tables", master)] if Path("/proc/net/if_inet6").exists() else []
-    for program, to in rules:
-        yield f"ExecStartPre={program} -w -I INPUT {to} {elsewhere} -j DROP\n"
-        yield f"ExecStopPost=-{program} -w -D INPUT {to} {elsewhere} -j DROP\n"
+    """The ranks' ports take anyone's word, and one publishes every prompt to whoever connects.
+
+    The master port is bound on every interface, and the others on the link's address.
+    """
+    tag, master = f"-m comment --comment {UNIT}", f"--dport {node.master_port}"
+    from_elsewhere = f"! -i {node.interface} -m addrtype ! --src-type LOCAL {tag} -j DROP"
+    from_a_login = (
+        "-m owner --uid-owner 1-4294967294 -m owner ! --gid-owner docker --suppl-groups"
+        f" {tag} -j REJECT --reject-with tcp-reset"
+    )
+    to_the_link = f"OUTPUT -d {','.join(node.addresses)} -p tcp --syn"
+    on_every_address = [
+        f"INPUT -p tcp {master} {from_elsewhere}",
+        f"OUTPUT -o lo -p tcp --syn {master} {from_a_login}",
+    ]
+    rules = {
+        "iptables": [
+            f"INPUT -d {node.addresses[node.rank]} {from_elsewhere}",
+            f"{to_the_link} {master} {from_a_login}",
+            f"{to_the_link} --dport {_PICKED_PORTS} {from_a_login}",
+            *on_every_address,
+        ],
+        "ip6tables": on_every_address if Path("/proc/net/if_inet6").exists() else [],
+    }
+    for program, its_rules in rules.items():
+        for rule in its_rules:
+            yield f"ExecStartPre={program} -w -I {rule}\nExecStopPost=-{program} -w -D {rule}\n"
