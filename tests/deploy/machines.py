@@ -65,6 +65,7 @@ def host(**changes):
         "disks": disks(500),
         "listeners": [],
         "has_listen_address": True,
+        "firewall_error": None,
         "has_needrestart": False,
         "units": [],
         "folders": {},

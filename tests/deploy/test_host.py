@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from dgxlens.deploy.host import cache_for, plan_on
@@ -93,3 +95,23 @@ def test_a_container_is_exposed_to_reloads_if_only_the_hook_gave_it_a_gpu(config
 def test_room_for_images_is_sought_where_this_docker_keeps_them(driver, containerd, place):
     info = {"DockerRootDir": "/raid/docker", "DriverStatus": [driver]}
     assert inspection.place_of_images(info, containerd) == place
+
+
+@pytest.mark.parametrize(
+    ("iptables", "answer", "has_docker", "error"),
+    [
+        ("iptables", (0, "", "# Warning: legacy tables present"), True, None),
+        (
+            "iptables",
+            (4, "", "Extension owner\nnot supported"),
+            True,
+            "Extension owner not supported",
+        ),
+        ("iptables", (1, "", "unshare: unshare failed"), True, None),
+        (None, None, True, "it is not installed"),
+        (None, None, False, None),
+    ],
+)
+def test_only_what_iptables_itself_refuses_counts_against_it(iptables, answer, has_docker, error):
+    machine = SimpleNamespace(get_bin_path=lambda _: iptables, run_command=lambda _: answer)
+    assert inspection.firewall_error(machine, has_docker) == error

@@ -32,6 +32,7 @@ def report(machine, settings=None, skip=(), **changes):
         (host(listeners=[listener(3000, container="webui")]), {}, "held by container webui"),
         (host(listeners=[listener(8000)]), {}, "vllm_managed: false"),
         (host(has_listen_address=False), {}, "No interface has"),
+        (host(firewall_error="no owner match"), {}, "firewall: iptables cannot close"),
         (host(disks=disks(40)), {}, "disk: About 44 GB are needed"),
         (host(gpus=[gpu(memory_gb=12, free_gb=12)]), {}, "takes about 16 GB, and vLLM may use 11"),
         (host(gpus=[gpu(free_gb=30)]), {}, "will ask for 76 GB, and 30 are free"),
@@ -103,3 +104,7 @@ def test_a_download_without_a_token_is_noted_and_not_refused(cached, settings, i
     machine = host(stored_tokens=[], hf_caches=cached)
     assert report(machine, settings) == ""
     assert ("HF_TOKEN" in str(preflight.unchecked(machine, needs(machine, settings)))) == is_noted
+
+
+def test_iptables_need_not_work_where_the_firewall_is_turned_off():
+    assert report(host(firewall_error="no owner match"), firewall=False) == ""

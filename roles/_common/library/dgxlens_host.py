@@ -33,6 +33,11 @@ OWN_CACHE = f"{DATA}/huggingface"
 NVIDIA_VENDOR = "0x10de"
 DISPLAY_CLASS = "0x03"
 TCP_LISTEN = "0A"
+# It has every match and target that the units' rules have.
+TRIAL_RULE = (
+    "-w -A OUTPUT -p tcp --syn -m owner ! --gid-owner 0 --suppl-groups -m addrtype --src-type LOCAL"
+    " -m comment --comment dgxlens -j REJECT --reject-with tcp-reset"
+)
 
 
 def read(path: str | Path) -> str:
@@ -202,6 +207,15 @@ def has_address(address: str) -> bool:
     return True
 
 
+def firewall_error(module: AnsibleModule, has_docker: bool) -> str | None:
+    """The rule is tried in a network namespace of its own, which ends with the command."""
+    if not (iptables := module.get_bin_path("iptables")):
+        return "it is not installed" if has_docker else None  # docker.io brings it
+    status, _, err = module.run_command(["unshare", "--net", iptables, *TRIAL_RULE.split()])
+    was_tried = not err.startswith("unshare:")
+    return (" ".join(err.split()) or f"status {status}") if status and was_tried else None
+
+
 def disk(path: str) -> dict[str, Any]:
     existing = Path(path)
     while not existing.exists():
@@ -258,6 +272,7 @@ def main() -> None:
     host["disks"] = {path: disk(path) for path in (DATA, host["docker"]["root"], *caches)}
     host["listeners"] = listeners(containers)
     host["has_listen_address"] = has_address(module.params["listen_address"])
+    host["firewall_error"] = firewall_error(module, host["docker"]["installed"])
     module.exit_json(changed=False, host=host)
 
 

@@ -13,6 +13,7 @@
            listen_address=wirelog_listen_address | default('0.0.0.0'),
            token_given=vllm_hf_token | default('') is truthy,
            may_restart_docker=preflight_may_restart_docker,
+           firewall=preflight_firewall | bool,
            skip=preflight_skip | split(',') if preflight_skip is string else preflight_skip) }}
 
 - name: Say what was not checked

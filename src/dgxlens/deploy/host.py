@@ -80,6 +80,8 @@ class Host(TypedDict):
     disks: dict[str, Disk]
     listeners: list[Listener]
     has_listen_address: bool
+    firewall_error: str | None
+    """Why iptables cannot close a port."""
     has_needrestart: bool
     stored_tokens: list[str]
     """The servers' folders under /etc/dgxlens that hold one."""

@@ -33,6 +33,7 @@ class Needs(NamedTuple):
     """Our container -> the hand-started one that it is to replace."""
     sizes_gb: Mapping[str, float | None] = MappingProxyType({})
     """Of each server's weights, as the user states it or as they were measured."""
+    firewall: bool = True
 
     @property
     def plans(self) -> dict[str, Plan]:
@@ -54,6 +55,7 @@ def check_host(
     may_restart_docker: object,
     skip: Sequence[str],
     model_sizes: Mapping[str, float | None] = MappingProxyType({}),
+    firewall: bool = True,
 ) -> dict[str, Any]:
     """`services` are the other containers, each with its `name` and its `ports` by variable."""
     specs = [spec_of(server) for server in servers]
@@ -67,6 +69,7 @@ def check_host(
         ports=ports,
         listen_address=listen_address,
         token_given=token_given,
+        firewall=firewall,
         may_restart_docker=boolean("preflight_may_restart_docker", may_restart_docker),
         sizes_gb={
             spec.name: model_sizes.get(spec.name)
@@ -203,6 +206,16 @@ def _ports(host: Host, needs: Needs) -> Iterator[Problem]:
         )
 
 
+def _firewall(host: Host, needs: Needs) -> Iterator[Problem]:
+    """iptables is missing or cannot close a port, unless `preflight_firewall` is off."""
+    if needs.firewall and (error := host["firewall_error"]):
+        yield Problem(
+            f"iptables cannot close the services' ports, so none would start: {error}",
+            "Install iptables, and reboot if the kernel was updated. Or set preflight_firewall:"
+            " false, which opens vLLM and the monitoring to every login on the host.",
+        )
+
+
 def _makes_way(container: str, needs: Needs) -> set[str]:
     """The containers that stop before this one starts, and so give back their port and memory."""
     return {container, needs.taken_over.get(container, container)}
@@ -328,6 +341,7 @@ CHECKS: Mapping[str, Callable[[Host, Needs], Iterator[Problem]]] = {
     "driver": _driver,
     "docker": _docker,
     "ports": _ports,
+    "firewall": _firewall,
     "disk": _disk,
     "memory": _memory,
     "servers": _servers,
