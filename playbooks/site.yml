@@ -157,12 +157,13 @@
     - name: Provision each host that watches
       when: _site_watches
       block:
-        - name: Provision Prometheus
-          ansible.builtin.import_role: {name: prometheus}
-          tags: [prometheus]
+        # First, since Prometheus waits a minute before it sends again what nobody took.
         - name: Provision Alertmanager
           ansible.builtin.import_role: {name: alertmanager}
           tags: [alertmanager]
+        - name: Provision Prometheus
+          ansible.builtin.import_role: {name: prometheus}
+          tags: [prometheus]
     - name: Provision Grafana, or remove it where another host watches
       ansible.builtin.import_role: {name: grafana}
       tags: [grafana]

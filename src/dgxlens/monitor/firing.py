@@ -10,7 +10,10 @@ from dgxlens.records.health import Concern, Topic
 
 # What is silenced, or held back by its cause, is no news.
 PATH = "/api/v2/alerts?silenced=false&inhibited=false"
-UNFED = "Alertmanager hears nothing from Prometheus, or DeadMansSwitch is silenced."
+UNFED = (
+    "Alertmanager hears nothing from Prometheus, as is usual just after either has started,"
+    " or DeadMansSwitch is silenced."
+)
 _SECONDS = 3
 
 

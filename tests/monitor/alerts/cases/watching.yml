@@ -102,7 +102,7 @@ tests:
           - exp_labels: {severity: warning, job: wirelog}
             exp_annotations: {summary: Prometheus has no wirelog target}
       - alertname: DeadMansSwitch
-        eval_time: 0s
+        eval_time: 1m
         exp_alerts:
           - exp_labels: {severity: none}
             exp_annotations: {summary: Prometheus and Alertmanager are running}

@@ -203,6 +203,8 @@ rules:
 
   - alert: DeadMansSwitch
     expr: vector(1)
+    # The first evaluation may come before Alertmanager is found, and is sent again only in a minute.
+    for: 5s
     labels: {severity: none}
     annotations:
       summary: Prometheus and Alertmanager are running
