@@ -6,6 +6,7 @@ import os
 import re
 
 import pytest
+from jinja2 import ChainableUndefined, Environment
 
 from dgxlens.deploy.rollout.machine import Done
 from dgxlens.deploy.rollout.unit_file import command_of
@@ -155,3 +156,15 @@ def test_a_first_deploy_ends_with_a_summary_of_a_dozen_lines(tmp_path, monkeypat
         assert words in "".join(summary)
     assert len(summary) <= 12
     assert "TASK [" not in output
+
+
+@pytest.mark.parametrize(
+    "host", [{}, {"cluster": {"names": ["a", "b", "c"], "interface": "link0"}}]
+)
+def test_the_summary_names_a_clusters_workers(host):
+    jinja = Environment(undefined=ChainableUndefined, trim_blocks=True)
+    jinja.filters |= dict.fromkeys(["dgxlens_host_folder", "difference", "flatten"], lambda *_: "")
+    jinja.filters["bool"] = bool
+    template = jinja.from_string((ROOT / "playbooks/templates/summary.txt.j2").read_text())
+    summary = template.render(_wirelog_summaries=[{"name": "default"}], _common_host=host)
+    assert ("\n  Workers   b, c, on the link link0\n" in summary) == bool(host)

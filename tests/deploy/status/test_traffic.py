@@ -1,6 +1,7 @@
 """The thinking settings that each agent really sends, from a real log."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -10,7 +11,9 @@ from dgxlens.datadir import DataDir
 from dgxlens.datadir.state import SidecarAddress
 from dgxlens.deploy.status import traffic as status_traffic
 from dgxlens.operations.dispatch import Nothing
+from dgxlens.operations.findings import add_mute
 from dgxlens.operations.server import get_status
+from dgxlens.records import Mute
 from tests.recorder.wirelog import Wirelog
 from tests.wire import traffic
 
@@ -72,3 +75,16 @@ def test_what_a_client_sends_stays_text_on_the_terminal(wirelog, capsys):
     main(["status", "--data", str(wirelog.data)])
     shown = capsys.readouterr().out
     assert ("odd: " in shown, "\x1b" in shown) == (True, False)
+
+
+def test_status_says_what_a_mute_is_hiding(wirelog, capsys):
+    def status():
+        main(["status", "--data", str(wirelog.data)])
+        return capsys.readouterr().out
+
+    send(wirelog, "chat", THINKING)
+    assert "muted" not in status()
+    until = datetime.now(UTC) + timedelta(hours=3)
+    mute = Mute(kind="empty-answer", agent="chat", reason="known", until=until)
+    LocalClient(wirelog.data).call(add_mute, mute)
+    assert "Findings of empty-answer for chat, which are muted" in status()

@@ -1,7 +1,7 @@
 """A sidecar's data folder -> its last verdict and its agents' thinking settings."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from dgxlens.datadir import DataDir
 from dgxlens.detect.cause import linted_settings, thinks
 from dgxlens.errors import UserError
-from dgxlens.records import Deployment, Exchange, Query
+from dgxlens.records import Deployment, Exchange, Mute, Query
 from dgxlens.records.exchange import DEFAULT_UPSTREAM
 from dgxlens.records.health import Health
+from dgxlens.records.phrases import roughly
 from dgxlens.records.status import SentSettings, Traffic
 from dgxlens.records.verdict import Result
 from dgxlens.store import Log
@@ -33,6 +34,8 @@ def traffic_in(data: DataDir, health: Health) -> Traffic:
     if verdict:
         noteworthy = tuple(one for one in verdict.probes if one.result is not Result.PASS)
         verdict = replace(verdict, probes=noteworthy)
+    with suppress(UserError):  # a file that cannot be read mutes nothing
+        unchecked += _muted(data.mutes.read())
     since = datetime.now(UTC) - timedelta(days=DAYS)
     agents: list[SentSettings] = []
     names = [row.agent for row in data.log.agents(since, None, buckets=1, limit=MOST_AGENTS + 1)]
@@ -50,6 +53,16 @@ def traffic_in(data: DataDir, health: Health) -> Traffic:
         problems=tuple(map(str, health.troubles)),
         health=health,
     )
+
+
+def _muted(mutes: Iterable[Mute]) -> Iterator[str]:
+    now = datetime.now(UTC)
+    for mute in mutes:
+        if mute.until > now:
+            yield (
+                f"Findings of {mute.kind} for {mute.agent}, which are muted for the next"
+                f" {roughly(mute.until - now)}. See `dgxlens mute`."
+            )
 
 
 def _latest_requests(log: Log, agent: str, since: datetime) -> Iterator[Exchange]:
