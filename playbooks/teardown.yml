@@ -32,6 +32,12 @@
     - name: Remove the services
       ansible.builtin.import_role: {name: _common, tasks_from: remove}
 
+    - name: Remove the folder of their drop-ins
+      ansible.builtin.file:
+        path: /etc/systemd/system/dgxlens-.service.d
+        state: absent
+      when: not _common_only
+
     # The top of each may be a link to another disk, or its mount point. Nothing below is followed.
     - name: Delete the data
       ansible.builtin.command:

@@ -28,6 +28,7 @@ def test_teardown_removes_the_services_and_keeps_the_data():
     assert running_services() == {"mine"}
     assert on_host("systemctl list-unit-files --no-legend 'dgxlens-*'", check=False) == ""
     assert "dgxlens" not in on_host("iptables -S; ip6tables -S")
+    assert on_host("find /etc/systemd/system /var/lib/systemd -name '*dgxlens*'") == ""
     assert on_host("ls /var/lib/dgxlens/prometheus/wal /etc/dgxlens/wirelog/api-key")
     log = on_host(
         "PYTHONPATH=/opt/dgxlens/current python3 -m dgxlens log --data /var/lib/dgxlens/wirelog"

@@ -21,8 +21,9 @@
 
 - name: Remove their files
   dgxlens_files:
-    prune: "{{ _common_removed | map('regex_replace', '^', '/etc/systemd/system/') + _common_drop_ins }}"
+    prune: "{{ _common_removed | map('regex_replace', '^', '/etc/systemd/system/') + _common_stamps + _common_drop_ins }}"
   vars:
+    _common_stamps: "{{ _common_removed | select('search', 'timer$') | map('regex_replace', '^', '/var/lib/systemd/timers/stamp-') }}"
     _common_drop_ins: >-
       {{ [] if _common_names is defined or _common_only
          else ['/etc/systemd/system/dgxlens-.service.d/*', '/etc/needrestart/conf.d/dgxlens.conf'] }}
