@@ -32,6 +32,10 @@ REGISTRY=$CTL_IP:18250
 PACKAGES=systemd,systemd-sysv,dbus,openssh-server,sudo,python3,python3-apt,docker.io,docker-cli
 PACKAGES+=,iptables,iproute2,ca-certificates,curl,procps
 
+# Its python3 runs images.py, and Ansible's tasks on the controller.
+VENV=${VIRTUAL_ENV:-$(realpath -m "$HERE/../../.venv")}
+[ ! -d "$VENV" ] || PATH=$VENV/bin:$PATH
+
 die() { echo "$NAME: $*" >&2; exit 1; }
 on_network() { ip netns exec "$CTL_NS" "$@"; }
 on_host() { ssh -F "$STATE/ssh_config" "$NAME" "$@"; }
