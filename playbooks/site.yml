@@ -2,6 +2,19 @@
 - name: Look for hosts
   ansible.builtin.import_playbook: require_hosts.yml
 
+- name: Look for settings that Ansible passes over
+  hosts: "{{ ['gpu_hosts', 'monitoring_hosts'] | select('in', groups) }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tags: [always]
+  tasks:
+    - name: Stop for a file of variables that is never read
+      ansible.builtin.fail:
+        msg: "{{ _site_hidden | join(' ') }}"
+      vars:
+        _site_hidden: "{{ ansible_inventory_sources | dgxlens_hidden_files(inventory_hostname, group_names) }}"
+      when: _site_hidden is truthy
+
 - name: Lint the settings, before any connection
   hosts: gpu_hosts
   gather_facts: false

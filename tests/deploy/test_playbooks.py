@@ -86,3 +86,10 @@ def test_a_command_that_cannot_work_says_what_would(deploy, words, status, advic
 )
 def test_a_play_that_fails_for_an_unverified_server_has_its_own_exit_status(script, status):
     assert playbooks._exit_status(["sh", "-c", script], None) == status
+
+
+def test_receivers_that_a_folder_hides_from_ansible_stop_the_deploy(deploy, unreachable, tmp_path):
+    (tmp_path / "inventory/group_vars/all").mkdir(parents=True)
+    (tmp_path / "inventory/group_vars/all.yml").write_text("alertmanager_email_to: a@b.example\n")
+    status, output = deploy(unreachable)
+    assert (status, "all.yml is never read" in " ".join(output.split())) == (1, True)

@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -167,9 +167,23 @@ def _implied(folder: Path) -> _Groups:
     return groups
 
 
+def hidden_files(folder: Path, host: str, groups: Iterable[str]) -> Iterator[tuple[Path, str]]:
+    """The host's files of variables that Ansible passes over in silence, each with the reason."""
+    stems = [folder / "group_vars" / name for name in sorted({"all", *groups})]
+    for found in map(_spellings, [*stems, folder / "host_vars" / host]):
+        for path in found[1:]:
+            cure = "Move it into that folder" if found[0].is_dir() else "Merge the two"
+            yield path, f"{path} is never read, as Ansible stops at {found[0]}. {cure}."
+
+
+def _spellings(stem: Path) -> list[Path]:
+    """Those that exist. Ansible reads only the first, be it a folder or a file."""
+    return [path for suffix in _SUFFIXES[:-1] if os.path.exists(path := Path(f"{stem}{suffix}"))]
+
+
 def _loaded(stem: Path, project: Project, inventory: Inventory) -> Variables:
     variables: Variables = {}
-    for path in [*(Path(f"{stem}{suffix}") for suffix in _SUFFIXES[:-1]), *_listing(stem)]:
+    for path in [*_spellings(stem)[:1], *_listing(stem)]:
         if (path.suffix.lower() in _SUFFIXES or path == stem) and os.path.isfile(path):
             inventory.files.add(path)
             loaded, unchecked = project.once(_file, path)

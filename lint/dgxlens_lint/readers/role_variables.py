@@ -18,7 +18,7 @@ from dgxlens_lint.readers import inventory, plan
 from dgxlens_lint.readers.project import Reading
 from dgxlens_lint.records import Port, ServerConfig
 from dgxlens_lint.syntax.tree import ABSENT, Node
-from dgxlens_lint.text import UNKNOWN, Place, Text
+from dgxlens_lint.text import UNKNOWN, Place, Source, Text
 
 GROUP = "gpu_hosts"
 
@@ -71,9 +71,16 @@ def read_inventory(folder: Path, reading: Reading) -> Iterator[ServerConfig]:
     if not reading.project.is_first_to_ask(folder):
         return
     ours = [host for host in found.hosts if GROUP in host.groups]
-    for host in ours or [host for host in found.hosts if are_set(host.variables)]:
+    ours = ours or [host for host in found.hosts if are_set(host.variables)]
+    for host in ours:
         at = host.name if isinstance(host.name, Text) else reading.project.read(reading.path)[:0]
         yield from read_servers(host.variables, at, reading, host.name)
+    hidden: dict[Path, str] = {}
+    for host in ours:
+        hidden.update(inventory.hidden_files(folder, host.name, host.groups))
+    for path, why in hidden.items():
+        at = Source(str(path), "").text
+        yield ServerConfig(at, is_partial=True, refusal=at.derive(why))
 
 
 def read_servers(

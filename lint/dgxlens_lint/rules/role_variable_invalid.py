@@ -1,6 +1,7 @@
 """A variable of the dgxlens `vllm` role has a value that the role refuses.
 
-The playbook would stop with the same message, before it connects to any host.
+The playbook would stop with the same message, before it connects to any host. It also stops for a
+file of variables that Ansible never reads, such as `group_vars/all.yml` beside `group_vars/all/`.
 """
 
 from collections.abc import Iterator

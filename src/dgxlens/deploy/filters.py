@@ -51,6 +51,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "check_host": preflight.check_host,
     "command_line": command_line,
     "examine_vllm": unmanaged_server.examine,
+    "hidden_files": gate.hidden_files,
     "host_folder": lambda *names: str(hosts.folder_of(*names)),
     "lint_servers": gate.lint_servers,
     "misspellings": gate.misspellings,

@@ -1,7 +1,9 @@
 """The gate: lint what will be installed, and let only a passing plan out."""
 
 import difflib
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dgxlens.deploy.host import Host, cached_size_gb, plan_on
@@ -10,6 +12,7 @@ from dgxlens.errors import UserError
 from dgxlens_lint.deployment import INSTANCES, PROFILES, Plan, ServerSpec, VariableError, plan_of
 from dgxlens_lint.findings import LintError, Report
 from dgxlens_lint.gate import RULE_IDS, check_plan, rejects
+from dgxlens_lint.readers import inventory
 from dgxlens_lint.report.text import render
 
 REFUSALS = (UserError, VariableError, LintError)
@@ -114,3 +117,10 @@ def _read_waivers(entries: Sequence[object]) -> dict[str, str]:
 def _how_to_waive(rules: list[str]) -> str:
     entries = [f"    - {{rule: {rule}, reason: WHY}}" for rule in rules]
     return "\n".join(["To deploy it all the same, set:", "  vllm_lint_waivers:", *entries])
+
+
+def hidden_files(sources: Sequence[str], host: str, groups: Sequence[str]) -> list[str]:
+    """Why some of the host's variables, in Ansible's inventory `sources`, would have no effect."""
+    paths = [path for path in map(Path, sources) if os.path.exists(path)]
+    folders = dict.fromkeys(path if path.is_dir() else path.parent for path in paths)
+    return [why for one in folders for _, why in inventory.hidden_files(one, host, groups)]

@@ -159,3 +159,19 @@ def test_a_lookup_is_never_made(folder, tmp_path):
     )
     assert folder.words(play(task)) == ["?", "--port", "?"]
     assert not (tmp_path / "made").exists()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "is_hidden"),
+    [
+        ("group_vars/all/vault.yml", "group_vars/all.yml", True),
+        ("group_vars/gpu_hosts.yml", "group_vars/gpu_hosts.yaml", True),
+        ("host_vars/spark/vault.yml", "host_vars/spark.yml", True),
+        ("group_vars/all/vault.yml", "group_vars/gpu_hosts.yml", False),
+        ("group_vars/web/vault.yml", "group_vars/web.yml", False),
+    ],
+)
+def test_a_file_that_ansible_never_reads_is_an_error(folder, first, second, is_hidden):
+    files = {"hosts": "[gpu_hosts]\nspark\n", first: "a: 1\n", second: "vllm_version: 0.31.0\n"}
+    findings = folder.lint(files).findings
+    assert [one.path for one in findings if "never read" in one.message] == [second] * is_hidden
