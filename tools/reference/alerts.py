@@ -35,22 +35,14 @@ def runbooks() -> dict[str, dict[str, str]]:
 
 
 def text() -> str:
-    every, routes = runbooks(), routing.config([])
-    blocks = [_OPENING, paragraph(_repeats(routes["route"]))]
+    every, inhibiting = runbooks(), routing.config([])["inhibit_rules"]
+    blocks = [_OPENING]
     for name, runbook in every.items():
         blocks += [f"## {name}", paragraph(f"{runbook['when']} {runbook['severity']}")]
         blocks.append(paragraph(f"**What to do.** {runbook['do']}"))
-        if held := _symptoms_of(name, list(every), routes["inhibit_rules"]):
+        if held := _symptoms_of(name, list(every), inhibiting):
             blocks.append(paragraph(f"While it fires, it can hold back {in_a_row(held)}."))
     return page(*blocks)
-
-
-def _repeats(route: dict) -> str:
-    warning = next(one for one in route["routes"] if one["matchers"] == ["severity = warning"])
-    return (
-        f"A critical alert is repeated every {route['repeat_interval']} and most warnings every"
-        f" {warning['repeat_interval']}, and a second message says when it has ended."
-    )
 
 
 def _symptoms_of(name: str, names: list[str], rules: list[dict]) -> list[str]:

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 
 from dgxlens import records
+from dgxlens.monitor.budget.fields import spelt
+from dgxlens.monitor.budget.reading import agent_detectors
 from dgxlens.operations import every_operation
 from dgxlens.operations.dispatch import PREFIX, Operation, Right
-from dgxlens.records import exchange, finding, heartbeat, incident, report, speed
+from dgxlens.records import budget, exchange, finding, heartbeat, incident, report, speed
 from dgxlens.web import api
 from dgxlens.web.credentials import RIGHTS_OF_ROLE
 from tools.reference._markdown import in_a_row, page, paragraph, table
@@ -108,11 +110,25 @@ An entry's `by` is a token's name, `local:USER` for a command with `--data`, or 
 command through SSH, where the user's name is the command's own word. A change that is refused with
 403 is kept in a file of its own, so that refusals cannot push actions out.
 """
+_BUDGET = """
+## The budget file
+
+[`dgxlens budget`](commands.md#budget) describes the file. An unknown or repeated key is an error,
+and a key that is left out has this value:
+"""
+_SPENDING = """
+The budget is counted from the wire log. Muted findings spend it. Refused requests, clients' probes
+and dgxlens's own requests do not, and an `unjudged` reply is left out of the total for findings. A
+leaked call or thought brings its control tokens, so tolerate `control-token-leaked` with it. The
+limit of `first-token:` is one of {limits}.
+
+`hosts: any` needs one Prometheus that sees all the hosts. Where each host has its own, declare a
+job only in the budget of the host that it pings.
+"""
 _REPORTS = """
 ## Heartbeats and reports
 
-Jobs and checks are declared in [the budget file](commands.md#budget). These routes take the API key
-that an agent already has.
+A job or a client calls these routes with one of the sidecar's API keys.
 
     curl -fsS -X POST -H @auth.txt http://spark:8002/api/v1/heartbeats/sync
 
@@ -164,6 +180,7 @@ def text() -> str:
         table(("Status", "Code", "Meaning"), errors),
         _OUTSIDE,
         _HEALTH,
+        *_budget(),
         _REPORTS,
         members(heartbeat.State),
         _CLAIMS,
@@ -180,6 +197,25 @@ def _rights() -> Iterator[tuple[str, str, str]]:
         holders = f"{in_a_row(roles)} tokens" if roles else "The admin token alone"
         keys = ", and API keys" if right is Right.REPORT else ""
         yield f"`{right}`", comments(Right)[right.name], holders + keys
+
+
+def _budget() -> Iterator[str]:
+    rule, job = budget.Rule(what=""), budget.Job(name="")
+    defaults = [
+        ("The file", "`window`", spelt(budget.Budget().window)),
+        ("A rule", "`severity`", rule.severity),
+        ("A rule", "`when_silent`", rule.when_silent),
+        ("A rule", "`silent_after`", spelt(rule.silent_after)),
+        ("A job", "`zone`", job.zone),
+        ("A job", "`grace`", f"{spelt(job.grace)}, or `every` if that is shorter"),
+        ("A job", "`longest`", "until the next run is overdue"),
+        ("A job", "`hosts`", "each" if job.on_each_host else "any"),
+        ("A job", "`when_silent`", job.when_silent),
+        ("A job", "`never`", "`run:failed` and `run:overrun`"),
+    ]
+    limits = (one.name for one in agent_detectors(()) if one.source is budget.Source.FIRST_TOKEN)
+    yield from (_BUDGET, table(("In", "Key", "Default"), defaults))
+    yield from map(paragraph, _SPENDING.format(limits=in_a_row(limits)).split("\n\n"))
 
 
 def _routes() -> Iterator[tuple[str, ...]]:

@@ -13,16 +13,9 @@ _OPENING = """
 # MCP tools
 
 The admin port serves these tools at `/mcp`, and `dgxlens mcp` serves them on standard input and
-output. [An agent on call](../on-call.md) shows how to set one up. An agent is shown only the tools
-that its token may use, and each token may also use those of the tokens above it in the table.
-
-No tool takes a URL or a path, and none erases, mutes, deploys or closes an incident without proof.
-The [action log](api.md#the-action-log) has each action and each refusal under the token's name.
-
-A long answer comes in pages of under 2,000 tokens, which the argument `page` chooses from. Text
-from the log stands between two marks that call it untrusted, and the marks are new in each answer.
-A model may be misled all the same, and one that reads prompts and also has a shell or a browser can
-carry them elsewhere.
+output. [An agent on call](../on-call.md) shows how to set one up. Each token may also use the tools
+of those above it in the table. A tool that only reads also takes `page`, which chooses a part of a
+long answer.
 """
 _TOKENS = {Right.WATCH: "watch-token", Right.READ: "read-token", Right.OPERATE: "operator-token"}
 

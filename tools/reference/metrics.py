@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import runpy
 import tempfile
 from collections.abc import Iterator
@@ -87,6 +88,11 @@ _OF_THE_BUDGET = {
     "dgxlens:budget_bad:increase": "The bad exchanges in that time, by agent and detector.",
     "dgxlens:budget_bad:ratio": "Their share of the agent's exchanges.",
 }
+_DASHBOARDS = """
+The dashboards need no recorded series, and leave verify's probes and replays out of the agents'
+traffic. A light on the overview that has no data is grey, never green. If *Wire log* says
+Blind, the lights to its left cannot see. Each panel's description says what it measures.
+"""
 _TRACES = """
 ## Traces
 
@@ -95,13 +101,13 @@ sidecar refused and its own probes and replays are left out, and headers are nev
 name may be the request's `user`, and a client's name its address. Any outcome but `ok` and
 `unjudged` makes the span an error. Token counts that were only estimated are left out.
 
-With a valid `traceparent`, the span is a child of the caller's, and tools are left to the caller's
-own spans. Otherwise each exchange is a trace. The sidecar does not see a tool run, so a tool's span
-lasts from the reply that called it to the next request.
+The sidecar does not see a tool run, so a tool's span lasts from the reply that called it to the
+next request. A caller that sends a `traceparent` gets none of those, as it has truer ones.
 
-The export reads the log, so a receiver that is down slows nothing, and loses only what retention
-removes meanwhile. A span that is sent twice has the same ids. Switching the export off drops what
-was waiting. Erasures, rescans and reports do not reach spans that were already sent.
+Spans go as gzipped protobuf, through no proxy and no redirect, and HTTPS trusts the system's
+authorities or `$SSL_CERT_FILE`. A span that is sent twice has the same ids. What waits for the
+receiver is lost if retention removes it or the export is switched off. Erasures, rescans and
+reports do not reach spans that were already sent.
 """
 
 
@@ -132,8 +138,11 @@ def text() -> str:
         "The host writes these to files, which the node exporter serves.",
         _table(list(_of_the_host())),
         "## Recorded series",
-        "Prometheus records these for the alerts. The dashboards do not need them.",
+        "Prometheus records these for the alerts.",
         table(("Series", "Meaning"), _recorded()),
+        "## Dashboards",
+        _DASHBOARDS,
+        table(("Dashboard", "What it shows"), _dashboards()),
         _TRACES,
         table(("Part", "Attributes", "Only with `--otlp-content`"), _attributes()),
     )
@@ -198,6 +207,12 @@ def _recorded() -> Iterator[tuple[str, str]]:
     compiled = [rule.get("record", "") for group in budget_groups(None) for rule in group["rules"]]
     for start, meaning in _OF_THE_BUDGET.items():
         yield listed([name for name in compiled if name.startswith(start)] or [start]), meaning
+
+
+def _dashboards() -> Iterator[tuple[str, str]]:
+    for path in sorted((ROOT / "roles/grafana/files").glob("*.json")):
+        dashboard = json.loads(path.read_text())
+        yield dashboard["title"], dashboard["description"]
 
 
 def _attributes() -> Iterator[tuple[str, str, str]]:

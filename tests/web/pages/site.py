@@ -146,6 +146,6 @@ def views(ids):
         "refused": f"/incidents/{ids.refused}",
         "outside": f"/incidents/{ids.outside}",
         "pauses": "/pauses?agent=ops",
-        "manual": "/manual/reference/findings.md",
+        "manual": "/manual",
         "missing": "/exchanges/0-0",
     }
