@@ -5,6 +5,8 @@ from typing import Any, get_type_hints
 
 import yaml
 
+from dgxlens.deploy.rollout import ranks
+from dgxlens_lint.deployment import MASTER_PORT
 from dgxlens_lint.deployment.spec import SETTINGS, ServerSpec, default_of, field_of
 
 ROLE = Path(__file__).parents[1] / "roles/vllm"
@@ -29,7 +31,9 @@ OF_THE_HOST: dict[str, dict[str, Any]] = {
         "type": "str",
         "description": "Hosts that share this name [serve one model together](../hosts.md). The"
         " first in the inventory is the head. Their settings may differ only in `vllm_environment`"
-        " and `vllm_gpus`.",
+        " and `vllm_gpus`. With 2, 4 or 8 hosts each layer is split over all GPUs, and otherwise"
+        " each host gets some of the layers. On their link, the ranks meet at TCP port"
+        f" {MASTER_PORT} and are watched on UDP port {ranks.PORT}.",
     },
     "vllm_instances": {
         "default": [],

@@ -51,14 +51,6 @@ def test_the_sidecar_takes_the_files_that_its_help_shows(tmp_path):
     assert main(["proxy", "--check", f"--data={tmp_path}", *upstreams, *flags]) == 0
 
 
-def test_the_linter_takes_the_waiver_and_the_settings_that_its_help_shows(tmp_path, capsys):
-    waiver, settings = examples_of("lint")
-    (tmp_path / "serve.sh").write_text(f"{waiver.strip()}\nvllm serve /mnt/models --host 0.0.0.0\n")
-    (tmp_path / ".dgxlens-lint.toml").write_text(settings)
-    assert main(["lint", str(tmp_path), "--format", "json"]) != 2
-    assert "only the tailnet" in capsys.readouterr().out
-
-
 def test_the_budget_in_the_help_is_valid(tmp_path):
     [text] = examples_of("budget")
     (tmp_path / "budget.yml").write_text(text)

@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from dgxlens import cli
 from dgxlens.cli import flags, sources
 from dgxlens.known_clients.table import MEMORY_PATTERNS
-from dgxlens.records import Entry, Exchange
-from dgxlens.records.finding import Pattern
-from dgxlens.records.incident import Incident
 from dgxlens.records.rehearsal import Rehearsal
 from dgxlens.records.replay import Replay
 from dgxlens.records.speed import Load
@@ -16,7 +13,7 @@ from dgxlens.records.times import EXAMPLES
 from dgxlens.records.verdict import ProbeResult, Verdict
 from dgxlens.trace.turns import Turn
 from dgxlens.verify import probes
-from tools.reference._markdown import in_a_row, listed, table
+from tools.reference._markdown import in_a_row, listed, paragraph, table
 
 _OPENING = """\
 # Commands
@@ -47,12 +44,15 @@ An exchange must match all filters that are given, and its time is that of its s
 A time is written as {EXAMPLES},
 or in ISO 8601. Without a zone of its own it is read in that of `--tz ZONE`, or else this machine's.
 """
+_IN_THE_API = {
+    "log": "an [exchange](api.md#exchange), with the fields before `request`",
+    "show": "an [exchange](api.md#exchange)",
+    "patterns": "a [pattern](api.md#pattern)",
+    "incident": "an [incident](api.md#incident), except from `report` and `actions`",
+}
 _RECORDS = {
-    "log": Entry,
-    "patterns": Pattern,
     "trace": Turn,
     "replay": Replay,
-    "incident": Incident,
     "top": Load,
     "verify": Verdict,
     "rehearse": Rehearsal,
@@ -160,18 +160,16 @@ def _value(action: argparse.Action) -> str:
 
 def _from_the_code(name: str) -> Iterator[str]:
     if name == "trace":
-        yield f"The built-in patterns are {listed(one['name'] for one in MEMORY_PATTERNS)}."
+        names = listed(one["name"] for one in MEMORY_PATTERNS)
+        yield paragraph(f"The built-in patterns are {names}.")
     if name == "verify":
         yield "A probe is named `scenario/thinking/delivery`, or `pin/NAME`."
         yield table(("Scenario", "Wants", "Thinking", "Delivery", "Weight"), _scenarios())
         yield f"In JSON a probe has {listed(ProbeResult.__struct_fields__)}."
-    if name == "show":
-        added = (
-            field for field in Exchange.__struct_fields__ if field not in Entry.__struct_fields__
-        )
-        yield f"Its JSON has the fields of [log](#log), and {listed(added)}."
+    if link := _IN_THE_API.get(name):
+        yield f"A line of its JSON is {link}."
     if record := _RECORDS.get(name):
-        yield f"A line of its JSON has {listed(record.__struct_fields__)}."
+        yield paragraph(f"A line of its JSON has {listed(record.__struct_fields__)}.")
 
 
 def _scenarios() -> Iterator[tuple[str, ...]]:

@@ -7,10 +7,6 @@ was either *measured* by tools/knowledge (measured/, read by `releases`) or *rep
 
 The measurements show what vLLM does with a given output of Gemma 4, and not how often the model
 writes it. Other families' thinking faults follow from their parsers' source, and were not run.
-
-To add a release, run measure_release.py, read_sources.py and rebuild_families.py from
-tools/knowledge, in that order. A family's first parser, markers and thinking switch are written
-into families.toml directly, since vLLM does not state them.
 """
 
 from dgxlens_lint.knowledge._families import (

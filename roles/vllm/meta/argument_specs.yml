@@ -139,7 +139,9 @@ argument_specs:
         type: str
         description: Hosts that share this name [serve one model together](../hosts.md). The
           first in the inventory is the head. Their settings may differ only in `vllm_environment`
-          and `vllm_gpus`.
+          and `vllm_gpus`. With 2, 4 or 8 hosts each layer is split over all GPUs, and otherwise
+          each host gets some of the layers. On their link, the ranks meet at TCP port 29501
+          and are watched on UDP port 629.
       vllm_instances:
         type: list
         elements: dict

@@ -5,9 +5,6 @@ incidents, pins, mutes, verdicts, heartbeats and the action log, and no token.
 It has the exact bytes of every body, secrets included. With `--no-bodies`, the
 other exchanges keep their line in the log and their findings, with the
 evidence.
-
-A newer dgxlens may move the log to a format that an older one refuses, so take
-a backup before an upgrade that you may want to undo.
 """
 
 import argparse

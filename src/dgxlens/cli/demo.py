@@ -5,11 +5,6 @@ command in the story really runs. If `prometheus` is on the PATH, the demo
 starts it too and shows the alert firing. The exit status is 2 if a step does
 not go as told. Everything listens on free loopback ports, and the files and
 processes go when the demo ends.
-
-While the page is up, you can point an agent of your own at the base URL that
-the demo prints, if it speaks chat completions. The model is a script. Tell it
-"Run `uptime`" and it calls the agent's shell tool, so your agent really runs
-that command.
 """
 
 import argparse

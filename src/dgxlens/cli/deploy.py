@@ -8,32 +8,15 @@ then nothing is pinned.
     dgxlens deploy -- --check --diff      # say what would change
     dgxlens deploy -- --tags grafana      # one role alone
 
-The lint refuses every error and two warnings: a reasoning parser with thinking
-off, and thinking on with `skip_special_tokens: true`. No option of Ansible's
-leads around it; `vllm_lint_waivers` lets a rule pass.
+No option of Ansible's leads around the lint. A change to vLLM goes through the
+stages `fetching`, `draining`, `starting`, `verifying` and `rehearsing`, and
+after a failure `restoring`. A server that does not come up and cannot be rolled
+back is stopped, since each failed start can leak memory on a Spark.
 
-A change to vLLM goes through the stages `fetching`, `draining`, `starting`,
-`verifying` and `rehearsing`, and after a failure `restoring`. From the drain
-on, the sidecar holds the agents' requests, and then sends each once to the
-server that was kept. This rollout runs on the host as the unit
-`dgxlens-rollout`, so it ends properly if you lose SSH; deploy again to see its
-result.
-
-- `passed` (exit 0): the new server passed its checks and serves.
-- `unverified` (exit 2): the new server serves, but the probes proved nothing or
-  could not run. The next deploy probes it again.
-- `rolled-back` (exit 1): the new server did not start, failed a probe or did
-  worse in the rehearsal, and the last good settings serve again.
-- `failed` (exit 1): it failed in the same way, and there was no working
-  configuration to roll back to. A server that does not come up is stopped,
-  since each failed start can leak memory on a Spark.
-- `refused` (exit 1): the image, the weights or a mounted path could not be had,
-  or the log has requests that the new settings would refuse. The old server was
-  not touched.
-- `interrupted` (exit 1): the host restarted, or another deploy took over.
-
-Any result but `passed` leaves the later hosts alone. The exit status is also 1
-if a check or a task fails, and 2 if Ansible could not run or reach a host.
+The exit status is 1 if a check or a task fails or the new server is not kept.
+It is 2 if Ansible could not run or reach a host, or if the server is
+`unverified`, which the next deploy probes again. `dgxlens manual upgrade`
+explains each result.
 """
 
 import argparse

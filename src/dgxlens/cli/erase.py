@@ -1,14 +1,11 @@
 """`dgxlens erase`: remove an agent's, a window's or a text's records from the disk, for good.
 
-It needs at least one filter; `--until now` matches everything. When it returns,
-the exchanges and their replays are gone from the store, its indexes, the spool
-and the sidecar's metrics, and the log shows a gap. The store is written anew
-for that, which takes free space of twice its size. With less, the records are
-overwritten in place and parts may remain.
-
-It warns of all that it had to leave, such as exchanges that were still under
-way. It never reaches backups, exports, traces or Prometheus. A later request
-that repeats erased text still holds it, so erase a secret with `--grep`.
+It needs at least one filter; `--until now` matches everything. The exchanges
+and their replays go from the store, its indexes, the spool and the sidecar's
+metrics, which takes free space of twice the store's size. It warns of all that
+it had to leave, such as exchanges that were still under way, and never reaches
+backups, exports, traces or Prometheus. A later request that repeats erased text
+still holds it, so erase a secret with `--grep`.
 """
 
 import argparse

@@ -3,11 +3,7 @@
 Jobs are declared under `jobs` in the error budget. With `--url`, one of the
 sidecar's API keys will do as the token for `run` and `ping`. Under `run`, the
 command keeps its input, output, signals and exit status, and runs even if no
-sidecar answers.
-
-A job is `waiting` until it is first due, and then `ok`. It is `missed` if it is
-overdue, `never` if it has also never run, `failed` if its latest run failed,
-and `overrun` if a run takes too long. `list` exits 1 for those four.
+sidecar answers. `list` exits 1 if a job is overdue, has failed or has overrun.
 """
 
 import argparse

@@ -4,9 +4,8 @@ An incident takes one signal through seven steps: query, correlate, reason,
 implement, restart, rerun and verify. It fills in all that it can see, so you
 type three commands: `open`, `note` and `close`. None of them prompts.
 
-An incident is `open`, `fixed` on proof, `unproven` or `dismissed`. A fixed or
-unproven one reopens when an agent meets the signal again. It names exchanges
-and holds none of their text, and retention keeps the exchanges that it needs.
+An incident names exchanges and holds none of their text, and retention keeps
+the exchanges that it needs.
 
 In `report`, the time to detection runs from the first sighting to `open`, and
 an error is alive until its last fix took effect. The first suspect was wrong if
@@ -51,22 +50,11 @@ from dgxlens.text import incidents as text
 from dgxlens.text.terminal import as_json, note, say
 
 _LAYERS = [layer.value for layer in Layer]
-_PROOF = """\
-Prove the fix, and close the incident. The proof needs all of this:
-
-- No deploy is under way, since it may yet be taken back.
-- The server is a new process, started after the last sighting. For a fix in the
-  client, give the new field with `--set`; the agents' traffic must then show it.
-- The original requests are clean in every try, and have no new fault.
-- The chance of luck is under 5%, at the rate that was seen before the fix.
-- No agent has met the signal since the fix took effect.
-
-`stuck`, `tool-vanished` and `thinking-inactive` show only in a history, so their
-proof is the agents' later traffic, and the command says how much is lacking.
-
-The exit status is 1 if the fix is not live or is refuted, and 2 if the proof
-could not be tried or was too weak.
-"""
+_PROOF = (
+    "Prove the fix by sending the original requests to the new server process, and close the"
+    " incident. The exit status is 1 if the fix is not live or is refuted, and 2 if the proof could"
+    " not be tried or was too weak. `dgxlens manual wrong` lists all that the proof needs."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -124,7 +112,7 @@ def _note_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def _close_flags(parser: argparse.ArgumentParser) -> None:
-    parser.description, parser.formatter_class = _PROOF, argparse.RawDescriptionHelpFormatter
+    parser.description = _PROOF
     _id(parser)
     _layer(parser, "--layer", "where the fault lay, if not as last noted")
     _diff(parser)

@@ -1,11 +1,9 @@
 """`dgxlens init`: write ./inventory, with vLLM's image and model pinned.
 
-It asks each host over SSH what kind it is, and writes three commented files
-into ./inventory: `hosts.yml`, `group_vars/gpu_hosts.yml` with the pinned
-release, image and model, and `group_vars/all.yml` with the receivers of alerts.
-If a host does not answer it writes nothing, unless `--profile` says what the
-hosts are. It never changes an inventory that is there, and writes nothing that
-a deploy would refuse.
+It asks each host over SSH what kind it is, and writes ./inventory with vLLM's
+release, image and model pinned. If a host does not answer it writes nothing,
+unless `--profile` says what the hosts are. It never changes an inventory that
+is there, and writes nothing that a deploy would refuse.
 
     dgxlens init ops@spark && dgxlens deploy
 """

@@ -1,24 +1,21 @@
 """`dgxlens lint`: check vLLM and client configs.
 
 It finds vLLM's flags in whatever starts it, finds the clients' settings, joins
-the two, and reports what will misbehave. It never runs what it reads. An error
-will go wrong, and a warning may. What could not be resolved is listed as
-unchecked, and never fails a run. The exit status is 1 for a failure, and 2 if a
-path holds no vLLM config that can be read or a waiver or setting is malformed.
+the two, and reports what will misbehave. It never runs what it reads. What is
+unchecked never fails a run. The exit status is 1 for a failure, and 2 if a path
+holds no vLLM config that can be read or a waiver or setting is malformed.
+`dgxlens manual lint` shows waivers, `.dgxlens-lint.toml` and the use from
+Python.
 
 For servers it reads shell scripts, Python launchers, Makefiles, Compose files,
 Dockerfiles, systemd and Quadlet units, Kubernetes and KServe manifests, Helm
 charts, Ansible plays and inventories, Spark recipes, llama-swap, supervisord,
 other YAML with a command, `.env` files, vLLM's `--config` file, chat templates
-and a local model's `config.json`. A launch in any other kind of file is listed
-as unchecked, so lint that tool's output, as in
-`kubectl kustomize . | dgxlens lint -`. Folders such as `tests` and `archive`
-are linted only when you name them.
+and a local model's `config.json`.
 
-A script is followed as it would run with no arguments and an empty environment,
-so `${MODEL:-x}` is `x`. A variable with no default, a command's output and a
-vault's secret are unknown. Where an unknown word might hold flags, no rule
-concludes anything from a flag's absence.
+A variable with no default, a command's output and a vault's secret are unknown.
+Where an unknown word might hold flags, no rule concludes anything from a flag's
+absence.
 
 For clients it works out what each config really sends. It does not see a
 client's command line, and does not merge a project's config with one in a home
@@ -44,42 +41,14 @@ the image's tag. One between two measured releases is judged as both, and a
 newer one as the newest. An unknown one is judged as any release that fits the
 flags, so a thinking fault on any of those is an error until you name it.
 
-A waiver covers the command, block or Compose service that it stands at:
-
-    # dgxlens-lint: waive open-port-without-key: only the tailnet reaches it
-
-All other settings go in `.dgxlens-lint.toml`, whose paths are globs from its
-own folder:
-
-    exclude = ["experiments/*"]
-
-    [images]  # The release in images whose tags name none.
-    "registry.example.com/vllm:prod-*" = "0.31.0"
-
-    [models]  # The model behind a path or a name of your own.
-    "/mnt/models" = "google/gemma-4-31B-it"
-
-    [[pair]]
-    client = "agents/openclaw.json"
-    server = "deploy/compose.yaml"
-    name = "chat"  # The service or host, if the file has several.
-
-    [[waive]]
-    rule = "release-unpinned"
-    path = "dev/*"
-    reason = "development follows latest"
-
-`--accept` writes `.dgxlens-lint-accepted.json`. An accepted finding may move
-within its file, and is new again when its line or the settings behind it
-change. `--fix` keeps comments, layout and encoding, and does not edit the
-role's variables. `--diff` stars out keys, and exits 1 if there is an edit to
-make.
+An accepted finding may move within its file, and is new again when its line or
+the settings behind it change. `--fix` keeps comments, layout and encoding, and
+does not edit the role's variables. `--diff` stars out keys, and exits 1 if
+there is an edit to make.
 
 The JSON has `findings`, each with `rule`, `severity`, `message`, `fix`, `path`,
 `line` and `column`; `unchecked`, each with `reason`, `path` and `line`; and
-`waived` and `accepted` if there are any. From Python, `dgxlens_lint.lint(PATH)`
-returns the same report, `plan_fixes(PATH).write()` makes the edits, and both
-raise `LintError` where the command exits 2.
+`waived` and `accepted` if there are any.
 """
 
 import argparse

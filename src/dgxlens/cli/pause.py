@@ -4,14 +4,11 @@ The caller's open streams are cut, and its requests get an error with the
 reason, which clients do not retry. A pause outlasts a restart. With no agent,
 client or conversation, the command lists the pauses.
 
-Only a pause by client binds a caller that lies about its name, so give an agent
-that you cannot trust a key of its own. Many agents are named only in the body,
-so during a pause a request waits for the recorder to say who sent it. If that
-takes too long it passes, and is cut once its sender is known. A client whose
-bodies are not recorded always passes, unless the header or the path names it.
-
-Some clients act on an error's words, so keep "rate limit", "billing" and
-"context length" out of the reason.
+Only a pause by client binds a caller that lies about its name. Many agents are
+named only in the body, so during a pause a request waits for the recorder to
+say who sent it. If that takes too long it passes, and is cut once its sender is
+known. A client whose bodies are not recorded always passes, unless the header
+or the path names it.
 """
 
 import argparse

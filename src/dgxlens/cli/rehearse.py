@@ -4,13 +4,7 @@ It draws recent requests from each agent in turn, adds the longest prompts and a
 call of each tool, and compares the new replies with the logged ones. No tool is
 ever run. With `--against`, the prompts go from your machine with their secrets
 masked. The report names the agents that it had to leave out.
-
-The server is `worse` if it refuses a request that the log has served, or has
-lost its prefix cache. It is also worse if more replies fail or have a finding;
-if fewer call a tool, call the same tool or think; or if answers shrink to under
-a third. Time is shown and never judged, since a cold server loses to a warm
-log. An unchanged server is called worse less than 1 time in 100, provided that
-the log came from that server with those settings.
+`dgxlens manual upgrade` says what makes a server worse.
 
 The exit status is 0 for `same` or `better`, and 1 for `worse`. It is 2 for
 `inconclusive`: a loss is likely but unproved, one request failed every try, or

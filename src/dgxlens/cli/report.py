@@ -1,9 +1,8 @@
 """`dgxlens report`: say that a check of an exchange passed or failed, or list what was said.
 
-The wire cannot show that an agent said "saved" and nothing was, so a client
-that checks can report it. A report alerts only if the budget has a rule on
-`report:NAME`. Report the passes too, since they show that the check runs. With
-no ID the command lists the latest reports, and the options choose among them.
+A client that checks what an agent did can report the result, which alerts only
+if the budget has a rule on `report:NAME`. With no ID the command lists the
+latest reports, and the options choose among them.
 """
 
 import argparse

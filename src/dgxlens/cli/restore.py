@@ -2,13 +2,8 @@
 
 Name the log to replace with `--data`, `--host` or `--url`. The file is on this
 machine, and is checked before anything changes. The sidecar may be running, and
-traffic flows meanwhile.
-
-The old log stays in the data folder as `replaced-TIME.sqlite` until it is past
-the retention age, and what came after the backup shows as a gap. Of the other
-records, such as pins and mutes, what the folder has stays and what it lacks
-comes back. What was erased after the backup comes back too, and the command
-lists those erasures. The metrics' totals start again from zero.
+traffic flows meanwhile. What came after the backup shows as a gap, and what was
+erased after it comes back. `dgxlens manual backup` has the details.
 """
 
 import argparse

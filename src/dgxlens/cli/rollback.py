@@ -1,9 +1,9 @@
 """`dgxlens rollback`: a thin front to playbooks/rollback.yml.
 
 It drains the server, restores the last configuration that passed, verifies it
-and writes the client settings. It needs no inventory, and is never refused or
-rehearsed. Each run goes one configuration further back; after drift or a deploy
-that was cut off, it first returns to the last good one.
+and writes the client settings. It neither needs nor changes the inventory, and
+is never refused or rehearsed. Each run goes one configuration further back;
+after drift or a deploy that was cut off, it first returns to the last good one.
 
     dgxlens rollback spark -- --check --diff   # say where it would go
     dgxlens rollback dgx/coder                 # one of several servers
@@ -11,10 +11,7 @@ that was cut off, it first returns to the last good one.
 It restores the arguments, the environment, Docker's options, the image by its
 id, the model's commit and a chat template on the host. It does not restore the
 ports, the Hugging Face token, the sidecar's settings or the contents of a
-folder of weights, so give new weights a new folder.
-
-The inventory is not changed. While it holds the settings that you rolled back,
-a deploy leaves that server as it runs, unless you add `-e vllm_redeploy=true`.
+folder of weights.
 """
 
 import argparse

@@ -8,28 +8,7 @@ In `timing`, `held_ms` is the wait for a planned restart, and `queue_ms`,
 if vLLM 0.25.0 or later ran with `--enable-per-request-metrics`, and otherwise
 `estimated`.
 
-`cache.cause` says what became of the prefix cache:
-
-- `hit`: the server reused about all that it had computed for this conversation.
-- `new`: this is the conversation's first turn on this model.
-- `prompt-changed`: the client changed something before the end of the last
-  prompt. `part` is `system`, `tools` or `messages[N]`, counted from 0 with the
-  system prompt.
-- `not-reused`: the prompt only grew, and the server computed it again.
-- `unknown`: the server reports no cached tokens. vLLM needs
-  `--enable-prompt-tokens-details`, and a stream must ask for usage.
-
-Where the server lost more than the client changed, `cache.reason` is the log's
-best guess at why:
-
-- `evicted`: much other traffic came between. A larger cache helps.
-- `restarted`: there was a deploy or an outage, or a lone miss on an idle
-  server.
-- `caching-off`: the server needs `--enable-prefix-caching`.
-- `sliding-window`: a late change also lost what came before it. Use
-  `--prefix-cache-retention-interval None`.
-- `template`: the template dropped earlier thinking. Use `preserve_thinking`
-  where it has that.
+`dgxlens manual slow` explains what it says of the prefix cache.
 """
 
 import argparse

@@ -1,13 +1,8 @@
 """`dgxlens top`: who uses the server, and where its time goes.
 
 It shows each agent's requests, tokens, share of cached tokens, waits and cost.
-On a terminal it renews itself until Ctrl-C.
-
-Costs come from the prices that the genai-prices library ships, or from your
-own, and are not the provider's bill: audio and images are priced as text, and
-cache storage and most tools that a provider runs are left out. Your own server
-has no price. `$4.10 + 3 unknown` is a sum that leaves out three exchanges whose
-provider, model or tokens are not known.
+On a terminal it renews itself until Ctrl-C. A cost of `$4.10 + 3 unknown`
+leaves out three exchanges whose provider, model or tokens are not known.
 """
 
 import argparse
