@@ -13,12 +13,12 @@ from dgxlens.detect.context import Context
 from dgxlens.detect.replies import brief, evidence_at, was_served
 from dgxlens.known_clients.senders import sender_of
 from dgxlens.known_clients.table import CLIENTS
-from dgxlens.records import AgentRule, Exchange, Finding, Layer, TurnKind
+from dgxlens.records import AgentRule, Cause, Exchange, Finding, Layer, TurnKind
 
 KIND = "tool-vanished"
 LAYER = Layer.TOOL
 SUSPECTS: list[Suspect] = []
-USUALLY = OnAnyServer(
+USUALLY: Cause = OnAnyServer(
     summary="The agent's harness no longer lists it: its plugin or MCP server failed to start, a "
     "credential ran out, or a policy changed.",
     flag="tools",

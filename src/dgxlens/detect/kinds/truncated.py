@@ -8,12 +8,12 @@ import re
 
 from dgxlens.detect.cause import OnAnyServer, Suspect
 from dgxlens.detect.replies import evidence_at_end, parsed_choices, says_nothing, token_limit
-from dgxlens.records import Choice, Exchange, Finding, Layer, Request
+from dgxlens.records import Cause, Choice, Exchange, Finding, Layer, Request
 
 KIND = "truncated"
 LAYER = Layer.HARNESS
 SUSPECTS: list[Suspect] = []
-USUALLY = OnAnyServer(
+USUALLY: Cause = OnAnyServer(
     summary="The request's token limit, or what the prompt left of the context, was too small. "
     "Reasoning counts against it.",
     flag="max_tokens",

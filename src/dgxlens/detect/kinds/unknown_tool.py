@@ -20,7 +20,7 @@ from dgxlens.records import Cause, Exchange, Finding, Layer, Request, ToolCall
 KIND = "unknown-tool"
 LAYER = Layer.MODEL
 SUSPECTS: list[Suspect] = []
-USUALLY = OnAnyServer(
+USUALLY: Cause = OnAnyServer(
     summary="The model made the name up, or took it from a prompt, a memory or an earlier turn "
     "that names a tool which is no longer offered.",
     flag="tools",
