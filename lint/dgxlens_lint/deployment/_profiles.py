@@ -8,8 +8,8 @@ this very combination:
 - vllm-project/recipes marks the model and both flags as verified on a Spark, and an owner ran it
   with the default kernels (eugr/spark-vllm-docker#238). The recipe's share of 0.8 and its loader,
   fastsafetensors, are not taken, so as to leave the host more memory.
-- An older release may not do: 0.24.0 cannot load this model (vllm#48238), and 0.27.1 no Gemma 4
-  (vllm#53836).
+- An older release may not do: 0.24.0 cannot load NVIDIA's NVFP4 of the 31B (vllm#48238), and 0.27.1
+  no Gemma 4 (vllm#53836).
 
 Against it stands that the recipe moved to a community image a month before 0.31.0, when the nightly
 build failed there (recipes#916). NVIDIA's own guide names vllm/vllm-openai:gemma4-cu130.

@@ -146,7 +146,11 @@ class _Run:
         loop = task["loop"] or task["with_items"]
         items = self._templar(variables).node(loop)
         name = task["loop_control"]["loop_var"].text or "item"
-        return [{name: item} for item in list(items)[:_MOST_ITEMS]] if items.is_list else [{}]
+        if not items.is_list:
+            return [{}]
+        if len(values := list(items)) > _MOST_ITEMS:
+            self.reading.note(loop.at, f"a loop is followed only for its first {_MOST_ITEMS} turns")
+        return [{name: item} for item in values[:_MOST_ITEMS]]
 
     def _task(self, task: Node, templar: Templar, variables: Variables, home: Path) -> None:
         for key, node in task.items():

@@ -190,7 +190,10 @@ class Flow(ABC):
     def _for(self, script: Script, node: Statement) -> None:
         name, items = script[node.named_children[0]], node.children_by_field_name("value")
         given = self._words(script.between(items[0], items[-1])) if items else None
-        for value in (words.arguments_in(self.variables) if given is None else given)[:_MOST_TURNS]:
+        values = words.arguments_in(self.variables) if given is None else given
+        if len(values) > _MOST_TURNS:
+            self.reading.note(name, f"a loop is followed only for its first {_MOST_TURNS} turns")
+        for value in values[:_MOST_TURNS]:
             is_pattern = re.search(r"[*?]|\{.*(\.\.|,).*\}", value)
             self.variables[name] = value.unknown("it is a pattern") if is_pattern else value
             self._statement(script, node.named_children[-1])

@@ -53,7 +53,9 @@ argument_specs:
       wirelog_upstreams:
         type: dict
         no_log: true
-        description: "[Further upstreams](../agents.md) by name, each with `url` and optionally `key`. Without a `key`, agents send the provider's key as usual, and their own in `X-Dgxlens-Key`."
+        description: >-
+          [Further upstreams](../agents.md) by name, each with `url` and optionally `key`. Without a `key`, agents send
+          the provider's key as usual, and their own in `X-Dgxlens-Key`.
       wirelog_upstream_ca:
         type: str
         description: A PEM file on the controller with more certificates to trust for those.

@@ -153,6 +153,12 @@ def test_each_item_of_a_loop_is_a_server_unless_it_is_skipped(folder):
     assert [server.words for server in folder.servers(play(task))] == [["a"], ["c"]]
 
 
+@pytest.mark.parametrize(("turns", "is_said"), [(50, False), (51, True)])
+def test_a_loop_that_is_cut_short_is_said(folder, turns, is_said):
+    task = f"{{shell: 'vllm serve a/{{{{ item }}}}', loop: {list(range(turns))}}}"
+    assert any("50 turns" in one.reason for one in folder.lint(play(task)).unchecked) == is_said
+
+
 def test_a_lookup_is_never_made(folder, tmp_path):
     task = (
         """shell: vllm serve {{ lookup('pipe', 'touch made') }} --port {{ 1 | acme.tools.port }}"""

@@ -171,6 +171,12 @@ def test_calls_that_nest_too_deeply_are_said(folder):
     assert any("nest deeper" in one.reason for one in folder.lint(script).unchecked)
 
 
+@pytest.mark.parametrize(("turns", "is_said"), [(50, False), (51, True)])
+def test_a_loop_that_is_cut_short_is_said(folder, turns, is_said):
+    script = f"for m in {' '.join(map(str, range(turns)))}; do vllm serve a/$m; done"
+    assert any("50 turns" in one.reason for one in folder.lint(script).unchecked) == is_said
+
+
 def test_launches_that_share_a_program_in_a_variable_have_their_own_places(folder):
     servers = folder.servers("V=/bin/vllm\n\n$V serve a\n$V serve b")
     assert [one.at.place.line for one in servers] == [3, 4]
