@@ -22,7 +22,7 @@ WORK=$CACHE/host
 BASE=$WORK/base
 DEBS=$WORK/debs
 NUMBER=${TESTHOST:-1}
-SUFFIX=${NUMBER#1}
+SUFFIX=$([ "$NUMBER" = 1 ] || echo "$NUMBER")
 NAME=testhost$SUFFIX
 STATE=$WORK/state${SUFFIX:+-$SUFFIX}
 INVENTORY=$WORK/inventory${SUFFIX:+-$SUFFIX}.yml
@@ -261,7 +261,7 @@ down() {
     rm -rf --one-file-system "$STATE" "$INVENTORY"
 }
 
-[[ $NUMBER == [1-9] ]] || die "TESTHOST must be from 1 to 9"
+[[ $NUMBER =~ ^[1-9][0-9]?$ ]] || die "TESTHOST must be from 1 to 99"
 case ${1:-} in
     up | down) "$1" ;;
     ssh) on_host "${@:2}" ;;
