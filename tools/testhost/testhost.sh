@@ -22,7 +22,8 @@ WORK=$CACHE/host
 BASE=$WORK/base
 DEBS=$WORK/debs
 NUMBER=${TESTHOST:-1}
-SUFFIX=$([ "$NUMBER" = 1 ] || echo "$NUMBER")
+suffix_of() { [ "$1" = 1 ] || echo "$1"; }
+SUFFIX=$(suffix_of "$NUMBER")
 NAME=testhost$SUFFIX
 STATE=$WORK/state${SUFFIX:+-$SUFFIX}
 INVENTORY=$WORK/inventory${SUFFIX:+-$SUFFIX}.yml
@@ -118,10 +119,10 @@ join_network() {
 
 link_to() {
     local number
-    ip -n "$BOX_NS" link add link0 type veth peer name link0 netns "dgxlens-testhost${1#1}"
+    ip -n "$BOX_NS" link add link0 type veth peer name link0 netns "dgxlens-testhost$(suffix_of "$1")"
     for number in "$NUMBER" "$1"; do
-        ip -n "dgxlens-testhost${number#1}" addr add "10.183.0.$((number + 1))/24" dev link0
-        ip -n "dgxlens-testhost${number#1}" link set link0 mtu 9000 up
+        ip -n "dgxlens-testhost$(suffix_of "$number")" addr add "10.183.0.$((number + 1))/24" dev link0
+        ip -n "dgxlens-testhost$(suffix_of "$number")" link set link0 mtu 9000 up
     done
 }
 
