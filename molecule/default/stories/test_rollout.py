@@ -30,6 +30,8 @@ from stage import (
 )
 
 WAIVED = {**INCIDENT, "vllm_lint_waivers": [{"rule": RULE, "reason": "to see it taken back"}]}
+# More than the model's own config allows, which the linter does not see.
+DOES_NOT_START = {"vllm_max_model_len": 200_000}
 BY_HAND = """
 systemctl disable --now dgxlens-vllm
 docker run --detach --name theirs --restart always --publish 8000:8000 vllm/vllm-openai:v0.31.0 \
@@ -113,10 +115,9 @@ def test_the_usual_settings_then_deploy_without_a_restart_or_a_probe():
 
 @slow
 def test_so_is_one_that_does_not_start():
-    # The stand-in model has nine attention heads, which no linter can know.
-    output = roll_out(expect=1, vllm_tensor_parallel_size=2)
+    output = roll_out(expect=1, **DOES_NOT_START)
     assert "rolled back. dgxlens-vllm.service exited" in output
-    assert "must be divisible by tensor parallel size" in output
+    assert "is greater than the derived max_model_len" in output
     assert_that_clients_get_good_replies()
 
 
@@ -252,7 +253,7 @@ def test_a_container_that_is_taken_over_is_the_rollback_target():
     eventually(lambda: httpx.get(f"http://{ADDRESS}:8001/health").is_success, 900)
     assert "vllm_take_over: theirs replaces it" in roll_out(expect=1)
 
-    output = roll_out(expect=1, vllm_take_over="theirs", vllm_tensor_parallel_size=2)
+    output = roll_out(expect=1, vllm_take_over="theirs", **DOES_NOT_START)
     assert "rolled back to the container theirs, which passed" in output
     assert theirs() == "running always"
     assert_that_clients_get_good_replies()
