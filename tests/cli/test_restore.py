@@ -1,6 +1,8 @@
 import json
 import shutil
 
+import pytest
+
 from dgxlens.store.backup_files import add_files
 from tests.recorder.wirelog import Wirelog
 
@@ -32,3 +34,11 @@ def test_a_restore_brings_back_the_incidents_and_pins_that_are_gone(wirelog, loc
         assert restored.ids() == [sent]
     assert not (anew / files[3]).exists()
     assert not (anew / "stray.json").exists()
+
+
+@pytest.mark.parametrize("flags", [[], ["--no-bodies"]])
+def test_it_warns_of_a_backup_without_bodies(wirelog, local, dgxlens, tmp_path, flags):
+    wirelog.send()
+    local("backup", tmp_path / "backup.sqlite", *flags)
+    ran = dgxlens("restore", tmp_path / "backup.sqlite", "--data", tmp_path / "anew")
+    assert (ran.status, "has no bodies" in ran.err) == (0, bool(flags))

@@ -13,7 +13,7 @@ from tests.docs.reader import PAGES, README, ROOT, Command, Reader, commands, fi
 from tests.fleet.conftest import boot  # noqa: F401
 from tests.fleet.site import CONTROLLER, WORK, eventually
 
-FOLLOWED = ("get-started", "agents", "upgrade", "alerts", "security", "hosts")
+FOLLOWED = ("get-started", "agents", "upgrade", "alerts", "security", "backup", "hosts")
 THESE_TESTS = "make test"
 
 
@@ -61,7 +61,12 @@ def user(boot, tmp_path_factory):  # noqa: F811
         def types(command):
             """A test host is short of disk and memory, so `status` may rightly find that wrong."""
             strict = command if command.text == "dgxlens status" else command._replace(statuses=[0])
-            return reader.types(strict)
+            output = reader.types(strict)
+            if command.text.startswith("dgxlens init"):  # the controller's own requests go there
+                python = f"ansible_python_interpreter: {WORK}/state-{first.number}/python"
+                (variables := home / "site/inventory/host_vars").mkdir(exist_ok=True)
+                (variables / "localhost.yml").write_text(python)
+            return output
 
         yield SimpleNamespace(**locals())
 
@@ -109,6 +114,13 @@ def test_a_host_is_silenced_and_its_secrets_are_rotated(user):
     assert {(kept / name).read_text() for name in ("api-key", "grafana-password")}.isdisjoint(
         before
     )
+
+
+@pytest.mark.slow
+def test_a_nightly_backup_is_fetched(user):
+    for command in steps(page("backup")):
+        user.meaning["FILE"] = user.types(command).strip()
+    assert " 200 ok" in run(user, "dgxlens log --data nightly.sqlite")
 
 
 @pytest.mark.slow

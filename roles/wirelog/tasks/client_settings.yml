@@ -55,6 +55,6 @@
     _wirelog_notes: "{{ _wirelog_notes | default([]) + [_wirelog_note] }}"
   vars:
     _wirelog_note: >-
-      {{ _wirelog_url }} did not answer from this machine ({{ _wirelog_outside.msg }}).
+      {{ _wirelog_url }} did not answer as the sidecar from this machine ({{ _wirelog_outside.msg }}).
       If your agents cannot reach it either, check wirelog_public_name and the host's firewall.
   when: _wirelog_outside.status != 200

@@ -25,9 +25,10 @@ from dgxlens.operations.storage import (
     restore_backup,
 )
 from dgxlens.recorder.restoring import NOT_A_BACKUP
-from dgxlens.records import Coverage
+from dgxlens.records import Coverage, Query
 from dgxlens.records.phrases import clock, span
-from dgxlens.store import Log, StoreError
+from dgxlens.store import Log, Order, StoreError
+from dgxlens.store.copying import LEFT_OUT
 from dgxlens.text.terminal import as_json, line, note, say
 
 
@@ -38,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    saved = _coverage_of(args.file)
+    saved, lacks_bodies = _look_at(args.file)
     with _target(args) as sidecar:
         covered = sidecar.call(restore_backup, RestoreRequest(_send(args.file, sidecar)))
         actions = sidecar.call(list_actions, ActionsRequest(limit=10_000)).actions
@@ -49,21 +50,26 @@ def run(args: argparse.Namespace) -> int:
         say(line(f"{sidecar.name}: restored {args.file}"))
     if lost:
         note(f"the log has a gap after the backup: {span(lost.since, lost.until, None)}")
-    note("if the folder had a store before, that stays there as replaced-TIME.sqlite")
+    if lacks_bodies:
+        note("warning: this backup has no bodies, so the log now lacks its prompts and replies")
+    note("any earlier log is kept as replaced-TIME.sqlite; `dgxlens manual backup` shows the undo")
     for action in actions:
         if action.what == erase_exchanges.described({}) and lost and action.at > lost.since:
             note(f"warning: the erasure of {clock(action.at, None)} is undone: {action.detail}")
     return 0
 
 
-def _coverage_of(file: Path) -> Coverage:
+def _look_at(file: Path) -> tuple[Coverage, bool]:
+    """What it covers, and whether it was taken without bodies."""
     if not file.is_file() or not file.stat().st_size:
         raise UserError(f"{file} is empty, or not a file. Name one that `dgxlens backup` wrote.")
     if Path(f"{file}-wal").exists() and Path(f"{file}-wal").stat().st_size:
         raise UserError(f"{file} is a store in use. Copy it with `dgxlens backup` first.")
     try:
         with Log(file) as log:
-            return log.coverage(None, None)
+            latest = (log.exchange(one.id) for one in log.page(Query(), Order.NEWEST, 10).exchanges)
+            omitted = {one.request_body.omitted for one in latest}
+            return log.coverage(None, None), LEFT_OUT.omitted in omitted
     except StoreError as error:
         if error.problem != "store-damaged":
             raise

@@ -23,7 +23,7 @@ DEFAULT_INVENTORY = Path("inventory")
 _HOST = re.compile(r"(?:(?P<user>\w[\w.-]*)@)?(?P<name>\w[\w.-]*)(?::(?P<port>\d{1,5}))?")
 _THIS_MACHINE = ("localhost", "127.0.0.1")
 _TASK_FAILED = 2
-_WANTS_DETAIL = re.compile(r"-[vCDKk]*[vCD][vCDKk]*|--(verbose|check|diff|step)")
+_WANTS_DETAIL = re.compile(r"-[vCDKk]*[vD][vCDKk]*|--(verbose|diff|step)")
 
 _HOST_IN_A_GRAPH = re.compile(r"\|--([^@\s]\S*)$", re.MULTILINE)
 

@@ -292,7 +292,7 @@ def _proof_of(cases: Sequence[Case]) -> str:
     unseen = 1 - DOUBT ** (1 / max(1, requests))
     return (
         f"{counted(requests, 'request')} did no worse than chance explains;"
-        f" a fault in under {unseen:.0%} of requests may not have come up"
+        f" a sample of that size can miss a fault that hits under {unseen:.0%} of requests"
     )
 
 

@@ -15,12 +15,12 @@ from dgxlens.store.file import remove, set_aside
 from dgxlens.store.ids import row_of
 
 _DERIVED = {"grains", "tallies", "loads", "signatures", "sqlite_sequence"}
-_LEFT_OUT = Body(omitted="left out of a backup without bodies")
+LEFT_OUT = Body(omitted="left out of a backup without bodies")
 
 
 def copy_without_bodies(db: sqlite3.Connection, target: Path, but: Iterable[str]) -> None:
     """`db` is in a transaction, and `but` names the exchanges that keep theirs."""
-    details = pack_details(Exchange(request_body=_LEFT_OUT, response_body=_LEFT_OUT))
+    details = pack_details(Exchange(request_body=LEFT_OUT, response_body=LEFT_OUT))
     empty, source = Payload(details), Chains(db)
     with closing(create(target, scalar(db, "PRAGMA user_version"))) as copy, copy:
         _copy_tables(db, copy, skipping={"payloads"})

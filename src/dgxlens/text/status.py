@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from dgxlens.deploy.status.merge import current_verdict
+from dgxlens.deploy.status.merge import current_verdict, state
 from dgxlens.records.health import HEADLINES
 from dgxlens.records.phrases import counted, roughly
 from dgxlens.records.rollout import Deploy
@@ -25,6 +25,7 @@ _THINKS = {True: "thinks", False: "does not think", None: "thinking not known"}
 
 
 def of_hosts(status: Status) -> Iterator[str]:
+    yield from (paint(f"{HEADLINES[state(status)]}.", BOLD), "")
     for host in status.hosts:
         if host.unanswered or host.problems or host.unchecked:
             yield paint(line(host.host), BOLD)
@@ -111,6 +112,8 @@ def _deploy(deploy: Deploy) -> Iterator[str]:
     yield f"{deploy.id} {deploy.kind} by {deploy.by}, {_ago(deploy.finished_at)}: {deploy.result}"
     if deploy.result != "passed":
         yield f"  {deploy.summary}"
+    if (rehearsed := deploy.rehearsal) and rehearsed.id:
+        yield f"  rehearsal {rehearsed.result}: dgxlens rehearse --show {rehearsed.id}"
     if any(change.setting == "model" and change.before is None for change in deploy.changes):
         yield f"  {deploy.deployment.model} on vLLM {deploy.deployment.release}"
         return

@@ -112,7 +112,7 @@ def time_spent(timing: Timing, cache: Cache | None, circumstances: Circumstances
     yield ""
     yield f"{paint('Time', BOLD)} {paint(phrases.source(timing), DIM)}"
     yield from field("spent", f"[{bar}]\n{'  '.join(legend)}")
-    yield from field("company", line(phrases.company(circumstances.beside)))
+    yield from field("beside it", line(phrases.company(circumstances.beside)))
     yield from field("cache", f"{cache.cause}. {phrases.reuse(cache)}" if cache else None)
     if cache and (found := circumstances.difference):
         yield from field(

@@ -108,7 +108,7 @@ def _rule(trial: Trial, attempts: Sequence[ProbeRun]) -> tuple[Result, str]:
     if habits := sum(each.blame is Blame.MODEL for each in attempts):
         summary += f", {habits} showed a habit of the model"
     if others := len(failures) - habits:
-        summary += f", {others} gave a warning"
+        summary += f", {others} gave a warning that `dgxlens verify` explains"
     return (
         Result.PASS,
         f"{summary}.{' The server takes no tools.' if trial.refusal_of_tools else ''}",

@@ -9,7 +9,7 @@ import pytest
 from dgxlens.deploy.rollout.machine import Done
 from dgxlens.deploy.status import merge
 from dgxlens.text.status import of_hosts
-from tests.deploy.rollout.host import EXITS, LEAKS, ROLLOUT, SIDECAR, VLLM, order
+from tests.deploy.rollout.host import EXITS, LEAKS, ROLLOUT, SIDECAR, VLLM, WORSE, order
 
 
 def status(host, **others):
@@ -111,10 +111,33 @@ def test_only_a_failure_of_what_now_runs_counts(host, said, expected, words):
     assert (exit_status, words in text) == (expected, True)
 
 
+@pytest.mark.parametrize(
+    ("health", "others", "headline"),
+    [
+        ({"state": "fine"}, {}, "Nothing is wrong."),
+        ({"state": "unsure", "doubts": [{"topic": "log", "title": "a gap"}]}, {}, "No fault seen"),
+        (None, {}, "No fault seen"),
+        ({"state": "fine"}, {"silent": {"unanswered": "refused"}}, "No fault seen"),
+        ({"state": "fine"}, {"other": {"problems": ["It is stopped."]}}, "Something is wrong."),
+    ],
+)
+def test_it_opens_with_one_answer_for_all_hosts(host, health, others, headline):
+    host.traffic = Done(0, json.dumps({"health": health}))
+    assert status(host, **others)[1].startswith(headline)
+
+
 @pytest.mark.parametrize("flag", [LEAKS, EXITS])
 def test_a_first_deploy_that_failed_is_wrong(bare, flag):
     bare.deploy(flag)
     assert "Its deploy failed" in status(bare)[1]
+
+
+def test_a_deploy_names_the_command_that_shows_its_rehearsal(host):
+    assert "rehearse --show" not in status(host)[1]
+    host.longest_prompt = 5000
+    host.deploy(WORSE)
+    report = host.history.deploys[0].rehearsal.id
+    assert f"rehearsal worse: dgxlens rehearse --show {report}" in status(host)[1]
 
 
 def test_a_backup_that_waits_for_its_timer_is_not_a_stopped_service(host):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dgxlens.errors import UserError
 from dgxlens.monitor import firing
-from dgxlens.records.health import Concern, Health
+from dgxlens.records.health import Concern, Health, State
 from dgxlens.records.rollout import unless_outdated
 from dgxlens.records.status import HostStatus, ServerStatus, Status
 from dgxlens.records.verdict import Result, Verdict
@@ -27,11 +27,16 @@ def merged(surveys: Iterable[tuple[str, bytes]]) -> Status:
     return Status(hosts=tuple(_host(host, heard, told) for host in hosts))
 
 
-def exit_status(status: Status) -> int:
-    if any(host.unanswered for host in status.hosts):
-        return 2
+def state(status: Status) -> State:
     servers = [server for host in status.hosts for server in host.servers]
-    return int(any(host.problems for host in status.hosts) or any(one.problems for one in servers))
+    if any(one.problems for one in (*status.hosts, *servers)):
+        return State.WRONG
+    unseen = any(host.unanswered or host.unchecked for host in status.hosts)
+    return State.UNSURE if unseen or any(map(_is_in_doubt, servers)) else State.FINE
+
+
+def exit_status(status: Status) -> int:
+    return 2 if any(host.unanswered for host in status.hosts) else int(state(status) is State.WRONG)
 
 
 def current_verdict(server: ServerStatus) -> Verdict | None:
@@ -73,6 +78,11 @@ def _server(server: ServerStatus, heard: set[str]) -> ServerStatus:
     is_older = server.traffic is not None and server.traffic.health is None
     unchecked = server.unchecked + (_OLDER,) * is_older
     return replace(server, problems=tuple(_problems(server, heard)), unchecked=unchecked)
+
+
+def _is_in_doubt(server: ServerStatus) -> bool:
+    health = _health(server)
+    return not health or bool(health.doubts or server.unchecked)
 
 
 def _health(server: ServerStatus) -> Health | None:

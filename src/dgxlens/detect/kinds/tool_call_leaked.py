@@ -6,8 +6,9 @@ text up. So a harness can ask for calls as text, but a leak that an agent has sa
 does not hide the next one. A reply that is nothing but one call to an offered tool counts even in a
 code fence, unless the request asked for JSON or an example.
 
-An explanation of the format does not count, and nor does a call that is drafted in the reasoning
-and then made. A leak in the middle of a sentence, or in a code block amid other text, is missed.
+An explanation of the format does not count. Nor does a call that the user's message dictates word
+for word, or one that is drafted in the reasoning and then made. A leak in the middle of a sentence,
+or in a code block amid other text, is missed.
 """
 
 import re
