@@ -1,9 +1,11 @@
 """The deploys from a new environment are in tests/fleet/test_anywhere.py."""
 
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -66,9 +68,15 @@ def test_the_wheel_prints_its_own_manual(wheel, tmp_path):
 
 
 def python_3_13():
-    find = [sys.executable, "-m", "uv", "python", "find", "--no-python-downloads", "3.13"]
-    found = subprocess.run(find, capture_output=True, text=True).stdout.strip()
-    return found or pytest.skip("put python3.13 on the PATH")
+    if found := shutil.which("python3.13"):
+        return found
+    if not shutil.which("micromamba"):
+        pytest.skip("put python3.13 on the PATH, or micromamba to fetch it")
+    prefix = Path.home() / ".cache/dgxlens-test/python3.13"
+    if not prefix.exists():
+        wanted = ["--override-channels", "--channel", "conda-forge", "python=3.13"]
+        subprocess.run(["micromamba", "create", "--yes", "--prefix", prefix, *wanted], check=True)
+    return prefix / "bin/python3.13"
 
 
 @pytest.mark.slow
