@@ -141,6 +141,12 @@ def test_a_login_outside_the_docker_group_gets_no_model_no_metric_and_no_silence
     assert statuses("runuser -u agent --", urls) == ["401"] * 5
 
 
+def test_root_can_still_make_a_silence():
+    amtool = "docker exec dgxlens-alertmanager amtool --alertmanager.url=http://127.0.0.1:9093"
+    on_host(f"{amtool} silence add host=elsewhere --duration=1m --author=me --comment=maintenance")
+    assert "elsewhere" in on_host(f"{amtool} silence query")
+
+
 def test_containers_are_confined_and_their_logs_rotate():
     assert running_services() == SERVICES
     for container in json.loads(on_host("docker inspect $(docker ps -q)")):

@@ -12,6 +12,8 @@ _alertmanager_service:
     - {path: /etc/dgxlens/alertmanager, mode: "0755"}
     - {path: /var/lib/dgxlens/alertmanager, uid: "{{ _alertmanager_uid }}"}
   options:
+    # So that amtool, in its container, passes the firewall.
+    - --group-add={{ _common_gid }}
     - --volume=/etc/dgxlens/alertmanager:/etc/alertmanager:ro
     - --volume=/var/lib/dgxlens/alertmanager:/alertmanager
   arguments:
