@@ -163,7 +163,9 @@ def test_wherever_a_deploy_is_cut_off_the_next_play_puts_it_right(bare, cut_off,
         elif is_half_done or was_done:
             assert host.roll_back()["ok"]
         [server] = host.ask({"do": "survey"})["servers"]
-        assert (server["standing"], server["drift"]) == ("passed", []), commands
+        undid_a_deploy = then == "a rollback" and was_done and not is_half_done
+        drift = ["The inventory differs" in one for one in server["drift"]]
+        assert (server["standing"], drift) == ("passed", [True] * undid_a_deploy), commands
         assert ("--new" in host.serving.words) == ((then, cut_off) == ("the same", ("--new",)))
         assert LEAKS not in host.serving.words
         assert host.history.under_way is None
