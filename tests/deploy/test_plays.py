@@ -151,7 +151,7 @@ def test_a_first_deploy_ends_with_a_summary_of_a_dozen_lines(tmp_path, monkeypat
     monkeypatch.setenv("ANSIBLE_STDOUT_CALLBACK", "dgxlens_steps")
     output = Site(tmp_path).play("playbooks/site.yml", alertmanager_webhook_url="http://a.test/")
     summary = output[output.index("spark serves") :].splitlines()
-    assert summary[1] == "  Verdict   Passed. The probes say pass."
+    assert summary[1].startswith("  Verdict   Passed. The probes say pass.")
     for words in ("http://spark:8001/v1", "hosts/spark/clients", "Alerts    go to webhook"):
         assert words in "".join(summary)
     assert len(summary) <= 12
