@@ -9,6 +9,8 @@ from collections import Counter
 
 import pytest
 
+from dgxlens.records import Query
+from dgxlens.store import Log, Order
 from tests.sidecar.running import Sidecar, wait_until
 from tests.sidecar.traffic import Load, answer, ask, logged
 
@@ -47,6 +49,11 @@ def test_no_kill_loses_or_doubles_an_exchange(sidecar, model, kills):
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
         wait_for_more_replies(load)
+    # A stop leaves in the spool what the recorder, on a busy machine, has not reached in its time.
+    last = Query(agent=max(load.whole, key=lambda name: int(name[1:])))
+    wait_until(sidecar.healthy, "the recorder", seconds=600)
+    with Log(sidecar.data) as log:
+        wait_until(lambda: log.page(last, Order.NEWEST, 1).exchanges, "the log", seconds=600)
     assert sidecar.stop() == 0
     assert load.errors
     assert not any(isinstance(error, ConnectionRefusedError) for error in load.errors)
