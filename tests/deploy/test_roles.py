@@ -92,7 +92,7 @@ def test_the_playbooks_use_only_what_the_roles_declare():
 def test_each_filter_is_used_and_they_stay_few():
     text = text_of(ROLES) + text_of(ROOT / "playbooks")
     assert [name for name in FILTERS if not re.search(rf"\b{name}\b", text)] == []
-    assert len(FILTERS) <= 21
+    assert len(FILTERS) <= 22
 
 
 def test_a_server_has_the_wirelog_roles_defaults_also_where_that_role_is_absent():

@@ -29,7 +29,7 @@ def merged(surveys: Iterable[tuple[str, bytes]]) -> Status:
 
 def state(status: Status) -> State:
     servers = [server for host in status.hosts for server in host.servers]
-    if any(one.problems for one in (*status.hosts, *servers)):
+    if any(host.problems for host in status.hosts) or any(one.problems for one in servers):
         return State.WRONG
     unseen = any(host.unanswered or host.unchecked for host in status.hosts)
     return State.UNSURE if unseen or any(map(_is_in_doubt, servers)) else State.FINE
