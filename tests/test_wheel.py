@@ -68,7 +68,8 @@ def test_the_wheel_prints_its_own_manual(wheel, tmp_path):
 
 
 def python_3_13():
-    if found := shutil.which("python3.13"):
+    find = [sys.executable, "-m", "uv", "python", "find", "--no-python-downloads", "3.13"]
+    if found := subprocess.run(find, capture_output=True, text=True).stdout.strip():
         return found
     if not shutil.which("micromamba"):
         pytest.skip("put python3.13 on the PATH, or micromamba to fetch it")
