@@ -61,9 +61,10 @@ def test_it_fails_what_was_measured_to_misbehave_and_passes_the_rest(
         by_url = verify(ModelEndpoint.at(url), VerifyRequest())
     assert not untrue, "\n".join(untrue)
 
-    # With only a URL, the defaults stand for the clients. A server with both parsers may be sent
-    # either switch as well.
-    switches = switches[:1] + ["false", "request"] * ("none" not in (reasoning_parser, tool_parser))
+    # With only a URL, the defaults stand for the clients. A server that gives both calls and
+    # reasoning may be sent either switch as well. On two releases the tool parser gives both.
+    gives_reasoning = reasoning_parser != "none" or release in ("0.24.0", "0.26.0")
+    switches = switches[:1] + ["false", "request"] * (gives_reasoning and tool_parser != "none")
     at_issue = (
         matrix()[release][reasoning_parser, tool_parser, each, "unset"] for each in switches
     )

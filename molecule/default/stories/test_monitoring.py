@@ -46,7 +46,7 @@ def files_with_secrets():
 
 def test_a_bad_receiver_is_refused_before_anything_changes():
     output = deploy(TAGS, expect=1, alertmanager_slack_url="hooks.example.org/hush-1")
-    assert "alertmanager_slack_url must begin with http" in " ".join(output.split())
+    assert "alertmanager_slack_url must be a URL with http" in " ".join(output.split())
     assert "hush-" not in output
     assert re.search(r"testhost\d* +: ok=\d+ +changed=0 ", output)
 
