@@ -101,9 +101,9 @@ class Explainer:
         stored = last.tokens if last and prompt.request.settings.get("previous_response_id") else 0
         choices = exchange.reply.choices if exchange.reply else ()
         written = factor * sum(map(tokens.in_choice, choices))
-        # A stream has an event for each token, unless a parser or a slow reader has joined some.
+        # A stream has an event for each token, unless a parser or a busy server has joined some.
         has_calls = any(choice.calls for choice in choices)
-        if not has_calls and 0.95 * written <= events - _EMPTY_EVENTS <= 2 * written:
+        if not has_calls and written <= events - _EMPTY_EVENTS <= 2 * written:
             written = events - _EMPTY_EVENTS
         return replace(
             told,
