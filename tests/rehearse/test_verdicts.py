@@ -39,9 +39,8 @@ def test_an_unchanged_server_is_the_same_and_the_report_says_what_that_leaves_op
     report = rehearse()
     assert (report["result"], report["regressions"]) == ("same", [])
     assert [each["replies"] for each in report["agents"]] == [10, 6]
-    assert (
-        "11 requests did no worse than chance explains; a fault in under 24%" in report["summary"]
-    )
+    assert "11 requests did no worse than chance explains" in report["summary"]
+    assert "can miss a fault that hits under 24%" in report["summary"]
 
 
 @pytest.mark.parametrize(
