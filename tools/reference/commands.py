@@ -82,10 +82,8 @@ def _section(name: str, parser: argparse.ArgumentParser) -> Iterator[str]:
     }
     for link, actions in shared.items():
         alike = {(action.dest, action.help) for action in actions}
-        if len(others := [one for one in own if (one.dest, one.help) not in alike]) + len(
-            alike
-        ) == len(own):
-            own = others
+        if alike <= {(one.dest, one.help) for one in own}:
+            own = [one for one in own if (one.dest, one.help) not in alike]
             also.append(link)
     common = [action for action in own if action.dest in ("format", "tz")]
     also += [f"`{_spelling(action)}`" for action in common]
