@@ -146,6 +146,7 @@ def missing_from_the_views(browser, home):
     return missing
 
 
+@pytest.mark.slow
 def test_with_prometheus_the_alert_fires_and_all_that_it_invites_works(on_the_path, scratch):
     (on_the_path / "prometheus").symlink_to(program("prometheus"))
     with demo() as process:

@@ -14,8 +14,11 @@ from tests.cli.stage import Agent, forty_messages
 from tests.cli.test_open import deploy
 from tests.docs.reader import PAGES, README, ROOT, Reader, blocks, commands, files
 
+READ_FIRST = ("README.md", "get-started.md", "lint.md", "wrong.md")
 WITH_COMMANDS = [
-    page for page in (README, *PAGES) if not all(c.needs_hosts for c in commands(page))
+    pytest.param(page, id=page.name, marks=() if page.name in READ_FIRST else pytest.mark.slow)
+    for page in (README, *PAGES)
+    if not all(command.needs_hosts for command in commands(page))
 ]
 SOUND_SERVER = "vllm serve meta-llama/Llama-3.1-8B-Instruct --host 127.0.0.1\n"
 
@@ -26,7 +29,7 @@ def stack():
         yield stack
 
 
-@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", WITH_COMMANDS)
 def test_each_command_does_what_the_page_shows(page, tmp_path, stack):
     home = tmp_path / "home"
     (home / "deploy").mkdir(parents=True)
