@@ -59,6 +59,28 @@ def test_a_provider_is_known_by_its_url_and_priced_offline(wirelog, monkeypatch)
     assert send(wirelog, usage=searched, **ANTHROPIC).cost_usd == pytest.approx(LISTED + 0.02)
 
 
+def test_audio_and_pictures_have_prices_of_their_own(wirelog):
+    usage = {"prompt_tokens": 1000, "prompt_tokens_details": {"audio_tokens": 900}}
+    usage |= {"completion_tokens": 100, "completion_tokens_details": {"audio_tokens": 80}}
+    reply = {"choices": [{"message": {"content": "Yes."}, "finish_reason": "stop"}], "usage": usage}
+    request = traffic.request(traffic.user("Well?"), model="gpt-audio")
+    spoken = wirelog.recorded(
+        request, json.dumps(reply).encode(), upstream="https://api.openai.com"
+    )
+    assert spoken.cost_usd == pytest.approx((100 * 2.5 + 900 * 32 + 20 * 10 + 80 * 64) / 1e6)
+
+    usage = {"promptTokenCount": 10, "candidatesTokenCount": 1300}
+    usage["candidatesTokensDetails"] = [{"modality": "IMAGE", "tokenCount": 1290}]
+    said = {"content": {"parts": [{"text": "Here."}]}, "finishReason": "STOP"}
+    drawn = wirelog.recorded(
+        b'{"contents": [{"parts": [{"text": "Draw."}]}]}',
+        json.dumps({"candidates": [said], "usageMetadata": usage}).encode(),
+        target="/v1beta/models/gemini-2.5-flash-image:generateContent",
+        upstream="https://generativelanguage.googleapis.com",
+    )
+    assert drawn.cost_usd == pytest.approx((10 * 0.3 + 10 * 2.5 + 1290 * 30) / 1e6)
+
+
 def test_a_local_model_has_no_price_whatever_its_name(wirelog):
     assert cost(send(wirelog)) == NOT_BILLED
     assert cost(send(wirelog, upstream="https://vllm.example.com")) == NOT_BILLED

@@ -80,6 +80,9 @@ def _as_listed(exchange: Exchange, provider: str, usage: Usage, extras: Extras) 
         "cache_write_tokens": extras.cache_writes,
         "cache_write_1h_tokens": extras.cache_writes_1h,
         "output_tokens": usage.completion,
+        "input_audio_tokens": extras.audio_in,
+        "output_audio_tokens": extras.audio_out,
+        "output_image_tokens": extras.images_out,
         "web_searches": extras.searches,
     }
     settings = exchange.request.settings if exchange.request else {}

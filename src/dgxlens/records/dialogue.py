@@ -88,6 +88,9 @@ class Extras(Struct, frozen=True, kw_only=True):
     cache_writes: int = 0  # tokens, a part of the prompt's
     cache_writes_1h: int = 0  # those of them that are kept for an hour
     searches: int = 0  # of the web, by the server
+    audio_in: int = 0  # tokens, a part of the prompt's
+    audio_out: int = 0  # these two are parts of the completion's
+    images_out: int = 0
 
 
 class Reply(Struct, frozen=True, kw_only=True):

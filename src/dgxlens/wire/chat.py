@@ -109,8 +109,12 @@ def _usage(given: Any) -> Usage | None:
 def extras(usage: Any) -> Extras | None:
     given = mapping(usage)
     details = mapping(given.get("prompt_tokens_details") or given.get("input_tokens_details"))
-    written = count(details.get("cache_write_tokens"))
-    return Extras(cache_writes=written) if written else None
+    found = Extras(
+        cache_writes=count(details.get("cache_write_tokens")) or 0,
+        audio_in=count(details.get("audio_tokens")) or 0,
+        audio_out=count(mapping(given.get("completion_tokens_details")).get("audio_tokens")) or 0,
+    )
+    return found if found != Extras() else None
 
 
 def timing(metrics: Any) -> Timing | None:

@@ -12,6 +12,7 @@ from itertools import groupby
 from typing import Any
 
 from dgxlens.records import Attachment, Message, Tool, ToolCall, Usage
+from dgxlens.records.dialogue import Extras
 from dgxlens.wire import sse
 from dgxlens.wire.documents import (
     Object,
@@ -77,6 +78,7 @@ def read_document(draft: Draft, document: Object) -> None:
     draft.ended = bool(draft.choices) and all(c.finish_reason for c in draft.choices.values())
     if usage := mapping(document.get("usageMetadata")):
         draft.usage = _usage(usage, draft.ended) or draft.usage
+        draft.extras = _extras(usage) or draft.extras
 
 
 def read_event(draft: Draft, data: bytes) -> None:
@@ -221,3 +223,18 @@ def _usage(given: Object, is_final: bool) -> Usage | None:
         completion=(written or 0) + (thoughts or 0) if is_final or written else None,
         reasoning=thoughts,
     )
+
+
+def _extras(given: Object) -> Extras | None:
+    def tokens(of: str, modality: str) -> int:
+        parts = mappings(given.get(f"{of}TokensDetails"))
+        return sum(
+            count(it.get("tokenCount")) or 0 for it in parts if it.get("modality") == modality
+        )
+
+    found = Extras(
+        audio_in=tokens("prompt", "AUDIO"),
+        audio_out=tokens("candidates", "AUDIO"),
+        images_out=tokens("candidates", "IMAGE"),
+    )
+    return found if found != Extras() else None
