@@ -36,4 +36,13 @@ KEYS = [
     (AWS_SECRET, '{{"SecretAccessKey": "{}"}}'),
     (f"eyJ{odd(33)}.eyJ{odd(60)}.{odd(43)}", "cookie {};"),
     (PEM, "-----BEGIN RSA PRIVATE " + "KEY-----\n{}\n-----END RSA PRIVATE KEY-----"),
+    (f"{odd(6)}/$@{odd(6)}", "DB_PASSWORD={}\nDEBUG=1"),
+    (f"{odd(9)}", 'export PGPASSWORD="{}"'),
+    (f"{odd(12)}", "POSTGRES_PASSWORD: {}\n"),
+    (f"{odd(42)}==", "SECRET_KEY='{}'"),
+    (f"{odd(32)}", '{{"env": {{"CLIENT_SECRET": "{}"}}}}'),
+    (f"123456:{odd(35)}", "TELEGRAM_BOT_TOKEN={}"),
+    (f"{odd(32)}", "BRAVE_API_KEY={}"),
+    (f"{odd(10)}", '{{"user": "ann", "password": "{}"}}'),
+    (f"{odd(7)}%21", "postgres://app:{}@db:5432/app"),
 ]

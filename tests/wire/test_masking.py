@@ -50,6 +50,12 @@ def test_a_key_is_masked_at_any_depth_of_json_which_stays_valid(secret, around, 
         'HEAD = "-----BEGIN PRIVATE ' + f'KEY-----"; digest = "{odd(64)}"',
         f"data:image/png;base64,{odd(900)}/{AWS}+{odd(50)}+AIza{odd(35)}/{odd(9)}",
         "EMPTY",
+        "DB_PASSWORD=${DB_PASSWORD} HF_TOKEN=<your-token-here> API_KEY=$THE_OTHER_KEY",
+        'connect(PASSWORD=os.environ["PW"], API_KEY=settings.secret("key"))',
+        "MAX_TOKENS=100000000 PASSWORD_FILE=/run/secrets/db",
+        '{"DB_PASSWORD": 123456789, "password": {"type": "string"}}',
+        '[[[[[[[[{"content": "DB_PASSWORD="}]]]]]]]]',
+        "postgres://app:${PASSWORD}@db http://registry:4873/packages/@scope/name",
     ],
 )
 def test_a_near_miss_is_left_alone(text):

@@ -1,4 +1,4 @@
-"""Keys that can be told by their shape alone, in text or in JSON at any depth of escapes.
+"""Secrets that their shape or their label gives away, in text or in JSON at any depth of escapes.
 
 Each shape begins with fixed letters, which is what makes it quick to seek. None takes in a quote or
 half of an escape, so JSON stays valid around a mask. None fits inside a picture's base64.
@@ -9,6 +9,14 @@ from collections.abc import Iterator
 
 _BASE64 = r"(?:[A-Za-z0-9+/]|\\+/|\\+u002[BbFf])"
 _NOT_IN_BASE64 = r"(?<![+/]....)"
+# A password's letters. It is not a variable, a placeholder or a call, and has room for the mark.
+_LETTER = r"""(?:[^\s"'`\\@]|\\+/|\\+u[0-9A-Fa-f]{4})"""
+_LITERAL = r"(?![xX]{8}|[\w.]+[(\[])(?=[\w!@#^&+~-])"
+_PASSWORD = rf"{_LITERAL}((?:{_LETTER}|@){{8,}}+)"
+_IN_JSON = r'\\*": ?\\*"'
+_IS_SET_TO = rf"""(?:(?:=|: )(?:\\*"|')?|{_IN_JSON})"""
+_VARIABLES = ("PASSWORD", "SECRET(?:_KEY)?", "_TOKEN", "API_KEY")  # how their names end
+_IN_A_URL = rf"[\w.%+-]*+:(?!\d+\\*/){_LITERAL}({_LETTER}{{8,200}}+)@"
 _SHAPES = [
     re.compile(shape.encode())
     for shape in (
@@ -30,6 +38,10 @@ _SHAPES = [
         rf"SECRET_ACCESS_KEY[\\\"' =:]{{1,16}}({_BASE64}{{40}})(?![\w+/])",
         rf"secret_access_key[\\\"' =:]{{1,16}}({_BASE64}{{40}})(?![\w+/])",
         rf"SecretAccessKey[\\\"' =:]{{1,16}}({_BASE64}{{40}})(?![\w+/])",
+        *(name + _IS_SET_TO + _PASSWORD for name in _VARIABLES),
+        "password" + _IN_JSON + _PASSWORD,
+        "://" + _IN_A_URL,
+        r":\\+/\\+/" + _IN_A_URL,
         r"eyJ(?<![+/]...)[\w-]{10,2000}+\.eyJ[\w-]{10,}+\.[\w-]{16,}",  # a signed JWT
         r'-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?=[^"]{0,200}?[A-Za-z0-9+/]{32})'
         r'((?:(?!-----END|-----BEGIN)(?:[^"\\]|\\++[^"\\]))++)',
