@@ -73,7 +73,7 @@ def _in_force(fleet: Fleet) -> list[tuple[SidecarClient, Mute]]:
 
 
 def _add(fleet: Fleet, mute: Mute) -> None:
-    if mute.until <= datetime.now(UTC):
+    if not mute.holds_at(datetime.now(UTC)):
         raise UserError("--until has passed. Give a length such as 7d, or a day to come.")
     fleet.call(add_mute, mute)
     if not any(fleet.entries(Query(agent=mute.agent), Order.NEWEST, 1)):

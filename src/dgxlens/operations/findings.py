@@ -81,7 +81,7 @@ def rescan_exchanges(data: DataDir, caller: Caller, request: RescanRequest) -> R
 
 
 def _in_force(mutes: list[Mute]) -> list[Mute]:
-    return [mute for mute in mutes if mute.until > datetime.now(UTC)]
+    return [mute for mute in mutes if mute.holds_at(datetime.now(UTC))]
 
 
 def _others(mutes: list[Mute], this: Mute | UnmuteRequest) -> list[Mute]:

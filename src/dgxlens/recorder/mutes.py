@@ -21,7 +21,7 @@ class Mutes:
     def heeded(self, at: datetime | None = None) -> list[Mute]:
         """A file that cannot be read mutes nothing."""
         try:
-            return [mute for mute in self._file.read() if mute.until > (at or datetime.now(UTC))]
+            return [mute for mute in self._file.read() if mute.holds_at(at or datetime.now(UTC))]
         except UserError as error:
             if self._complaint != str(error):
                 self._complaint = str(error)

@@ -88,6 +88,9 @@ class Mute(Struct, frozen=True, kw_only=True):
     reason: _Said
     until: Annotated[datetime, Meta(tz=True)]
 
+    def holds_at(self, moment: datetime) -> bool:
+        return self.until > moment
+
 
 class Trend(StrEnum):
     """A pattern's last 24 hours, against the 24 before them."""

@@ -58,7 +58,7 @@ def traffic_in(data: DataDir, health: Health) -> Traffic:
 def _muted(mutes: Iterable[Mute]) -> Iterator[str]:
     now = datetime.now(UTC)
     for mute in mutes:
-        if mute.until > now:
+        if mute.holds_at(now):
             yield (
                 f"Findings of {mute.kind} for {mute.agent}, which are muted for the next"
                 f" {roughly(mute.until - now)}. See `dgxlens mute`."
