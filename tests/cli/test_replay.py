@@ -97,7 +97,7 @@ def test_a_server_that_hangs_is_given_up_at_the_timeout(run, agent, upstream):
     [
         ([saying("Fine."), saying("Fine."), None], 1, "present in 1 of 3; absent in 2 of 3"),
         ([failing(), failing(), None], 1, "present in 1 of 3; no good reply in 2 of 3"),
-        ([failing(), saying("Fine."), failing()], 0, "absent in 1 of 3; no good reply in 2 of 3"),
+        ([failing(), saying("Fine."), failing()], 2, "absent in 1 of 3; no good reply in 2 of 3"),
         ([saying("")] * 3, 1, "empty-answer in its place in 3 of 3"),
     ],
 )

@@ -87,16 +87,18 @@ def test_a_models_words_stay_text_in_every_format(run):
     assert int(suite.get("skipped")) == len(suite.findall("testcase[skipped]")) == 3
 
 
-def test_inconclusive_is_exit_0_unless_strict(run):
+def test_a_verify_that_proved_nothing_does_not_exit_0(run):
     with serving(lambda _: Said(ANSWER)) as server:
         (status, printed), (strictly, _) = run(server.url), run(server.url, "--strict")
-    assert (status, strictly, "INCONCLUSIVE" in printed) == (0, 2, True)
+    assert (status, strictly, "INCONCLUSIVE" in printed) == (2, 2, True)
 
 
 def test_it_sends_nothing_to_a_server_that_stays_busy(run):
     with serving(running=lambda: 2) as server:
         status, printed = run(server.url, "--give-way", "--wait", "0.1", "--format", "json")
-    assert (status, json.loads(printed)["result"], server.bodies) == (0, "deferred", [])
+        strictly, _ = run(server.url, "--give-way", "--wait", "0.1", "--strict")
+    assert (status, strictly, json.loads(printed)["result"]) == (0, 2, "deferred")
+    assert server.bodies == []
 
 
 def test_it_waits_for_a_lull(run):

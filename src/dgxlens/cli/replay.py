@@ -13,8 +13,8 @@ of alerts, patterns and the budget.
   flags, or the token limit ended it.
 - `error`: there was no good reply.
 
-The exit status is 1 if any reply was `present` or `replaced`, 0 if there was a
-good reply and the finding is absent from all of them, and otherwise 2.
+The exit status is 1 if any reply was `present` or `replaced`, 0 if every reply
+was `absent`, and otherwise 2.
 
 Clean replies can be luck, so the command gives that chance, from the rate at
 which the agent met the fault. To bring it under 5% takes 2 clean replies for a
@@ -291,7 +291,7 @@ def _keep(args: argparse.Namespace, sidecar: SidecarClient, done: Replay) -> Non
 def _exit_status(done: list[Replay], missed: int) -> int:
     if any(each.result in _FOUND for each in done):
         return 1
-    return 2 if missed or any(each.result is not Presence.ABSENT for each in done) else 0
+    return 2 if missed or any(each.tally.absent < each.tally.tries for each in done) else 0
 
 
 def _refuse_a_clash(sidecar: SidecarClient, name: str, exchange: str) -> None:

@@ -8,12 +8,11 @@ verdict.
 - `pass` (exit 0): no probe failed, and the basic scenarios and every pin passed
   as deployed, or showed only a habit of the model.
 - `fail` (exit 1): a probe failed, and failed again.
-- `inconclusive` (exit 0): something that a pass needs proved nothing.
+- `inconclusive` (exit 2): something that a pass needs proved nothing.
 - `deferred` (exit 0): with `--give-way`, the server was never idle.
 
-`--strict` makes the last two exit 2, which suits CI together with
-`--format junit`. It also exits 2 with no server, a refused key, no such model,
-or if it misjudges the known replies on which it first tests itself.
+It also exits 2 with no server, a refused key, no such model, or if it misjudges
+the known replies on which it first tests itself. `--format junit` suits CI.
 
 Models sample, so a probe that goes wrong is sent again. What only a server can
 do, such as a leaked or lost call or a broken stream, fails if it comes twice.
@@ -65,7 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=("text", "json", "junit"), default="text")
     add("--model", metavar="NAME", help="default: the one deployed, or the first chat model listed")
     add("--thinking", choices=("on", "off"), help="how your clients set the thinking switch")
-    add("--strict", action="store_true", help="exit 2 if it is inconclusive or deferred")
+    add("--strict", action="store_true", help="exit 2 if it is deferred, too")
     add(
         "--timeout",
         type=float,
@@ -109,7 +108,8 @@ def run(args: argparse.Namespace) -> int:
     results = {verdict.result for verdict in verdicts}
     if Result.FAIL in results:
         return 1
-    return 2 if failures or (args.strict and results != {Result.PASS}) else 0
+    is_unproved = Result.INCONCLUSIVE in results or (args.strict and Result.DEFERRED in results)
+    return 2 if failures or is_unproved else 0
 
 
 def _verdicts(args: argparse.Namespace) -> _Outcome:

@@ -138,7 +138,7 @@ class Story:
         self._note("The tool parser waits for a thought.", "It leaks with thinking on.")
         self._rig.restart_with(FIXED)
         self._show(*_LINT)
-        self._show(*_VERIFY, "--strict", only=_OF_VERIFY)
+        self._show(*_VERIFY, only=_OF_VERIFY)
         expect("absent in 5 of 5" in self._close(status=0), "the rerun is clean")
         turns = self._work()
         asked = [command for agent in AGENTS for command in agent.outputs]
@@ -183,7 +183,7 @@ class Story:
     def _an_upgrade_is_refused(self) -> None:
         self._screen.heading("10. An upgrade passes verify, and fails its rehearsal")
         self._rig.restart_with(UPGRADE)
-        self._show(*_VERIFY, "--strict", only=("PASS",))
+        self._show(*_VERIFY, only=("PASS",))
         rehearsed = self._show(*_REHEARSE, status=1, only=_OF_REHEARSE)
         refused = f"For {DAWDLER.name}, a request that was served is now refused"
         expect(refused in rehearsed, "the rehearsal names the agent whose prompt is too long")
