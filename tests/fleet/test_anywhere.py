@@ -52,6 +52,9 @@ def test_init_and_deploy_work_in_a_new_environment(tmp_path, source, box):
     ssh.chmod(0o755)
 
     assert "Could not tell" not in succeed(user, "dgxlens", "init", box.name)
+    python = f"ansible_python_interpreter: {WORK}/state-5/python"  # its requests go there too
+    (user.home / "inventory/host_vars").mkdir(exist_ok=True)
+    (user.home / "inventory/host_vars/localhost.yml").write_text(python)
     succeed(user, "dgxlens", "lint", "--strict", "inventory")
     output = succeed(user, "dgxlens", "deploy", "--", "-vv")
 
