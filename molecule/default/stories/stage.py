@@ -158,3 +158,12 @@ def eventually(look, seconds=300):
         assert time.monotonic() < deadline, f"still {seen!r} after {seconds} s"
         time.sleep(1)
     return seen
+
+
+def reboot():
+    def boot():
+        return on_host("systemctl show -p UserspaceTimestampMonotonic", check=False)
+
+    before = boot()
+    on_host("systemctl reboot", check=False)
+    eventually(lambda: boot() not in ("", before))

@@ -11,17 +11,9 @@ from stage import (
     jobs_up,
     logged,
     on_host,
+    reboot,
     running_services,
 )
-
-
-def reboot():
-    def boot():
-        return on_host("systemctl show -p UserspaceTimestampMonotonic", check=False)
-
-    before = boot()
-    on_host("systemctl reboot", check=False)
-    eventually(lambda: boot() not in ("", before))
 
 
 def answers(url):

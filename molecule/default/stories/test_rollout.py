@@ -26,6 +26,7 @@ from stage import (
     kept,
     logged,
     on_host,
+    reboot,
     vllm_as_it_stands,
 )
 
@@ -159,6 +160,18 @@ def test_the_next_play_puts_right_a_deploy_that_died_on_the_host_too():
     assert "was cut off" in status(has_drift=True)["drift"][0]
     assert ": passed." in roll_out()
     assert [one["result"] for one in status()["deploys"][:2]] == ["passed", "interrupted"]
+    assert_that_clients_get_good_replies()
+
+
+@slow
+def test_a_deploy_that_a_reboot_cuts_off_is_taken_back_unaided():
+    kill_a_deploy_as_vllm_starts(WAIVED)
+    reboot()
+    last = "tail -n 1 /var/lib/dgxlens/live/deploys.jsonl"
+    eventually(lambda: json.loads(on_host(last))["kind"] == "rollback", 900)
+    eventually(lambda: on_host("systemctl is-active dgxlens-rollout || true") == "inactive")
+    back, cut_off, *_ = status()["deploys"]
+    assert (back["result"], cut_off["result"]) == ("passed", "interrupted")
     assert_that_clients_get_good_replies()
 
 

@@ -50,3 +50,8 @@ def test_after_the_firewall_is_flushed_status_says_so_and_a_deploy_closes_it_aga
     assert "dgxlens-vllm runs without its firewall rule" in dgxlens("status").stdout
     deploy(**SMALL)
     assert on_host("iptables -S | grep -c 'comment dgxlens-'") == "6"
+
+    on_host("ip6tables -F INPUT")
+    assert "dgxlens-grafana runs without its firewall rule" in dgxlens("status").stdout
+    deploy("--tags=grafana", **SMALL)
+    assert "comment dgxlens-grafana" in on_host("ip6tables -S")

@@ -96,10 +96,10 @@ def main() -> None:
 
     def lost_its_rule() -> bool:
         """As when the host's firewall was reloaded. A start adds it again."""
-        if "ExecStartPre=iptables " not in (module.params["text"] or ""):
-            return False
-        rules = module.run_command(["iptables", "-w", "-S"])[1]
-        return f"--comment {unit.removesuffix('.service')} " not in rules
+        programs = ["iptables", *["ip6tables"] * Path("/proc/net/if_inet6").exists()]
+        used = (name for name in programs if f"{name} -w -I" in (module.params["text"] or ""))
+        tag = f"--comment {unit.removesuffix('.service')} "
+        return any(tag not in module.run_command([name, "-w", "-S"])[1] for name in used)
 
     action: str | None
     is_stale = applied.get("restart") != wanted["restart"] or (diff and module.check_mode)

@@ -11,7 +11,7 @@ from dgxlens.errors import UserError
 # Alertmanager goes first, to report none of this. A sidecar goes before its vLLM, so that open
 # streams can finish.
 _OF_THE_HOST = ("alertmanager", "grafana", "prometheus", "gpu-exporter", "node-exporter", "cluster")
-_OF_A_SERVER = ("rollout", "verify", "backup", "wirelog", "vllm")
+_OF_A_SERVER = ("recover", "rollout", "verify", "backup", "wirelog", "vllm")
 _WAYS = ("alertmanager.json", "grafana.json")
 
 

@@ -91,7 +91,7 @@ class Host(Machine):
         self.active, self.enabled = {SIDECAR}, set()
         self.events, self.shown = [], []
         self.now, self.busy_until, self.last_pass, self.starts = 0.0, 0.0, 0.0, 0
-        self.drop_ins, self.rules, self.release = "", "", "0.31.0"
+        self.drop_ins, self.rules, self.ipv6_rules, self.release = "", "", "", "0.31.0"
         self.sidecar_says, self.traffic = None, Done(0, "{}")
         self.longest_prompt = 0  # with none, no agent has sent anything
         self.commands_until_cut = None
@@ -105,6 +105,15 @@ class Host(Machine):
 
     def roll_back(self, **more):
         return self.play({"do": "roll-back", "server": "", **more})
+
+    def boot(self):
+        """After a power cut, with no play to follow what it does."""
+        self.active.discard(ROLLOUT)
+        self._systemctl("restart" if VLLM in self.enabled else "stop", VLLM)
+        if "dgxlens-recover" in self.enabled:
+            order = {"do": "recover", "server": "default"}
+            if rollout := self.ask(order)["follow"]:
+                self.ask(order | {"do": "follow", "id": rollout, "seen": 0})
 
     def ask(self, question):
         """A rollout is carried out when it is first followed, so a test can leave one waiting."""
@@ -169,8 +178,8 @@ class Host(Machine):
         if words[0] == "systemd-run":
             assert sys.executable in words
             self.active.add(ROLLOUT)
-        elif words[0] == "iptables":
-            return Done(0, self.rules)
+        elif words[0] in ("iptables", "ip6tables"):
+            return Done(0, self.rules if words[0] == "iptables" else self.ipv6_rules)
         elif words[0] == "journalctl":
             said = f"non-default args: {{'api_key': ['sk-theirs']}} {TOKEN} {self._variables()}"
             return Done(0, f"{said}\nloading 1%\rloading 99%\n\x1b[31mValueError: no\x1b[0m\n")

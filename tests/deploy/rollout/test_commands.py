@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from dgxlens.deploy.rollout.journal import Journal
 from dgxlens.errors import UserError
 from tests.deploy.rollout.host import (
     EXITS,
@@ -170,6 +171,36 @@ def test_wherever_a_deploy_is_cut_off_the_next_play_puts_it_right(bare, cut_off,
         assert LEAKS not in host.serving.words
         assert host.history.under_way is None
     assert commands > 15
+
+
+@pytest.mark.parametrize("flag", [LEAKS, EXITS, "--new"])
+def test_wherever_the_power_is_cut_only_proven_settings_serve_after_the_boot(bare, flag):
+    for commands in itertools.count():
+        host = Host(bare.root / str(commands))
+        host.deploy()
+        host.commands_until_cut = commands
+        try:
+            host.deploy(flag)
+            break
+        except PowerCut:
+            host.boot()
+        [server] = host.ask({"do": "survey"})["servers"]
+        has_passed = flag == "--new" and len(Journal.load(host.paths).kept) == 2
+        assert (server["standing"], flag in host.serving.words) == ("passed", has_passed), commands
+    assert commands > 15
+
+
+def test_a_boot_leaves_alone_a_server_that_no_deploy_had_touched(host):
+    host.deploy(SHY)
+    host.ask(order(image="vllm:2"))
+    host.boot()
+    assert (SHY in host.serving.words, len(host.history.deploys)) == (True, 2)
+
+
+def test_a_boot_in_a_first_deploy_has_nothing_to_go_back_to(bare):
+    bare.ask(order())
+    bare.boot()
+    assert (bare.history.deploys, bare.deploy()["result"]) == ((), "passed")
 
 
 def test_a_second_play_with_the_same_settings_joins_the_first(host):

@@ -22,6 +22,7 @@ class Node(Host):
     def run(self, *words, **options):
         if words == ("systemctl", "enable", "--now", cluster.UNIT):
             self.rules = (self.paths.units / f"{cluster.UNIT}.service").read_text()
+            self.ipv6_rules = self.rules
         if words[:2] == ("docker", "top"):
             return Done(0, f"PID S\n7 S\n8 {self.process_state}\n")
         if any(word.startswith("--grep") for word in words):

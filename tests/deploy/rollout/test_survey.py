@@ -181,3 +181,16 @@ def test_a_port_whose_rule_was_flushed_is_a_problem(host):
     assert "dgxlens-vllm runs without its firewall rule" in status(host)[1]
     host.rules = "-A OUTPUT -m comment --comment dgxlens-vllm -j REJECT"
     assert "firewall" not in status(host)[1]
+
+
+def test_so_is_one_that_lost_only_its_rule_for_ipv6(host):
+    host.deploy()
+    unit = "ExecStartPre=iptables -w -I INPUT\nExecStartPre=sh -c 'ip6tables -w -I INPUT'\n"
+    host.write("etc/systemd/system/dgxlens-grafana.service", unit)
+    host.active.add("dgxlens-grafana")
+    host.rules = "-A OUTPUT --comment dgxlens-vllm -j REJECT\n-A INPUT --comment dgxlens-grafana -j"
+    assert "firewall" not in status(host)[1]
+    host.write("proc/net/if_inet6", "")
+    assert "dgxlens-grafana runs without its firewall rule" in status(host)[1]
+    host.ipv6_rules = host.rules
+    assert "firewall" not in status(host)[1]

@@ -3,7 +3,7 @@
 A *config* is all that makes a server what it is: command, environment, chat template, image, model
 revision and client settings. A *rollout* puts one in service. It runs as a systemd unit of its
 own, so it ends properly when the play that began it dies. The *journal* holds the rollout, the
-config that is live and those that ran before it, so the next play can mend what a reboot cut off.
+config that is live and those that ran before it, so what a reboot cut off can be taken back.
 
     __main__   the program: an order as JSON in, an answer as JSON out
     commands   what a play asks for, and whether that takes a rollout

@@ -1,6 +1,7 @@
 """`rollout.pyz`: takes an order as JSON on standard input, and answers in JSON.
 
 `rollout.pyz carry-out SERVER` is what the rollout's own unit runs, and `keep-together` a cluster's.
+`recover SERVER` runs at each boot.
 """
 
 import json
@@ -50,6 +51,8 @@ def _change(order: dict[str, Any], machine: Machine, paths: HostPaths) -> dict[s
     with nullcontext() if check else launcher.one_at_a_time(machine, paths):
         if order["do"] == "roll-back":
             return asdict(orders.roll_back())
+        if order["do"] == "recover":
+            return asdict(orders.recover())
         if order["do"] == "join":
             return cluster.join(machine, paths, order)
         if order["do"] == "verify-pending":
@@ -72,6 +75,9 @@ def _change(order: dict[str, Any], machine: Machine, paths: HostPaths) -> dict[s
 def main() -> None:
     if sys.argv[1:2] == ["carry-out"]:
         carry_out(Machine(), HostPaths(sys.argv[2]))
+        return
+    if sys.argv[1:2] == ["recover"]:
+        _change({"do": "recover"}, Machine(), HostPaths(sys.argv[2]))
         return
     if sys.argv[1:2] == ["keep-together"]:
         keep_together(Machine(), HostPaths())

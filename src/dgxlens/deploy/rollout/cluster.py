@@ -209,7 +209,8 @@ def _install(machine: Machine, paths: HostPaths, node: Node, check: bool) -> boo
     installed = as_json([*files.values(), _checksums(Path(sys.argv[0]))])
     is_current = all(read(path) == text for path, text in files.items())
     if node.has_firewall:  # a reload of the host's own may have flushed the rules
-        is_current &= f"--comment {UNIT} " in machine.run("iptables", "-w", "-S").output
+        for name in (name for name in ("iptables", "ip6tables") if f"={name} " in unit):
+            is_current &= f"--comment {UNIT} " in machine.run(name, "-w", "-S").output
     if is_current and read(paths.state / "joined") == installed and machine.is_active(UNIT):
         return False
     if not check:

@@ -110,6 +110,17 @@ class Commands:
         rollout = launcher.new_rollout("rollback", earlier.on_port(journal.terms.port), before)
         return self._launch(journal, rollout, server.on_disk())
 
+    def recover(self) -> Answer:
+        """At boot. A deploy is never taken up again, as its settings may have frozen the host."""
+        journal = Journal.load(self._paths)
+        rollout, live = journal.rollout, journal.live
+        if not rollout or rollout.kind != "deploy" or self._living(journal):
+            return Answer()
+        is_on_trial = not live or live.standing in ("untried", "failed")
+        if is_on_trial and journal.kept and not journal.terms.only_reports:
+            return self.roll_back()
+        return Answer()
+
     def watch(
         self, deployment: dict[str, Any], terms: RolloutSettings, verify_interval: int
     ) -> Answer:

@@ -3,11 +3,11 @@
 import fcntl
 import os
 import secrets
-import shutil
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from dgxlens.deploy.rollout import history
@@ -16,7 +16,23 @@ from dgxlens.deploy.rollout.history import Ending
 from dgxlens.deploy.rollout.journal import Journal, Kind, Rollout
 from dgxlens.deploy.rollout.machine import PROGRESS_SECONDS, Machine
 from dgxlens.deploy.rollout.paths import HostPaths, read, write
+from dgxlens.deploy.rollout.unit_file import command_line
 from dgxlens.errors import UserError
+
+_AT_BOOT = """\
+# Written by dgxlens. The next deploy overwrites it.
+[Unit]
+Description=Take back a deploy of vLLM that a reboot cut off
+Wants=docker.service network-online.target
+After=docker.service network-online.target {vllm}.service {sidecar}.service
+
+[Service]
+Type=oneshot
+ExecStart={command}
+
+[Install]
+WantedBy=multi-user.target
+"""
 
 
 def new_rollout(kind: Kind, wanted: Config, before: Config | None) -> Rollout:
@@ -47,7 +63,9 @@ def launch(machine: Machine, paths: HostPaths, journal: Journal, rollout: Rollou
     journal.save(paths)
     write(paths.state / "progress", "")
     # Ansible deletes this copy of the program when its task ends.
-    program = shutil.copy(sys.argv[0], paths.state / "rollout.pyz")
+    write(copy := paths.state / "rollout.pyz", read(Path(sys.argv[0])) or "")
+    program = [sys.executable, "-I", "-Xutf8", str(copy)]
+    _recover_at_boot(machine, paths, program)
     machine.must(
         *("systemd-run", "--collect", "--quiet", f"--unit={paths.name('rollout')}"),
         f"--description=Roll out vLLM, deploy {rollout.id}",
@@ -55,8 +73,18 @@ def launch(machine: Machine, paths: HostPaths, journal: Journal, rollout: Rollou
         *("--property=Restart=on-abnormal", "--property=StartLimitBurst=3"),
         "--property=StartLimitIntervalSec=infinity",
         f"--property=ExecStopPost=-sh -c 'docker rm --force {paths.name('fetch')} 2>/dev/null'",
-        *(sys.executable, "-I", "-Xutf8", str(program), "carry-out", paths.server),
+        *(*program, "carry-out", paths.server),
     )
+
+
+def _recover_at_boot(machine: Machine, paths: HostPaths, program: list[str]) -> None:
+    unit = _AT_BOOT.format(
+        vllm=paths.name("vllm"),
+        sidecar=paths.name("wirelog"),
+        command=command_line([*program, "recover", paths.server]),
+    )
+    write(paths.units / f"{paths.name('recover')}.service", unit)
+    machine.must("systemctl", "enable", paths.name("recover"))
 
 
 def cut_short(machine: Machine, paths: HostPaths) -> Journal:

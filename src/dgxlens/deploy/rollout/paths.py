@@ -38,7 +38,7 @@ class HostPaths:
         return meant[0]
 
     def name(self, part: str) -> str:
-        """Of the unit and the container: `part` is vllm, wirelog, rollout, fetch or verify."""
+        """Of the unit and the container: `part` is vllm, wirelog, rollout, fetch and so on."""
         return f"dgxlens-{part}{self.suffix}"
 
     @property

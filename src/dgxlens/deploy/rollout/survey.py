@@ -20,7 +20,7 @@ from dgxlens.deploy.rollout.unit_file import Command
 from dgxlens.errors import UserError
 
 LAST_DEPLOYS = 5
-_OF_A_SERVER = ("vllm", "wirelog", "verify", "backup")  # the last two run only on their timers
+_OF_A_SERVER = ("vllm", "wirelog", "verify", "backup", "recover")  # the last three are jobs
 _ALERTS = "/api/v2/alerts?silenced=false&inhibited=false"
 
 # Drop-ins that are no drift: the exporters role's, and those that a distribution gives every unit.
@@ -50,9 +50,12 @@ def _left_open(machine: Machine, root: Path, units: list[str]) -> Iterator[str]:
     closed = [unit for unit in units if "ExecStartPre=iptables " in texts[unit]]
     if not closed:
         return
-    rules = machine.run("iptables", "-w", "-S").output
+    rules = {name: machine.run(name, "-w", "-S") for name in ("iptables", "ip6tables")}
     for unit in sorted({*closed, *(unit for unit in units if unit.split("-")[1] == "vllm")}):
-        if f"--comment {unit} " not in rules and machine.is_active(unit):
+        has_ipv6 = "ip6tables -w -I" in texts[unit] and (root / "proc/net/if_inet6").exists()
+        tables = [rules["iptables"], *[rules["ip6tables"]] * has_ipv6]
+        is_closed = all(f"--comment {unit} " in table.output for table in tables)
+        if not is_closed and machine.is_active(unit):
             yield f"{unit} runs without its firewall rule, so its port is open. Deploy again."
 
 
