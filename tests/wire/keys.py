@@ -45,4 +45,11 @@ KEYS = [
     (f"{odd(32)}", "BRAVE_API_KEY={}"),
     (f"{odd(10)}", '{{"user": "ann", "password": "{}"}}'),
     (f"{odd(7)}%21", "postgres://app:{}@db:5432/app"),
+    (f"{odd(3)}@{odd(9)}", "mongodb+srv://app:{}@db/app"),
+    (f"{odd(4)} and {odd(9)}", 'SMTP_PASSWORD="{}"'),
+    (f"{odd(4)} and {odd(9)}", "{{'password': '{}'}}"),
+    (f"$2b{odd(9)}", "DB_PASS='{}'"),
+    (f"a1{odd(9)}", "db_password = {}"),
+    ("correcthorse", "jdbc:postgresql://db/app?user=a&password={}"),
+    ("correcthorse", "MYSQL_PWD={}"),
 ]

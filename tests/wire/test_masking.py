@@ -5,6 +5,8 @@ import sysconfig
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from dgxlens.records import Evidence, Exchange, Finding
 from dgxlens.records.secret import digests_of
@@ -52,6 +54,8 @@ def test_a_key_is_masked_at_any_depth_of_json_which_stays_valid(secret, around, 
         "EMPTY",
         "DB_PASSWORD=${DB_PASSWORD} HF_TOKEN=<your-token-here> API_KEY=$THE_OTHER_KEY",
         'connect(PASSWORD=os.environ["PW"], API_KEY=settings.secret("key"))',
+        "login(password=db_password, x=1); self.password = password_of_user",
+        'input("Your password: ") or fall_back_to("nothing")',
         "MAX_TOKENS=100000000 PASSWORD_FILE=/run/secrets/db",
         '{"DB_PASSWORD": 123456789, "password": {"type": "string"}}',
         '[[[[[[[[{"content": "DB_PASSWORD="}]]]]]]]]',
@@ -60,6 +64,16 @@ def test_a_key_is_masked_at_any_depth_of_json_which_stays_valid(secret, around, 
 )
 def test_a_near_miss_is_left_alone(text):
     assert Masker(digests_of(["EMPTY"])).text(text) == text
+
+
+PIECES = ["DB_PASSWORD", "password", "=", ": ", " ", '"', "'", "\\", "/", "://a:", "@", "\n", "é"]
+TEXTS = st.lists(st.sampled_from([*PIECES, "hunter222"]), max_size=8).map("".join)
+
+
+@given(st.dictionaries(TEXTS, st.lists(TEXTS) | TEXTS | st.integers()), st.booleans())
+def test_no_label_leads_a_mask_out_of_its_string(document, in_ascii):
+    text = json.dumps(document, ensure_ascii=in_ascii)
+    assert len(json.loads(Masker().text(text), object_pairs_hook=list)) == len(document)
 
 
 def test_real_code_and_pictures_are_left_alone():

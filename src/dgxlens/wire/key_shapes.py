@@ -9,14 +9,17 @@ from collections.abc import Iterator
 
 _BASE64 = r"(?:[A-Za-z0-9+/]|\\+/|\\+u002[BbFf])"
 _NOT_IN_BASE64 = r"(?<![+/]....)"
-# A password's letters. It is not a variable, a placeholder or a call, and has room for the mark.
-_LETTER = r"""(?:[^\s"'`\\@]|\\+/|\\+u[0-9A-Fa-f]{4})"""
-_LITERAL = r"(?![xX]{8}|[\w.]+[(\[])(?=[\w!@#^&+~-])"
-_PASSWORD = rf"{_LITERAL}((?:{_LETTER}|@){{8,}}+)"
-_IN_JSON = r'\\*": ?\\*"'
-_IS_SET_TO = rf"""(?:(?:=|: )(?:\\*"|')?|{_IN_JSON})"""
-_VARIABLES = ("PASSWORD", "SECRET(?:_KEY)?", "_TOKEN", "API_KEY")  # how their names end
-_IN_A_URL = rf"[\w.%+-]*+:(?!\d+\\*/){_LITERAL}({_LETTER}{{8,200}}+)@"
+# A password is not a variable, a placeholder or a call, and has room for the mark. It never begins
+# as JSON goes on after a string.
+_LITERAL = r"(?![xX]{8}|[\w.]+[(\[]|\$[{(]|\$[A-Za-z_]+\b)(?=[\w!@#$^&+~-])"
+_ESCAPE = r"\\+/|\\+u[0-9A-Fa-f]{4}"
+_LETTER = rf"""(?:[^\s"'`\\]|{_ESCAPE})"""
+_QUOTED = rf"""\\*["']{_LITERAL}((?:[^\n"'\\]|{_ESCAPE}){{8,}}+)"""
+_BARE = rf"{_LITERAL}({_LETTER}{{8,}}+)"
+_UNLIKE_CODE = r"(?=[A-Za-z_!@#$^+~-]*+[\d%])"
+_IN_CODE = rf"""(?: ?= ?|(?:\\*"|')?: ?){_QUOTED}|(?: ?= ?|: ){_UNLIKE_CODE}{_BARE}"""
+_VARIABLES = ("PASSWORD", "PASSWD", "_PASS", "_PWD", "SECRET(?:_KEY)?", "_TOKEN", "API_KEY")
+_IN_A_URL = rf"""[\w.%+-]*+:{_LITERAL}([^\s"'`\\/]{{8,200}})@"""
 _SHAPES = [
     re.compile(shape.encode())
     for shape in (
@@ -38,8 +41,8 @@ _SHAPES = [
         rf"SECRET_ACCESS_KEY[\\\"' =:]{{1,16}}({_BASE64}{{40}})(?![\w+/])",
         rf"secret_access_key[\\\"' =:]{{1,16}}({_BASE64}{{40}})(?![\w+/])",
         rf"SecretAccessKey[\\\"' =:]{{1,16}}({_BASE64}{{40}})(?![\w+/])",
-        *(name + _IS_SET_TO + _PASSWORD for name in _VARIABLES),
-        "password" + _IN_JSON + _PASSWORD,
+        *(rf"{ending}(?:{_IN_CODE}|(?:=|: ){_BARE})" for ending in _VARIABLES),
+        rf"assword(?:{_IN_CODE}|(?<=[?&;][Pp]assword)={_BARE})",
         "://" + _IN_A_URL,
         r":\\+/\\+/" + _IN_A_URL,
         r"eyJ(?<![+/]...)[\w-]{10,2000}+\.eyJ[\w-]{10,}+\.[\w-]{16,}",  # a signed JWT
@@ -52,8 +55,8 @@ _BOUNDARY = re.compile(rb"(?:^|[^\w]|\\[nrtbf]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|\[
 
 
 def key_spans(text: bytes) -> Iterator[tuple[int, int]]:
-    """A shape with a group has its secret there, after a label."""
+    """A shape with groups has its secret in one of them, after a label."""
     for shape in _SHAPES:
         for found in shape.finditer(text):
             if shape.groups or _BOUNDARY.search(text[max(0, found.start() - 12) : found.start()]):
-                yield found.span(shape.groups)
+                yield found.span(found.lastindex or 0)
