@@ -26,7 +26,11 @@ def run(args: argparse.Namespace) -> int:
         with Stage(screen.columns) as stage:
             story = Story(stage, screen)
             sidecar = story.tell()
-            if not args.once:
+            if args.once:
+                screen.say(
+                    "That is the end. In a terminal, `dgxlens demo` then leaves its page up."
+                )
+            else:
                 story.invite(sidecar)
                 stage.wait_for_a_signal()
     except Stopped as stopped:

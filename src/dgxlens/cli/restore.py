@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
         note(f"the log has a gap after the backup: {span(lost.since, lost.until, None)}")
     if lacks_bodies:
         note("warning: this backup has no bodies, so the log now lacks its prompts and replies")
-    note("any earlier log is kept as replaced-TIME.sqlite; `dgxlens manual backup` shows the undo")
+    note("any earlier log is kept beside it; `dgxlens manual backup` shows how to go back to that")
     for action in actions:
         if action.what == erase_exchanges.described({}) and lost and action.at > lost.since:
             note(f"warning: the erasure of {clock(action.at, None)} is undone: {action.detail}")

@@ -163,8 +163,8 @@ def dispatch(
     request = op.validated(given)
     if not op.on_backup and data.is_backup:
         raise UserError(
-            f"{data.path} is a backup, which has the log alone and is never changed."
-            " Give the sidecar's data folder."
+            f"{data.path} is a backup, of which only the exchanges can be read in place."
+            " Give the sidecar's data folder, or first `dgxlens restore` it to a new one."
         )
     try:
         if not op.audited or (op.unless and op.unless(caller, request)):

@@ -92,7 +92,7 @@ def replay(log: Readable, sender: Sender, asked: ReplayRequest) -> Replay:
     odds = least = None
     had = [kind for kind in kinds_to_seek(request.original) if kind in set(kinds) - set(unjudged)]
     if not had and not unjudged:
-        notes.append(f"The original has no {asked.finding or 'finding'}, so this proves no fix.")
+        notes.append(f"The original has no {asked.finding or 'fault'}, so this proves no fix.")
     if tally.result is Presence.ABSENT and had:
         odds = odds_of(rate_in(log, request.original, had[0]), tally.absent)
     if asked.minimize and tally.present:
