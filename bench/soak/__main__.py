@@ -118,7 +118,7 @@ def _losses(sidecar, ledger, followed, collector):
 
 
 def _report(samples):
-    print("\n| Process | MB, median of each third | Open files | CPU seconds |\n|---|---|---|---|")
+    print("\n| Process | MB in each third | Open files | CPU seconds |\n|---|---|---|---|")
     for role, taken in samples.items():
         sizes, files, cpu_seconds = zip(*taken, strict=True)
         cells = (", ".join(f"{n:.0f}" for n in processes.thirds(each)) for each in (sizes, files))

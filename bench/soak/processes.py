@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from statistics import median
+from statistics import quantiles
 from typing import NamedTuple
 
 # Over the last third of the run, against the third before it. The first fills the caches.
@@ -26,9 +26,9 @@ def sample(pid):
 
 
 def thirds(values):
-    return [
-        median(values[len(values) * part // 3 : len(values) * (part + 1) // 3]) for part in range(3)
-    ]
+    """The 90th percentile of each. A median flips where a query's room is given back at times."""
+    parts = (values[len(values) * part // 3 : len(values) * (part + 1) // 3] for part in range(3))
+    return [quantiles(part, n=10, method="inclusive")[-1] for part in parts]
 
 
 def growth(samples):

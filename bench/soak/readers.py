@@ -13,6 +13,8 @@ VIEWS = (
     "/api/v1/patterns",
     "/exchanges/{id}/stream",
     "/api/v1/exchanges?grep=nowhere&limit=5",
+    # Too short for the index. It reads enough to fill a reader's cache within the first third.
+    "/api/v1/exchanges?grep=§&limit=5",
     "/api/v1/exchanges/{id}",
     "/metrics",
 )
