@@ -16,6 +16,7 @@ pytestmark = pytest.mark.slow
 SETTINGS = {"vllm_cluster": "pair", "vllm_gpus": [0], "vllm_rehearse": "report"}
 DEPLOY_VLLM = ("deploy", "--", "--tags", "vllm")
 COMMAND = "docker inspect --format '{{json .Config.Cmd}}' dgxlens-vllm"
+RESTARTS = "journalctl -u dgxlens-cluster | grep -c 'Restarting every rank'"
 FAULTS = {
     "killed": "docker kill dgxlens-vllm",
     "paused": "pkill -STOP --cgroup $(cut -d: -f3 /proc/$(docker inspect -f '{{.State.Pid}}'"
@@ -123,6 +124,7 @@ def test_a_lost_worker_is_named_in_one_alert_and_the_cluster_serves_again(pair, 
     site, head, worker = pair
     eventually(lambda: alerts(head) == [], 600)
     before, seen = head.starts("dgxlens-vllm.service"), set()
+    restarts = int(head.run(RESTARTS, check=False))
     worker.run(FAULTS[fault], check=fault != "restarted")
 
     def serves_again():
@@ -133,3 +135,4 @@ def test_a_lost_worker_is_named_in_one_alert_and_the_cluster_serves_again(pair, 
     eventually(serves_again, 900)
     assert head.calls_a_tool(site.kept(head, "api-key"), "planner")
     assert [one[:2] for one in seen] == [("RankDown", worker.name)]
+    assert int(head.run(RESTARTS, check=False)) <= restarts + 1

@@ -17,12 +17,16 @@ METRICS = "var/lib/ranks.prom"
 
 
 class Node(Host):
-    log, process_state, tick = "", "S", None
+    log, process_state, tick, system = "", "S", None, "running"
 
     def run(self, *words, **options):
         if words == ("systemctl", "enable", "--now", cluster.UNIT):
             self.rules = (self.paths.units / f"{cluster.UNIT}.service").read_text()
             self.ipv6_rules = self.rules
+        if words == ("systemctl", "is-system-running"):
+            return Done(int(self.system != "running"), f"{self.system}\n")
+        if words[:2] == ("systemctl", "restart") and self.system == "stopping":
+            return Done(1, "", "Transaction for dgxlens-vllm.service/restart is destructive")
         if words[:2] == ("docker", "top"):
             return Done(0, f"PID S\n7 S\n8 {self.process_state}\n")
         if any(word.startswith("--grep") for word in words):
@@ -197,6 +201,16 @@ def test_a_host_that_is_away_for_hours_costs_one_restart(pair):
     pair.wait(60)
     assert pair.starts == (2, 2)
     assert "failed" not in pair.metrics
+
+
+def test_a_worker_that_is_slow_to_shut_down_costs_one_restart(pair):
+    pair.worker.system = "stopping"
+    pair.kill_the_worker()
+    pair.wait(90)
+    pair.worker.system = "starting"
+    pair.start_keeper("worker")
+    pair.wait(60)
+    assert (pair.starts, "failed" in pair.metrics) == ((2, 2), False)
 
 
 def test_a_worker_that_reboots_unnoticed_does_not_try_to_rejoin(pair):

@@ -98,6 +98,8 @@ class Worker:
         return self._report
 
     def _follow(self, start: str, name: str) -> None:
+        if self._machine.run("systemctl", "is-system-running").output.strip() == "stopping":
+            return  # systemd would refuse each start, and the head would soon give up
         print(f"Starting the rank, with the settings {name}.", flush=True)
         self._report, self._process, self._is_settled = Report("running", start), None, False
         write(self._file, json.dumps([start, None]))
