@@ -120,8 +120,8 @@ def _losses(sidecar, ledger, followed, collector):
 def _report(samples):
     print("\n| Process | MB in each third | Open files | CPU seconds |\n|---|---|---|---|")
     for role, taken in samples.items():
-        sizes, files, cpu_seconds = zip(*taken, strict=True)
-        cells = (", ".join(f"{n:.0f}" for n in processes.thirds(each)) for each in (sizes, files))
+        sizes, files, cpu_seconds = zip(*processes.thirds(taken), strict=True)
+        cells = (", ".join(f"{n:.0f}" for n in each) for each in (sizes, files))
         print(f"| {role} | {' | '.join(cells)} | {cpu_seconds[-1]:.0f} |")
         yield from (f"the {role}'s {fault}" for fault in processes.growth(taken))
 

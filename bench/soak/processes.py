@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from statistics import quantiles
+from statistics import median, quantiles
 from typing import NamedTuple
 
 # Over the last third of the run, against the third before it. The first fills the caches.
@@ -25,17 +25,19 @@ def sample(pid):
     return Sample(resident * 1024 / 1e6, len(os.listdir(folder / "fd")), cpu_seconds)
 
 
-def thirds(values):
-    """The 90th percentile of each. A median flips where a query's room is given back at times."""
-    parts = (values[len(values) * part // 3 : len(values) * (part + 1) // 3] for part in range(3))
-    return [quantiles(part, n=10, method="inclusive")[-1] for part in parts]
+def thirds(samples):
+    """Memory is each one's 90th percentile, as a query's room is given back only at times."""
+    for part in range(3):
+        sizes, files, cpu_seconds = zip(
+            *samples[len(samples) * part // 3 : len(samples) * (part + 1) // 3], strict=True
+        )
+        yield Sample(quantiles(sizes, n=10, method="inclusive")[-1], median(files), cpu_seconds[-1])
 
 
 def growth(samples):
     """In words, what is not flat."""
-    _, before, after = thirds([each.megabytes for each in samples])
-    if after - before > max(MOST_GROWTH * before, MOST_GROWTH_MB):
-        yield f"memory grew from {before:.0f} to {after:.0f} MB"
-    _, before, after = thirds([each.files for each in samples])
-    if after - before > MOST_MORE_FILES:
-        yield f"open files grew from {before:.0f} to {after:.0f}"
+    _, before, after = thirds(samples)
+    if after.megabytes - before.megabytes > max(MOST_GROWTH * before.megabytes, MOST_GROWTH_MB):
+        yield f"memory grew from {before.megabytes:.0f} to {after.megabytes:.0f} MB"
+    if after.files - before.files > MOST_MORE_FILES:
+        yield f"open files grew from {before.files:.0f} to {after.files:.0f}"
