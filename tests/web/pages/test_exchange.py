@@ -148,7 +148,7 @@ def test_a_part_is_asked_for_by_a_whole_number(site, visit, rest):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
 def test_copy_as_curl_sends_the_very_bytes(wirelog, look, pack):
-    words = "token = get_token()\nPASSWORD='hunter2hunter2' it's 100%s \\n $HOME `id` 東京 \u202e"
+    words = "token = get_token()\nsecret='hunter2hunter2' it's 100%s \\n $HOME `id` 東京 \u202e"
     sent = pack(json.dumps({"messages": [traffic.user(words)]}, ensure_ascii=False).encode())
     name = wirelog.send(sent, headers={"Content-Encoding": "gzip"} if pack is not bytes else {})
     page, received = look(f"/exchanges/{name}/wire"), []
@@ -161,7 +161,7 @@ def test_copy_as_curl_sends_the_very_bytes(wirelog, look, pack):
     assert received == [sent]
     assert " ".join(script.split()) in page.text
     assert "stands as REDACTED in: messages.0.content " in page.text
-    assert "token = get_token()\\nPASSWORD='REDACTED'" in page.text
+    assert "token = get_token()\\nsecret='REDACTED'" in page.text
 
 
 def test_the_form_for_publishing_says_when_it_changed_nothing(site, visit):
