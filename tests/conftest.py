@@ -47,10 +47,12 @@ def unreachable(closed_port):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Molecule and the admin port's tests take as long as all the rest, so they get one worker."""
+    """Molecule and the pages' tests take as long as all the rest, so they get one worker."""
     tests = Path(__file__).parent
     for item in items:
-        is_first = item.path == tests / "test_molecule.py" or tests / "web" in item.path.parents
+        is_first = (
+            item.path == tests / "test_molecule.py" or tests / "web/pages" in item.path.parents
+        )
         group = "molecule" if is_first else "rest"
         item.add_marker(pytest.mark.xdist_group(group))
 

@@ -28,6 +28,7 @@ def results(capsys):
     return {one["receiver"]: one["result"] for one in deliveries}
 
 
+@pytest.mark.slow
 def test_each_receiver_gets_one_real_message_each_time(tmp_path, hooks, capsys):
     with running.mail_server() as mail:
         settings = {

@@ -14,7 +14,7 @@ from tests.cli.stage import Agent, forty_messages
 from tests.cli.test_open import deploy
 from tests.docs.reader import PAGES, README, ROOT, Reader, blocks, commands, files
 
-READ_FIRST = ("README.md", "get-started.md", "lint.md", "wrong.md")
+READ_FIRST = ("README.md", "get-started.md", "lint.md")
 WITH_COMMANDS = [
     pytest.param(page, id=page.name, marks=() if page.name in READ_FIRST else pytest.mark.slow)
     for page in (README, *PAGES)

@@ -25,6 +25,7 @@ def test_no_selection_of_tasks_gets_the_incident_onto_the_host(arguments):
     assert vllm_as_it_stands() == before
 
 
+@pytest.mark.slow
 def test_the_unit_cannot_be_rendered_from_bad_settings_even_with_the_facts_in_hand():
     before = vllm_as_it_stands()
     tasks = [
@@ -37,6 +38,7 @@ def test_the_unit_cannot_be_rendered_from_bad_settings_even_with_the_facts_in_ha
     assert vllm_as_it_stands() == before
 
 
+@pytest.mark.slow
 def test_settings_made_from_facts_meet_the_second_gate():
     before = vllm_as_it_stands()
     off = """{{ '{"enable_thinking": false}' if ansible_facts['system'] == 'Linux' else '{}' }}"""

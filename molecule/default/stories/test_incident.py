@@ -3,6 +3,7 @@
 import subprocess
 
 import httpx
+import pytest
 from stage import (
     ADDRESS,
     INCIDENT,
@@ -16,6 +17,8 @@ from stage import (
     on_host,
     prometheus,
 )
+
+pytestmark = pytest.mark.slow
 
 WAIVERS = [{"rule": RULE, "reason": "to watch it leak"}]
 BY_HAND = """

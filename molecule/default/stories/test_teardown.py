@@ -1,7 +1,7 @@
 """Taking it all away again."""
 
 import pytest
-from stage import INVENTORY, KEPT, deploy, dgxlens, logged, on_host, running_services
+from stage import INVENTORY, KEPT, SERVICES, deploy, dgxlens, logged, on_host, running_services
 
 # As NVIDIA's hook and a reload leave it: the runtime allows the device, and systemd does not.
 BY_THE_HOOK = """
@@ -19,13 +19,14 @@ def opening_its_gpu():
 
 def test_teardown_removes_the_services_and_keeps_the_data():
     assert logged("--agent", "planner")
+    theirs = running_services() - SERVICES
     on_host(BY_THE_HOOK)
     assert "not permitted" in opening_its_gpu()
     deploy(command="teardown")
     assert "No such device" in opening_its_gpu()  # it got as far as the missing driver
     on_host("docker rm --force hooked")
     assert not (KEPT / "host.json").exists()
-    assert running_services() == {"mine"}
+    assert running_services() == theirs
     assert on_host("systemctl list-unit-files --no-legend 'dgxlens-*'", check=False) == ""
     assert "dgxlens" not in on_host("iptables -S; ip6tables -S")
     assert on_host("find /etc/systemd/system /var/lib/systemd -name '*dgxlens*'") == ""

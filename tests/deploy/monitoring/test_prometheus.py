@@ -254,6 +254,7 @@ def gpu_host(name, folder, exporter):
         yield deployed(name, address="127.0.0.1", default=port)
 
 
+@pytest.mark.slow
 def test_a_second_prometheus_receives_all_that_the_monitoring_host_scrapes(tmp_path):
     far, near, port = tmp_path / "far", tmp_path / "near", running.free_port()
     write(far, "prometheus.yml", "")

@@ -61,6 +61,7 @@ def test_a_large_chunk_is_cut_and_leads_to_its_rest(wirelog, look):
     assert "xrest" in look(page.links[-1]).text
 
 
+@pytest.mark.slow
 def test_five_megabytes_make_small_pages_that_lead_to_all_of_it(site, visit):
     address = f"/exchanges/{site.ids.large}"
     assert all(visit(address + tab).size < SMALL for tab in TABS)
